@@ -1,0 +1,37 @@
+import { createRequire } from "node:module";
+import type * as PhoneLibrary from "libphonenumber-js/min";
+
+let lengthsByCallingCode: Map<string, Set<number>> | undefined;
+
+/**
+ * Whether the digits after a "+" are a country's calling code and a number of a length that it uses. The library's
+ * own validation takes 30 µs a number, and would let through the ranges opened since its release.
+ */
+export function isPossibleNumber(digits: string): boolean {
+  lengthsByCallingCode ??= readPlans();
+  for (let codeLength = 1; codeLength <= 3; codeLength++) {
+    const lengths = lengthsByCallingCode.get(digits.slice(0, codeLength));
+    if (!lengths) continue;
+    const length = digits.length - codeLength;
+    // People keep the national prefix, as in "+44 (0)20 …".
+    return lengths.has(length) || (digits[codeLength] === "0" && lengths.has(length - 1));
+  }
+  return false;
+}
+
+function readPlans(): Map<string, Set<number>> {
+  // Loaded on first need, as it takes longer than the rest of this folder. Bundlers follow only the plain `require`.
+  const { getCountries, getCountryCallingCode, Metadata }: typeof PhoneLibrary =
+    typeof require === "function"
+      ? require("libphonenumber-js/min")
+      : createRequire(import.meta.url)("libphonenumber-js/min");
+
+  const metadata = new Metadata();
+  const plans = new Map<string, Set<number>>();
+  for (const country of getCountries()) {
+    metadata.selectNumberingPlan(country);
+    const code = getCountryCallingCode(country);
+    plans.set(code, new Set([...(plans.get(code) ?? []), ...(metadata.numberingPlan?.possibleLengths() ?? [])]));
+  }
+  return plans;
+}
