@@ -1,0 +1,89 @@
+import { MAX_NESTING } from "../contract/limits.ts";
+import { spanAt } from "./json-span.ts";
+
+export type Reading = { ok: true; value: unknown } | { ok: false; problem: string };
+
+export interface Expected {
+  arrays: boolean;
+  scalars: boolean;
+}
+
+// JSON.parse's own messages quote the text, so none of them is passed on.
+const NONE = "The reply holds no JSON value.";
+const BROKEN = "The reply's JSON is not valid. Check its quotes, commas and brackets.";
+const SEVERAL = "The reply holds several different JSON values. Give exactly one.";
+const TOO_DEEP = `The reply's JSON is nested deeper than ${MAX_NESTING} levels.`;
+
+// A bracket counts if JSON, or a near miss of it, follows. Skipping a near miss would expose the values inside it.
+const LANDMARK =
+  /<(\/?)(think|thinking)>|```(?:json)?|\{(?=\s*(?:["'“/}{]|[\p{L}\p{N}_$-]+\s*:))|\[(?=\s*(?:["'“/\][{\d-]|true|false|null))/giu;
+const SCALAR = /^(?:-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?|true|false|null|".*")$/i;
+
+/** Finds the one JSON value in a reply, in linear time. `normalise` runs before two values are compared. */
+export function findJson(text: string, expected: Expected, normalise: (value: unknown) => unknown): Reading {
+  const answer = withoutThinking(text).trim();
+  const sources = SCALAR.test(answer) ? [answer] : sourcesIn(text, expected);
+  let first: { value: unknown; json?: string } | undefined;
+  for (const source of new Set(sources)) {
+    if (spanAt(source, 0).depth > MAX_NESTING) return { ok: false, problem: TOO_DEEP };
+    let parsed: unknown;
+    try {
+      parsed = JSON.parse(source);
+    } catch {
+      return { ok: false, problem: BROKEN };
+    }
+    const value = normalise(parsed);
+    if (!first) first = { value };
+    else if ((first.json ??= JSON.stringify(first.value)) !== JSON.stringify(value))
+      return { ok: false, problem: SEVERAL };
+  }
+  return first ? { ok: true, value: first.value } : { ok: false, problem: NONE };
+}
+
+function sourcesIn(text: string, expected: Expected): string[] {
+  let sources: string[] = [];
+  // Reasoning that a chat template opened may hold half a JSON value, which would swallow its closing tag.
+  LANDMARK.lastIndex = endOfUnopenedThinking(text);
+  for (let match = LANDMARK.exec(text); match; match = LANDMARK.exec(text)) {
+    const [mark, closes, tag] = match;
+    if (closes) sources = [];
+    else if (tag) {
+      const end = text.indexOf(`</${tag}>`, match.index);
+      if (end < 0) break;
+      LANDMARK.lastIndex = end + tag.length + 3;
+    } else if (mark.startsWith("`")) {
+      const end = expected.scalars ? text.indexOf("```", LANDMARK.lastIndex) : -1;
+      const body = end < 0 ? "" : text.slice(LANDMARK.lastIndex, end).trim();
+      if (!SCALAR.test(body)) continue;
+      sources.push(body);
+      LANDMARK.lastIndex = end + 3;
+    } else {
+      const { end } = spanAt(text, match.index);
+      const source = text.slice(match.index, end < 0 ? undefined : end);
+      // Where an object is wanted, "[1]" is a footnote.
+      if (expected.arrays || source.includes("{") || source.length === text.length) sources.push(source);
+      LANDMARK.lastIndex = match.index + source.length;
+    }
+  }
+  return sources;
+}
+
+/** Some chat templates write the opening tag themselves, so the reply has only the closing one, on its own line. */
+function endOfUnopenedThinking(text: string): number {
+  const close = text.includes("</think>") ? /^<\/think>/m.exec(text) : null;
+  return close && text.lastIndexOf("<think>", close.index) < 0 ? close.index + close[0].length : 0;
+}
+
+/** A plain-text answer without the reasoning that some models put before it. Tags further on are the answer's own. */
+export function withoutThinking(text: string): string {
+  const opening = /\s*<(think|thinking)>/y;
+  let start = endOfUnopenedThinking(text);
+  for (;;) {
+    opening.lastIndex = start;
+    const tag = opening.exec(text)?.[1];
+    if (!tag) return start === 0 ? text : text.slice(start).trimStart();
+    const end = text.indexOf(`</${tag}>`, start);
+    if (end < 0) return "";
+    start = end + tag.length + 3;
+  }
+}

@@ -1,0 +1,63 @@
+import type { JsonSchema } from "../contract/json.ts";
+import { dig } from "./model-spec.ts";
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+export function resolveRef(root: JsonSchema, ref: string): unknown {
+  if (ref !== "#" && !ref.startsWith("#/")) return undefined;
+  return dig(
+    root,
+    ...ref
+      .split("/")
+      .slice(1)
+      .map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~")),
+  );
+}
+
+export function propertiesOf(schema: JsonSchema): Record<string, unknown> {
+  return isRecord(schema.properties) ? schema.properties : {};
+}
+
+export function requiredOf(schema: JsonSchema): string[] {
+  return Array.isArray(schema.required) ? schema.required : [];
+}
+
+export function literalsOf(schema: JsonSchema): unknown[] | undefined {
+  if ("const" in schema) return [schema.const];
+  return Array.isArray(schema.enum) ? schema.enum : undefined;
+}
+
+export function typeOf(value: unknown): string {
+  return value === null ? "null" : Array.isArray(value) ? "array" : typeof value;
+}
+
+/** Whether a schema without references or unions admits some value of a JSON type. */
+export function admits(shape: JsonSchema, type: string): boolean {
+  const literals = literalsOf(shape);
+  if (literals) return literals.some((literal) => typeOf(literal) === type);
+  return shape.type === undefined || [shape.type].flat().some((own) => (own === "integer" ? "number" : own) === type);
+}
+
+export type ShapesOf = (schema: unknown) => JsonSchema[];
+
+/** Gives a function that lists the shapes a subschema allows, with references followed and unions spread out. */
+export function shapeFinder(root: JsonSchema): ShapesOf {
+  const known = new Map<unknown, JsonSchema[]>();
+  return function shapesOf(schema) {
+    const found = known.get(schema);
+    if (found) return found;
+    if (!isRecord(schema)) return schema === true ? [{}] : [];
+    // Ends a union that refers to itself.
+    known.set(schema, []);
+    const members =
+      typeof schema.$ref === "string"
+        ? [resolveRef(root, schema.$ref)]
+        : (schema.anyOf ?? schema.oneOf ?? schema.allOf);
+    const shapes = Array.isArray(members) ? [...new Set(members.flatMap(shapesOf))] : [schema];
+    if (schema.properties && !shapes.includes(schema)) shapes.push(schema);
+    known.set(schema, shapes);
+    return shapes;
+  };
+}

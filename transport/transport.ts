@@ -1,0 +1,114 @@
+import { type Clock, pause } from "../contract/clock.ts";
+import {
+  type LanguageModel,
+  type ModelFailure,
+  type ModelOutcome,
+  type ModelRequest,
+  TRANSIENT_FAILURES,
+} from "../contract/model.ts";
+import { toCallOptions } from "./call-options.ts";
+import { classify } from "./classification.ts";
+import { type Draft, takeResult, takeStream } from "./draft.ts";
+import type { SpecModel } from "./model-spec.ts";
+import { scrub } from "./provider-words.ts";
+import { conclude } from "./reply.ts";
+import { addUsage, NO_USAGE, usageOf } from "./usage.ts";
+
+export interface CallOptions {
+  clock: Clock;
+  /** One deadline for the whole call, its retries and their waits included. */
+  timeoutMs: number;
+  /** The most requests to make. 1 means no retry. */
+  attempts: number;
+  signal?: AbortSignal;
+  /** Asks for a stream, and receives its text as it comes. */
+  onText?: (delta: string) => void;
+}
+
+const FIRST_BACKOFF_MS = 250;
+const LONGEST_BACKOFF_MS = 8_000;
+
+const aborted = (): ModelFailure => ({ code: "call_aborted", message: "The model call was aborted." });
+
+/** The one way to a model. It never rejects, and never outlasts its deadline, whatever the model does. */
+export function callModel(model: LanguageModel, request: ModelRequest, options: CallOptions): Promise<ModelOutcome> {
+  const { clock, timeoutMs, attempts, signal } = options;
+  if (signal?.aborted) return Promise.resolve({ ok: false, failure: aborted(), usage: NO_USAGE });
+
+  return new Promise((resolve) => {
+    const deadlineAtMs = clock.now() + timeoutMs;
+    const controller = new AbortController();
+    let spent = NO_USAGE;
+    let inFlight: Draft | undefined;
+
+    const finish = (outcome: ModelOutcome): void => {
+      cancelDeadline();
+      signal?.removeEventListener("abort", onAbort);
+      resolve(outcome);
+    };
+    const giveUp = (failure: ModelFailure): void => {
+      const usage = inFlight ? addUsage(spent, usageOf(inFlight.usage, request, inFlight.bytes)) : spent;
+      finish({ ok: false, failure, usage });
+      controller.abort();
+    };
+    const onAbort = (): void => giveUp(aborted());
+    const cancelDeadline = clock.after(timeoutMs, () =>
+      giveUp({ code: "model_timeout", message: `The model did not finish within ${timeoutMs} ms.` }),
+    );
+    signal?.addEventListener("abort", onAbort);
+
+    const retry = async (): Promise<void> => {
+      for (let attempt = 1; !controller.signal.aborted; attempt++) {
+        const draft: Draft = { content: [], bytes: 0 };
+        inFlight = draft;
+        const outcome = await requestOnce(model, request, draft, options, controller.signal);
+        inFlight = undefined;
+        spent = addUsage(spent, outcome.usage);
+        // Text that was shown can't be taken back, so a second reply would run on from the first.
+        const waitMs = attempt < attempts && !draft.shown ? waitBeforeRetry(outcome, attempt) : Infinity;
+        if (clock.now() + waitMs >= deadlineAtMs) return finish({ ...outcome, usage: spent });
+        await pause(clock, waitMs, controller.signal);
+      }
+    };
+    retry().catch(() =>
+      finish({
+        ok: false,
+        failure: { code: "provider_rejected", message: "The request is not valid JSON data." },
+        usage: spent,
+      }),
+    );
+  });
+}
+
+function waitBeforeRetry(outcome: ModelOutcome, attempt: number): number {
+  if (outcome.ok || !TRANSIENT_FAILURES.has(outcome.failure.code)) return Infinity;
+  return outcome.failure.retryAfterMs ?? Math.min(FIRST_BACKOFF_MS * 2 ** (attempt - 1), LONGEST_BACKOFF_MS);
+}
+
+async function requestOnce(
+  model: LanguageModel,
+  request: ModelRequest,
+  draft: Draft,
+  { clock, onText }: CallOptions,
+  signal: AbortSignal,
+): Promise<ModelOutcome> {
+  let streamOpened = false;
+  try {
+    const options = toCallOptions(request, model.specificationVersion, signal);
+    if (onText) {
+      const { stream } = await (model as SpecModel).doStream({ ...options, includeRawChunks: true });
+      streamOpened = true;
+      await takeStream(draft, stream, onText, signal);
+    } else {
+      takeResult(draft, await (model as SpecModel).doGenerate(options));
+    }
+    return conclude(draft, request);
+  } catch (error) {
+    const { failure, billable } = classify(error, {
+      nowMs: clock.now(),
+      stream: draft.bytes > 0 ? "flowing" : streamOpened ? "open" : "none",
+      scrub: (explanation) => scrub(explanation, request.messages, model.modelId),
+    });
+    return { ok: false, failure, usage: billable ? usageOf(draft.usage, request, draft.bytes) : NO_USAGE };
+  }
+}
