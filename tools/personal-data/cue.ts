@@ -5,20 +5,24 @@ export type Cue = (text: string, start: number, hint: Hint) => boolean;
 
 const REACH_CHARS = 48;
 
-// `phoneNumberId` and `cardExpiresAt` are about a phone and a card, and hold neither.
-const ABOUT_THE_THING = / (?:ids?|at|ms|time|timestamp|date|count|price|amount|model|version) $/;
-const SAYS_NOTHING = /^ (?:numbers?|no|values?|digits|home|work|office|primary|secondary|main) $/;
+// Only these may follow the cue: `phoneNumber` holds a phone, and `phoneNumberId` and `phoneSales` don't.
+const QUALIFIER =
+  "numbers?|num|no|nr|values?|digits|list|e|raw|formatted|national|local|to|from|" +
+  "home|work|office|business|primary|secondary|main|other|alt|billing|shipping|contact|customer|user";
+const CONNECTIVE = "is|are|was|at|on|as|to|me|us|him|her|them|changed";
 
-/** `words` are alternatives for a pattern over lower-case words. `phrases` count only directly before the number. */
+const ONLY_A_QUALIFIER = new RegExp(`^ (?:${QUALIFIER}) $`);
+
+/** `words` are alternatives for a pattern over lower-case words. `phrases` count in prose, and not in names. */
 export function cue(words: string, phrases = "(?!)"): Cue {
-  const inName = new RegExp(` (?:${words}) `);
-  const inText = new RegExp(`(?:^| )(?:(?:${words})(?: [a-z]+){0,3}|${phrases}) $`);
+  const named = `(?:${words})(?: (?:${QUALIFIER}))*(?: (?:of|for)(?: [a-z]+){1,3})?`;
+  const inName = new RegExp(` ${named} $`);
+  const inProse = new RegExp(` (?:${named}(?: (?:${CONNECTIVE}))*|${phrases}) $`);
   return (text, start, { field, parent }) => {
-    let name = wordsOfName(field);
-    if (SAYS_NOTHING.test(name)) name = wordsOfName(parent);
-    if (inName.test(name) && !ABOUT_THE_THING.test(name)) return true;
-    const before = wordsBefore(text, start);
-    return inText.test(before) && !ABOUT_THE_THING.test(before.replace(/ at $/, " "));
+    const name = wordsOfName(field);
+    return (
+      inName.test(ONLY_A_QUALIFIER.test(name) ? wordsOfName(parent) : name) || inProse.test(wordsBefore(text, start))
+    );
   };
 }
 

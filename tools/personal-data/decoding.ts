@@ -15,6 +15,8 @@ const ENCODED = new RegExp(
   "gi",
 );
 
+const FULL_WIDTH_OFFSET = 0xfee0;
+
 /** Undoes one layer of encoding. Undefined when there is none. */
 export function decode(original: string): Decoded | undefined {
   ENCODED.lastIndex = 0;
@@ -44,8 +46,9 @@ function plainFormOf(encoded: string): string {
   if (encoded.startsWith("%")) return fromUtf8(encoded);
   if (encoded.length === 6) return String.fromCharCode(Number.parseInt(encoded.slice(2), 16));
   if (encoded.length === 2) return /["/]/.test(encoded) ? encoded.charAt(1) : "\n";
+  if (encoded >= "\uff01") return String.fromCharCode(encoded.charCodeAt(0) - FULL_WIDTH_OFFSET);
   if (/\p{Cf}/u.test(encoded)) return "";
-  return /[\u2010-\u2013\u2212]/.test(encoded) ? "-" : encoded.normalize("NFKC");
+  return /\s/.test(encoded) ? " " : "-";
 }
 
 // Not decodeURIComponent: it throws on a malformed sequence, and a text can hold millions.

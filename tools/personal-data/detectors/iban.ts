@@ -29,6 +29,9 @@ const LENGTHS = new Map(
 
 const HEAD = /(?<![a-z\d])[a-z]{2}\d\d(?=(?:[ -]?[a-z\d]){11})/gi;
 
+// Spaces may fall anywhere. If dashes could, the start of a UUID would pass now and then.
+const DASHED_IN_FOURS = /^(?:\w{4}-)+\w{1,4}$/;
+
 export const iban: Detector = {
   kind: "iban",
   find: (text) =>
@@ -39,12 +42,14 @@ export const iban: Detector = {
       // The country fixes the length, which is how an IBAN is told from the words after it.
       let end = start + head.length;
       let remainder = 0;
-      for (let read = head.length; read < length; read++) {
+      for (let read = head.length; read < length && !Number.isNaN(remainder); read++) {
         if (text[end] === " " || text[end] === "-") end++;
         remainder = appendMod97(remainder, text.charAt(end++));
       }
       for (const char of head) remainder = appendMod97(remainder, char);
-      return remainder === 1 && !/[a-z\d]/i.test(text.charAt(end)) ? { start, end } : undefined;
+      if (remainder !== 1 || /[a-z\d]/i.test(text.charAt(end))) return undefined;
+      const written = text.slice(start, end);
+      return !written.includes("-") || DASHED_IN_FOURS.test(written) ? { start, end } : undefined;
     }),
 };
 

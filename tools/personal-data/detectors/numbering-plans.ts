@@ -33,5 +33,7 @@ function readPlans(): Map<string, Set<number>> {
     const code = getCountryCallingCode(country);
     plans.set(code, new Set([...(plans.get(code) ?? []), ...(metadata.numberingPlan?.possibleLengths() ?? [])]));
   }
+  // Canada's seven-digit service numbers are nobody's own, and would make a phone of "+12000000".
+  plans.get("1")?.delete(7);
   return plans;
 }

@@ -23,7 +23,7 @@ const hasCue = cue(
   "(?:tele|cell|mobile)?phones?(?:number|no)?|tel|mobile|cell|fax|msisdn|sms|whats ?app|tel[eé]fon[oe]?|téléphone",
   "(?:call|dial|text|ring)(?: (?:me|us|him|her|them))?(?: back)?(?: at| on)?" +
     "|(?:reach|reached|contact)(?: (?:me|us|him|her|them))? (?:at|on)" +
-    "|(?:my|his|her|their|our|your|contact|callback)(?: [a-z]+)? number(?: is)?",
+    "|(?:my|his|her|their|our|your|contact|callback)(?: new| home| work| direct)? number(?: is)?",
 );
 
 export const phone: Detector = {
