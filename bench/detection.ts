@@ -81,7 +81,7 @@ for (const id of ["acme", "call_Xk29fLq0aZ", "3f2a9c1e-7b44-4d0a-9e51-0c8d2b6f7a
 
 const digits = (count: number): string => randomInt(1, 10) + numbered(count - 1, () => randomInt(10)).join("");
 const ids: Record<string, () => unknown> = {
-  UUIDs: randomUUID,
+  UUIDs: () => randomUUID(),
   "SHA-1 hashes": () => randomBytes(20).toString("hex"),
   "timestamps in ms": () => randomInt(1_500_000_000_000, 2_000_000_000_000),
   ...Object.fromEntries([10, 13, 14, 15, 16, 19].map((count) => [`${count} digits`, () => digits(count)])),

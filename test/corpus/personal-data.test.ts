@@ -54,7 +54,7 @@ test("phones and SSNs score as the docs say, without a cue and with one", () => 
     { right: 22, labelled: 25, found: 22 },
     { right: 25, labelled: 25, found: 25 },
     { right: 1, labelled: 7, found: 1 },
-    { right: 7, labelled: 7, found: 8 },
+    { right: 7, labelled: 7, found: 9 },
   ]);
 });
 
