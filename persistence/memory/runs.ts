@@ -1,6 +1,7 @@
 import type { Commit, Erasable, InboxEntry, Lease, Listing } from "../../contract/store.ts";
 import { dueAt, remember } from "../commit-rules.ts";
 import { DUE_LANE, ENDED_LANES, listScopes, requestLanes } from "../lanes.ts";
+import { listingOf } from "../listing.ts";
 import type { Position } from "../paging.ts";
 import { LaneIndex } from "./lane-index.ts";
 
@@ -37,7 +38,7 @@ export class Runs {
     this.schedule(run, commit.lease === "keep" ? run.lease : commit.lease, commit.deadlineAtMs);
     if (run.listing.status !== commit.listing.status || run.listing.endedAtMs !== commit.listing.endedAtMs) {
       this.#list("remove", run);
-      run.listing = copyOf(commit.listing);
+      run.listing = listingOf(commit.listing);
       this.#list("add", run);
     }
     for (const { id } of [...commit.closed, ...commit.opened]) this.#closeRequest(run, id);
@@ -83,7 +84,7 @@ export class Runs {
       version: 0,
       commits: [],
       record: "",
-      listing: copyOf(listing),
+      listing: listingOf(listing),
       scopes: listScopes(listing),
       lease: null,
       deadlineAtMs: undefined,
@@ -119,12 +120,4 @@ export class Runs {
     if (entry) this.#listRequest("remove", run, entry);
     run.requests.delete(id);
   }
-}
-
-function copyOf({ workflow, tenant, actor, status, createdAtMs, endedAtMs }: Listing): Listing {
-  const listing: Listing = { workflow, status, createdAtMs };
-  if (tenant !== undefined) listing.tenant = tenant;
-  if (actor !== undefined) listing.actor = actor;
-  if (endedAtMs !== undefined) listing.endedAtMs = endedAtMs;
-  return listing;
 }

@@ -1,0 +1,88 @@
+// Each query names its index, so that SQLite fails rather than falls back on a scan.
+
+import {
+  type Erasable,
+  type InboxEntry,
+  type InboxFilter,
+  type Listing,
+  type Page,
+  type Row,
+  RUN_STATUSES,
+  type RunFilter,
+  type RunStatus,
+} from "../../contract/store.ts";
+import { listingOf } from "../listing.ts";
+import { checkLimit, comparePositions, cursorAt, type Position, startOf } from "../paging.ts";
+import type { Connection } from "./connection.ts";
+
+const FIRST: Position = { atMs: -Number.MAX_VALUE, runId: "", id: "" };
+const LAST: Position = { atMs: Number.MAX_VALUE, runId: "", id: "" };
+
+const rowAt = (atMs: number, runId: string): Row => ({ runId, cursor: cursorAt({ atMs, runId, id: "" }) });
+
+/** The tests for the filters that are given, their values, and the end of the name of the index that has them. */
+function matching(filters: Record<string, string | undefined>) {
+  const given = Object.entries(filters).filter(([, value]) => value !== undefined);
+  return {
+    tests: given.map(([column]) => `${column} = ? AND `).join(""),
+    values: given.map(([, value]) => value),
+    suffix: given.map(([column]) => `_${column}`).join(""),
+  };
+}
+
+export function listDue(db: Connection, nowMs: number, page: Page): Row[] {
+  const start = startOf(page) ?? FIRST;
+  const sql = `SELECT due_at_ms, run_id FROM pawl_runs INDEXED BY pawl_runs_due
+    WHERE due_at_ms <= ? AND (due_at_ms, run_id) > (?, ?) ORDER BY 1, 2 LIMIT ?`;
+  return db.all<[number, string]>(sql, nowMs, start.atMs, start.runId, page.limit).map((row) => rowAt(...row));
+}
+
+export function listRuns(db: Connection, filter: RunFilter, page: Page): (Row & Listing)[] {
+  const start = startOf(page) ?? LAST;
+  const { tests, values, suffix } = matching({ tenant: filter.tenant, workflow: filter.workflow, actor: filter.actor });
+  const statuses = filter.status === undefined ? RUN_STATUSES : [filter.status];
+  const select = `SELECT created_at_ms, run_id, workflow, tenant, actor, status, ended_at_ms
+    FROM pawl_runs INDEXED BY pawl_runs_by${suffix} WHERE ${tests}status = ? AND (created_at_ms, run_id) < (?, ?)`;
+  // SQLite merges the arms of a UNION ALL that are already in order, and stops at the limit.
+  const rows = db.all<[number, string, string, string, string | null, RunStatus, number | null]>(
+    `${statuses.map(() => select).join(" UNION ALL ")} ORDER BY 1 DESC, 2 DESC LIMIT ?`,
+    ...statuses.flatMap((status) => [...values, status, start.atMs, start.runId]),
+    page.limit,
+  );
+  return rows.map(([createdAtMs, runId, workflow, tenant, actor, status, endedAtMs]) => ({
+    ...rowAt(createdAtMs, runId),
+    ...listingOf({ workflow, tenant, actor, status, createdAtMs, endedAtMs }),
+  }));
+}
+
+export function listInbox(db: Connection, filter: InboxFilter, page: Page): (Row & InboxEntry)[] {
+  const start = startOf(page) ?? FIRST;
+  const audiences = filter.audiences ? [...new Set(filter.audiences)] : [undefined];
+  const heads = audiences.flatMap((audience) => {
+    const { tests, values, suffix } = matching({ run_id: filter.runId, tenant: filter.tenant, audience });
+    const index = filter.runId === undefined ? `pawl_inbox_by${suffix}` : "pawl_inbox_by_run";
+    const sql = `SELECT opened_at_ms, run_id, id, audience, body FROM pawl_inbox INDEXED BY ${index}
+      WHERE ${tests}(opened_at_ms, run_id, id) > (?, ?, ?) ORDER BY 1, 2, 3 LIMIT ?`;
+    return db.all<[number, string, string, string, string]>(
+      sql,
+      ...values,
+      start.atMs,
+      start.runId,
+      start.id,
+      page.limit,
+    );
+  });
+  return heads
+    .map(([atMs, runId, id, audience, body]) => ({ atMs, runId, id, audience, body }))
+    .sort(comparePositions)
+    .slice(0, page.limit)
+    .map(({ atMs, ...entry }) => ({ ...entry, openedAtMs: atMs, cursor: cursorAt({ atMs, ...entry }) }));
+}
+
+export function listEnded(db: Connection, part: Erasable, endedByMs: number, limit: number): string[] {
+  checkLimit(limit);
+  const select = (erased: number): string => `SELECT ended_at_ms, run_id FROM pawl_runs INDEXED BY pawl_runs_ended
+    WHERE payloads_erased = ${erased} AND ended_at_ms <= ?1`;
+  const sql = `${(part === "payloads" ? [0] : [0, 1]).map(select).join(" UNION ALL ")} ORDER BY 1, 2 LIMIT ?2`;
+  return db.all<[number, string]>(sql, endedByMs, limit).map(([, runId]) => runId);
+}

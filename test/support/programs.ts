@@ -1,0 +1,33 @@
+import { accessSync, constants, existsSync, readdirSync, statSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+/** Each program from conda-forge gets an environment of its own in here. */
+export const TOOLS = fileURLToPath(new URL("../../.tools", import.meta.url));
+
+/** The path of a program on PATH or in ./.tools/, if it is in either. */
+export function locateProgram(name: string): string | undefined {
+  const installed = existsSync(TOOLS) ? readdirSync(TOOLS).map((folder) => join(TOOLS, folder, "bin")) : [];
+  const folders = [
+    ...(process.env.PATH ?? "").split(delimiter).filter(Boolean),
+    TOOLS,
+    join(TOOLS, "bin"),
+    ...installed,
+  ];
+  return folders.map((folder) => join(folder, name)).find(isExecutable);
+}
+
+export function findProgram(name: string): string {
+  const path = locateProgram(name);
+  if (path) return path;
+  throw new Error(`${name} is neither on PATH nor in .tools/. Install it: npx tsx scripts/ensure-programs.ts ${name}`);
+}
+
+function isExecutable(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
