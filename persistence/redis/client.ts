@@ -8,7 +8,7 @@ export type Client = Redis | Cluster;
 export const isCluster = (client: Client): client is Cluster => client.isCluster;
 
 export function clientFor(url: string, timeoutMs: number): Redis {
-  if (!/^rediss?:\/\//.test(url) || !URL.canParse(url)) {
+  if (!isRedisUrl(url)) {
     // The text is left out because it may hold a password.
     throw new PawlError(
       "invalid_argument",
@@ -26,6 +26,17 @@ export function clientFor(url: string, timeoutMs: number): Redis {
     // Else `close` keeps the process alive for two seconds when the server is down.
     disconnectTimeout: 100,
   });
+}
+
+function isRedisUrl(text: string): boolean {
+  try {
+    const { username, password } = new URL(text);
+    // Throws on a "%" that starts no escape, as the driver would.
+    decodeURIComponent(`${username}:${password}`);
+    return /^rediss?:\/\//.test(text);
+  } catch {
+    return false;
+  }
 }
 
 export function evaluate(client: Client, script: Script, keys: string[], args: string[]): Promise<unknown> {

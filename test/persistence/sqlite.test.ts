@@ -1,0 +1,153 @@
+import { fork } from "node:child_process";
+import { once } from "node:events";
+import { copyFileSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import Database from "libsql";
+import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
+import { memoryStore } from "../../persistence/memory/index.ts";
+import { sqliteStore } from "../../persistence/sqlite/index.ts";
+import { writeFullRun } from "../../testing/store-conformance-erasure.ts";
+import { commitOf, T0, times, write } from "../../testing/store-conformance-fixtures.ts";
+
+let dir: string;
+let path: string;
+beforeEach(() => {
+  dir = mkdtempSync(join(tmpdir(), "pawl-sqlite-"));
+  path = join(dir, "pawl.db");
+});
+afterEach(() => rmSync(dir, { recursive: true, force: true }));
+
+async function readyWriter(lastVersion: number, ...paths: string[]) {
+  const child = fork(new URL("sqlite-writer.ts", import.meta.url), [String(lastVersion), ...paths], {
+    execArgv: ["--import", "tsx"],
+    stdio: ["ignore", "pipe", "inherit", "ipc"],
+  });
+  onTestFinished(() => void child.kill("SIGKILL"));
+  let output = "";
+  child.stdout!.on("data", (data) => (output += data));
+  const ended = Promise.all([once(child, "exit"), once(child.stdout!, "end")]);
+  await once(child, "message");
+  return { child, ended, won: () => output.split("\n").slice(0, -1).map(Number) };
+}
+
+const thrown = (code: string, message: RegExp) =>
+  expect.objectContaining({ code, message: expect.stringMatching(message) });
+
+test("processes that create and write the same files at once win each version once", async () => {
+  const paths = [path, ...times(15, (at) => join(dir, `${at}.db`))];
+  const writers = await Promise.all(times(4, () => readyWriter(300, ...paths)));
+  for (const { child } of writers) child.send("go");
+  await Promise.all(writers.map(({ ended }) => ended));
+  expect(writers.map(({ child }) => child.exitCode)).toEqual([0, 0, 0, 0]);
+  expect(writers.flatMap(({ won }) => won()).sort((a, b) => a - b)).toEqual(times(300, (at) => at + 1));
+});
+
+test("kill -9 loses no acknowledged commit, tears none and leaves no lock", async () => {
+  const { child, ended, won } = await readyWriter(1e9, path);
+  child.stdout!.on("data", () => won().length > 50 && child.kill("SIGKILL"));
+  child.send("go");
+  await ended;
+  const store = sqliteStore(path);
+  const { version } = (await store.load("r"))!;
+  expect(version).toBeGreaterThanOrEqual(won().at(-1)!);
+  expect(await store.events("r", 0)).toHaveLength(version);
+  expect(Object.keys(await store.payloads("r"))).toHaveLength(version);
+  await write(store, "r", version + 1);
+});
+
+test("each connection sees what another has just written", async () => {
+  const [one, other] = [sqliteStore(path), sqliteStore(path, { fsync: "durable" })];
+  for (const version of [1, 2, 3, 4]) {
+    await write(version % 2 ? one : other, "r", version, { durable: version === 4 });
+    expect([(await one.load("r"))?.version, (await other.load("r"))?.version]).toEqual([version, version]);
+  }
+});
+
+test("a write that fails is undone, and doesn't fail the others of its tick", async () => {
+  const store = sqliteStore(path);
+  const commits = [commitOf("a", 1), commitOf("bad", 1, { payloads: { a: undefined } }), commitOf("b", 1)];
+  const outcomes = await Promise.allSettled(commits.map((commit) => store.commit(commit)));
+  expect(outcomes.map((outcome) => outcome.value ?? outcome.reason.code)).toEqual([
+    "committed",
+    "store_unavailable",
+    "committed",
+  ]);
+  expect([await store.load("bad"), await store.events("a", 0)]).toEqual([undefined, ["events 1"]]);
+});
+
+test("a lock held too long is store_unavailable, and the store works once it is let go", async () => {
+  const store = sqliteStore(path, { busyTimeoutMs: 20 });
+  const other = new Database(path);
+  other.exec("BEGIN IMMEDIATE");
+  await expect(store.commit(commitOf("r", 1))).rejects.toEqual(thrown("store_unavailable", /write lock/));
+  other.exec("ROLLBACK");
+  await write(store, "r", 1);
+});
+
+test("closing stores the writes under way in the one file, and refuses more", async () => {
+  const store = sqliteStore(path);
+  const pending = store.commit(commitOf("r", 1));
+  await store.close();
+  expect(await pending).toBe("committed");
+  await expect(store.load("r")).rejects.toEqual(thrown("store_unavailable", /closed/));
+  copyFileSync(path, join(dir, "copy.db"));
+  expect((await sqliteStore(join(dir, "copy.db")).load("r"))?.version).toBe(1);
+});
+
+test("an erased run leaves no row, and none of its text in the files", async () => {
+  const store = sqliteStore(path);
+  await writeFullRun(store, "r", T0);
+  await store.note("r", {
+    events: "",
+    payloads: { c: "a private prompt ".repeat(999), d: "a private prompt" },
+    keep: true,
+  });
+  await store.erase("r", "run");
+  await store.close();
+  const database = new Database(path);
+  const tables = database.prepare("SELECT name FROM sqlite_schema WHERE type = 'table'").all();
+  expect(tables.filter(({ name }) => database.prepare(`SELECT 1 FROM ${name}`).all().length > 0)).toEqual([
+    { name: "pawl_schema" },
+  ]);
+  expect(readdirSync(dir).filter((name) => readFileSync(join(dir, name)).includes("private prompt"))).toEqual([]);
+});
+
+test("a file from a newer version is refused, and left unchanged", async () => {
+  await sqliteStore(path).close();
+  new Database(path).exec("UPDATE pawl_schema SET version = 2; PRAGMA wal_checkpoint(TRUNCATE)");
+  const before = readFileSync(path);
+  expect(() => sqliteStore(path)).toThrow(thrown("format_too_new", /version 2.*Upgrade Pawl/));
+  expect(readFileSync(path).equals(before)).toBe(true);
+});
+
+test("a file that holds other tables can hold runs too", async () => {
+  const database = new Database(path);
+  database.exec("CREATE TABLE runs (name); INSERT INTO runs VALUES ('mine'); PRAGMA user_version = 7");
+  await write(sqliteStore(path), "r", 1);
+  expect(database.prepare("SELECT * FROM runs, pragma_user_version").all()).toEqual([
+    { name: "mine", user_version: 7 },
+  ]);
+});
+
+test("a bad path or file is named, with the cause", () => {
+  writeFileSync(path, "name,amount\nacme,12\n".repeat(50));
+  expect(() => sqliteStore(path)).toThrow(thrown("store_unavailable", /pawl\.db: it is not a SQLite database/));
+  expect(readFileSync(path, "utf8")).toBe("name,amount\nacme,12\n".repeat(50));
+  expect(() => sqliteStore(join(dir, "absent", "pawl.db"))).toThrow(thrown("store_unavailable", /no folder .*absent/));
+  expect(() => sqliteStore(dir)).toThrow(thrown("store_unavailable", /is a folder/));
+  expect(() => sqliteStore(":memory:")).toThrow(thrown("invalid_argument", /memoryStore/));
+  for (const bad of ["", undefined, "file:pawl.db", "libsql://127.0.0.1"]) {
+    expect(() => sqliteStore(bad)).toThrow(thrown("invalid_argument", /path of a local file/));
+  }
+  expect(() => sqliteStore(path, { fsync: false })).toThrow(thrown("invalid_argument", /fsync/));
+});
+
+test("the memory and SQLite stores need no timer", async () => {
+  vi.useFakeTimers({ toFake: ["setTimeout", "setInterval"] });
+  onTestFinished(() => void vi.useRealTimers());
+  for (const store of [memoryStore(), sqliteStore(path)]) {
+    await writeFullRun(store, "r", T0);
+    expect(await store.erase("r", "run")).toBe("erased");
+  }
+});
