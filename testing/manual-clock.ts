@@ -64,7 +64,7 @@ function toMs(duration: Duration): number {
   const ms =
     typeof duration === "number"
       ? duration
-      : Object.entries(duration).reduce((sum, [unit, count = 0]) => sum + count * (UNIT_MS[unit] ?? Number.NaN), 0);
+      : Object.entries(duration).reduce((sum, [unit, count]) => sum + count * (UNIT_MS[unit] ?? Number.NaN), 0);
   if (Number.isFinite(ms) && ms >= 0) return ms;
   throw new PawlError(
     "invalid_argument",

@@ -4,10 +4,12 @@ import type { SpecMessage, SpecOptions } from "./model-spec.ts";
 type Version = LanguageModel["specificationVersion"];
 type Part = AssistantPart | ImagePart;
 
-export function toCallOptions(request: ModelRequest, version: Version, abortSignal: AbortSignal): SpecOptions {
+export function toCallOptions(request: ModelRequest, model: LanguageModel, abortSignal: AbortSignal): SpecOptions {
   const { messages, tools, toolChoice = "auto", responseSchema } = request;
   const options: SpecOptions = {
-    prompt: messages.map((message) => toMessage(message, version)).filter((message) => message.content.length > 0),
+    prompt: messages
+      .map((message) => toMessage(message, model.specificationVersion))
+      .filter((message) => message.content.length > 0),
     maxOutputTokens: request.maxOutputTokens,
     temperature: request.temperature,
     topP: request.topP,
@@ -18,11 +20,14 @@ export function toCallOptions(request: ModelRequest, version: Version, abortSign
   };
   if (responseSchema) options.responseFormat = { type: "json", schema: responseSchema };
   if (tools?.length) {
+    // Unless told not to, the Responses API makes a tool's schema strict, and so its optional arguments required.
+    const strictness = model.provider.endsWith(".responses") && { strict: false };
     options.tools = tools.map(({ name, description, inputSchema }) => ({
       type: "function",
       name,
       description,
       inputSchema,
+      ...strictness,
     }));
     options.toolChoice =
       typeof toolChoice === "string" ? { type: toolChoice } : { type: "tool", toolName: toolChoice.tool };

@@ -1,17 +1,19 @@
 import type { ModelFailure, ModelFailureCode } from "../contract/model.ts";
-import { dig } from "./model-spec.ts";
+import { dig, type SpecUsage } from "./model-spec.ts";
+import { usageIn } from "./raw-signs.ts";
 
 export interface Classified {
   failure: ModelFailure;
   /** The model may have worked on the request, so the provider may bill it. */
   billable: boolean;
+  usage: SpecUsage | undefined;
 }
 
 interface Circumstances {
   nowMs: number;
   /** How far a streamed reply had got. */
   stream: "none" | "open" | "flowing";
-  scrub(explanation: string): string;
+  scrub: (explanation: string) => string;
 }
 
 /** What the adapters' errors, their causes and the providers' bodies have to say, in one shape. */
@@ -21,14 +23,18 @@ interface Evidence {
   /** Machine-readable names: the provider's codes and types, the system's error codes, the errors' classes. */
   labels: string[];
   explanation: string;
+  body: unknown;
 }
 
-const SUMMARIES: Partial<Record<ModelFailureCode, string>> = {
+type ErrorCode = Exclude<ModelFailureCode, "reply_cut_off" | "call_aborted">;
+
+const SUMMARIES: Record<ErrorCode, string> = {
   provider_unavailable: "The provider is unavailable",
   rate_limited: "The provider is limiting the rate of requests",
   model_timeout: "The request to the provider timed out",
   reply_interrupted: "The reply broke off",
-  reply_malformed: "The provider could not make sense of the model's reply",
+  reply_malformed: "The model's reply is malformed",
+  tool_choice_ignored: "The model had to call a tool, and called none",
   quota_exhausted: "The account's quota or credit is used up",
   request_too_large: "The request is too large for the model",
   model_refused: "The provider's content filter refused the request",
@@ -57,13 +63,17 @@ export function classify(error: unknown, circumstances: Circumstances): Classifi
   const failure: ModelFailure = { code, message: describe(code, evidence, circumstances) };
   const retryAfterMs = retryAfterOf(evidence.headers, circumstances.nowMs);
   if (retryAfterMs !== undefined) failure.retryAfterMs = retryAfterMs;
-  return { failure, billable: circumstances.stream === "flowing" || isBillable(code, evidence) };
+  return {
+    failure,
+    billable: circumstances.stream === "flowing" || isBillable(code, evidence),
+    usage: usageIn(evidence.body),
+  };
 }
 
 function codeOf(
-  { status = 0, headers, labels, explanation }: Evidence,
+  { status = 0, headers, labels, explanation, body }: Evidence,
   stream: Circumstances["stream"],
-): ModelFailureCode {
+): ErrorCode {
   const named = labels.join(" ");
   if (status === 402 || QUOTA.test(named) || QUOTA_WORDS.test(explanation)) return "quota_exhausted";
   if (status === 413 || TOO_LARGE.test(named) || TOO_LARGE_WORDS.test(explanation)) return "request_too_large";
@@ -77,20 +87,22 @@ function codeOf(
   if (status === 408 || TIMED_OUT.test(named)) return "model_timeout";
   if (status === 409 || status >= 500 || headers["x-should-retry"] === "true") return "provider_unavailable";
   if (status >= 300 || named.includes("invalid_request_error")) return "provider_rejected";
+  // The provider answered, but its package could not read the answer.
+  if (dig(body, "choices", 0, "message")) return "reply_malformed";
   if (OVERLOADED.test(named)) return "provider_unavailable";
   if (stream === "open") return "reply_interrupted";
   const isNetwork = NEVER_SENT.test(named) || CONNECTION_LOST.test(named) || explanation === "fetch failed";
   return isNetwork ? "provider_unavailable" : "provider_rejected";
 }
 
-function isBillable(code: ModelFailureCode, { status = 0, labels }: Evidence): boolean {
+function isBillable(code: ErrorCode, { status = 0, labels }: Evidence): boolean {
   if (code === "reply_malformed" || code === "tool_choice_ignored") return true;
   const named = labels.join(" ");
   if (status >= 300 || NEVER_SENT.test(named) || OVERLOADED.test(named)) return false;
   return code === "model_timeout" || code === "reply_interrupted" || code === "provider_unavailable";
 }
 
-function describe(code: ModelFailureCode, { status, labels, explanation }: Evidence, { scrub }: Circumstances): string {
+function describe(code: ErrorCode, { status, labels, explanation }: Evidence, { scrub }: Circumstances): string {
   const label = labels.find((name) => /^[a-z_]{3,48}$/i.test(name) && !/^(?:AI_APICall|Type)?Error$/i.test(name));
   const facts = [status && `HTTP ${status}`, label].filter(Boolean).join(", ");
   // For every other class the code says all there is to say, and the provider's words are only a risk.
@@ -117,6 +129,7 @@ function gather(error: unknown): Evidence {
   return {
     status: typeof status === "number" ? status : undefined,
     headers: (dig(error, "responseHeaders") ?? {}) as Evidence["headers"],
+    body,
     labels: labels.filter(isText),
     explanation: explanation.slice(0, 2_000),
   };

@@ -8,6 +8,7 @@ import {
   type SpecText,
   type SpecUsage,
 } from "./model-spec.ts";
+import { isClosingChunk, showsLengthStop, showsPending, showsRefusal, usageIn } from "./raw-signs.ts";
 
 /** What has arrived of one reply so far. It outlives a failure, so that the part that came can be counted. */
 export interface Draft {
@@ -23,7 +24,7 @@ export interface Draft {
 
 export function takeResult(draft: Draft, result: SpecResult): void {
   draft.content = result.content;
-  draft.finish = result.finishReason;
+  draft.finish = showsPending(result.response?.body) ? { unified: "interrupted" } : result.finishReason;
   draft.usage = result.usage;
   draft.refused = showsRefusal(result.response?.body);
   for (const part of result.content) draft.bytes += bytesOf(part);
@@ -40,6 +41,7 @@ export async function takeStream(
   const release = (): void => void reader.cancel().catch(() => {});
   const open = new Map<string, SpecText>();
   const argumentBytes = new Map<string, number>();
+  let lastChunk: unknown;
   signal.addEventListener("abort", release);
   try {
     while (!signal.aborted && draft.bytes <= MAX_PAYLOAD_BYTES) {
@@ -69,14 +71,19 @@ export async function takeStream(
           draft.content.push(part);
           break;
         case "raw":
-          draft.refused ||= showsRefusal(part.rawValue);
+          lastChunk = part.rawValue;
+          draft.refused ||= showsRefusal(lastChunk);
+          if (showsLengthStop(lastChunk)) draft.finish = { unified: "length" };
           break;
         case "finish":
           draft.finish = part.finishReason;
           draft.usage = part.usage;
           break;
         case "error":
-          throw part.error;
+          draft.usage ??= usageIn(lastChunk);
+          if (draft.finish?.unified === "length") return;
+          if (!isClosingChunk(lastChunk) || !String(dig(part.error, "message")).includes("without a finish reason"))
+            throw part.error;
       }
     }
   } finally {
@@ -84,8 +91,9 @@ export async function takeStream(
     release();
   }
   // Adapters close a stream that was cut as if nothing had happened, half-written tool calls and all.
-  if (!draft.finish || (draft.finish.unified === "other" && draft.finish.raw === undefined)) {
-    draft.finish = { unified: "interrupted" };
+  const { unified = "other", raw } = draft.finish ?? {};
+  if (raw === undefined && (unified === "other" || unified === "error")) {
+    draft.finish = { unified: isClosingChunk(lastChunk) ? "other" : "interrupted" };
   }
 }
 
@@ -125,13 +133,4 @@ function show(draft: Draft, delta: string, onText: (delta: string) => void): voi
 function bytesOf(part: SpecContent): number {
   if (part.type === "text" || part.type === "reasoning") return Buffer.byteLength(part.text);
   return part.type === "tool-call" ? Buffer.byteLength(part.input ?? "") : 0;
-}
-
-/** OpenAI's refusals finish with `stop`, so only the raw body or chunk tells them from an answer. */
-function showsRefusal(raw: unknown): boolean {
-  if (raw === undefined) return false;
-  const choice = dig(raw, "choices", 0);
-  if (dig(choice, "message", "refusal") || dig(choice, "delta", "refusal")) return true;
-  const output = dig(raw, "output") ?? dig(raw, "response", "output");
-  return Array.isArray(output) && output.some((item) => dig(item, "content", 0, "type") === "refusal");
 }

@@ -15,6 +15,7 @@ export interface SpecTool {
   name: string;
   description?: string;
   inputSchema: JsonSchema;
+  strict?: boolean;
 }
 
 export interface SpecOptions {

@@ -23,7 +23,7 @@ export function scrub(explanation: string, messages: Message[], modelId: string)
   const masked = explanation
     .slice(0, MAX_LENGTH)
     .replace(/(?:\\[nrt]|[\s\p{C}])+/gu, " ")
-    .replace(/\b(bearer |(?:key|token|secret|password|authorization)["']? ?[:=] ?(?:bearer )?)\S+/gi, `$1${MASK}`)
+    .replace(/(bearer |(?:key|token|secret|password|authorization)["']? ?[:=] ?(?:bearer )?)\S+/gi, `$1${MASK}`)
     .replace(/[^\s"'`,;()[\]{}]+/g, (token) => {
       if (isModelId(token)) return token;
       if (looksSecret(token)) return MASK;

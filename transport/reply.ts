@@ -26,7 +26,7 @@ const FILTERED = /^(?:refusal|sensitive|content_filter\b.*)$/;
 /** Decides whether what arrived is a whole reply. Nothing of any other reply is handed on. */
 export function conclude(draft: Draft, request: ModelRequest): ModelOutcome {
   const usage = usageOf(draft.usage, request, draft.bytes);
-  const unfinished = faultInFinish(draft);
+  const unfinished = faultInFinish(draft, usage.outputTokens >= (request.maxOutputTokens ?? Infinity));
   if (unfinished) return { ok: false, failure: unfinished, usage };
 
   const reply: ModelReply = { content: draft.content.flatMap(toParts) };
@@ -37,13 +37,13 @@ export function conclude(draft: Draft, request: ModelRequest): ModelOutcome {
   return { ok: true, reply, usage };
 }
 
-function faultInFinish({ finish, refused, bytes }: Draft): ModelFailure | undefined {
+function faultInFinish({ finish, refused, bytes }: Draft, reachedLimit: boolean): ModelFailure | undefined {
   const raw = finish?.raw ?? "";
   if (bytes > MAX_PAYLOAD_BYTES) return malformed(TOO_LARGE);
   if (refused || finish?.unified === "content-filter" || FILTERED.test(raw)) {
     return { code: "model_refused", message: "The model refused, or the provider's content filter stopped it." };
   }
-  if (finish?.unified === "length" || CUT_OFF.test(raw)) {
+  if (finish?.unified === "length" || CUT_OFF.test(raw) || (reachedLimit && finish?.unified === "other")) {
     return {
       code: "reply_cut_off",
       message: "The reply stopped at the length limit. Raise maxOutputTokens, or ask for less.",

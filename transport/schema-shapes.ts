@@ -45,7 +45,7 @@ export type ShapesOf = (schema: unknown) => JsonSchema[];
 /** Gives a function that lists the shapes a subschema allows, with references followed and unions spread out. */
 export function shapeFinder(root: JsonSchema): ShapesOf {
   const known = new Map<unknown, JsonSchema[]>();
-  return function shapesOf(schema) {
+  return function shapesOf(schema): JsonSchema[] {
     const found = known.get(schema);
     if (found) return found;
     if (!isRecord(schema)) return schema === true ? [{}] : [];

@@ -11,7 +11,7 @@ export interface StructuredOutput {
   /** For the system message. Some providers drop the schema, and none is sent its bounds. */
   instruction: string;
   /** Finds the reply's JSON and gives it the original schema's form. It neither repairs nor validates. */
-  read(text: string): Reading;
+  read: (text: string) => Reading;
 }
 
 export function structuredOutput(schema: JsonSchema): StructuredOutput {

@@ -94,7 +94,7 @@ async function requestOnce(
 ): Promise<ModelOutcome> {
   let streamOpened = false;
   try {
-    const options = toCallOptions(request, model.specificationVersion, signal);
+    const options = toCallOptions(request, model, signal);
     if (onText) {
       const { stream } = await (model as SpecModel).doStream({ ...options, includeRawChunks: true });
       streamOpened = true;
@@ -104,11 +104,11 @@ async function requestOnce(
     }
     return conclude(draft, request);
   } catch (error) {
-    const { failure, billable } = classify(error, {
+    const { failure, billable, usage } = classify(error, {
       nowMs: clock.now(),
       stream: draft.bytes > 0 ? "flowing" : streamOpened ? "open" : "none",
       scrub: (explanation) => scrub(explanation, request.messages, model.modelId),
     });
-    return { ok: false, failure, usage: billable ? usageOf(draft.usage, request, draft.bytes) : NO_USAGE };
+    return { ok: false, failure, usage: billable ? usageOf(draft.usage ?? usage, request, draft.bytes) : NO_USAGE };
   }
 }
