@@ -38,7 +38,7 @@ export function redisRuns(server: Server, keys: Keys): RunOperations {
         COMMIT,
         touched,
         commitArguments(commit, id),
-        (reply) => (commit.durable && reply === "committed" ? { key, field: "commits", text: id } : undefined),
+        (reply) => (commit.durable && reply === "committed" ? { key, field: "head", text: id } : undefined),
       );
     },
     async load(runId) {
@@ -108,7 +108,9 @@ function commitArguments(commit: Commit, id: string): string[] {
     stamp(listing.endedAtMs),
     String(payloads.length / 2),
     String(closed.length),
-    ...(commit.expectedVersion === 0 ? [listScopes(listing).join("\n"), listingText(runId, listing)] : []),
+    ...(commit.expectedVersion === 0
+      ? ["listed", [listingText(runId, listing), ...listScopes(listing)].join("\n")]
+      : []),
     ...payloads,
     ...closed.map((entry) => requestField(entry.id)),
     ...opened.flatMap((entry) => requestTexts(runId, listing.tenant, entry)),

@@ -1,5 +1,5 @@
 import { REMEMBERED_COMMITS } from "../../../contract/store.ts";
-import { DUE, LISTED, REQUESTS, SET_ARGUMENTS } from "./fragments.ts";
+import { DUE, HEAD, LISTED, REQUESTS, SET_ARGUMENTS } from "./fragments.ts";
 import { script } from "./script.ts";
 
 export const KEEP_LEASE = "keep";
@@ -9,25 +9,23 @@ export const COMMIT = script(
   String.raw`
 -- Advances a run by one version, storing its record, events, payloads, requests and index members together.
 -- KEYS     run, index, and requests if any open or close (one hash slot)
--- ARGV     the 13 values named below; scopes and row, for a new run; field and text of each payload; the field of each
---          closed request; field, placement and entry of each opened request
+-- ARGV     the 13 values named below; field and text of "listed" (for a new run) and of each payload; the field of
+--          each closed request; field, placement and entry of each opened request
 -- Returns  committed | conflict | missing
 -- Redis does not undo a script that fails midway, so every check precedes the first write.
 local run, index, requests = KEYS[1], KEYS[2], KEYS[3]
-local id, commit_id, expected, lease_ended_by, record, events, holder, lease_until, deadline, status, ended,
-  payload_count, closed_count = unpack(ARGV, 1, 13)
-
-local version, commits, logged, was_holder, was_until, was_deadline, was_status, was_ended, erased = unpack(
-  redis.call("HMGET", run, "version", "commits", "logged", "holder", "until", "deadline", "status", "ended", "erased"))
-if version then
+local id, commit_id, expected, lease_ended_by, record, events, next_holder, next_until, next_deadline, next_status,
+  next_ended, payload_count, closed_count = unpack(ARGV, 1, 13)
+${HEAD}
+if head then
   if string.find(commits, commit_id, 1, true) then return "committed" end
   if version ~= expected then return "conflict" end
-  if lease_ended_by ~= "" and was_until ~= "" and tonumber(was_until) > tonumber(lease_ended_by) then
+  if lease_ended_by ~= "" and lease_until ~= "" and tonumber(lease_until) > tonumber(lease_ended_by) then
     return "conflict"
   end
   if tonumber(version) >= ${REMEMBERED_COMMITS} then commits = string.match(commits, "^\n[^\n]*(.*)") end
 elseif expected == "0" then
-  commits, logged, was_holder, was_until, was_deadline = "", 0, "", "", ""
+  logged, lease_until, deadline, holder, commits = 0, "", "", "", ""
 else
   return "missing"
 end
@@ -40,32 +38,28 @@ local function add(member)
   added[#added + 1] = member
 end
 
-if holder == "${KEEP_LEASE}" then holder, lease_until = was_holder, was_until end
-local was_due, due = due_member(id, was_until, was_deadline), due_member(id, lease_until, deadline)
+local was_due = due_member(id, lease_until, deadline)
+if next_holder ~= "${KEEP_LEASE}" then holder, lease_until = next_holder, next_until end
+local due = due_member(id, lease_until, next_deadline)
 if was_due ~= due then
   if was_due then remove(was_due) end
   if due then add(due) end
 end
 
-local first, last = 14, 13 + 2 * payload_count
-local more_fields = {}
-if not version then
-  local scopes, row = ARGV[14], ARGV[15]
-  first, last = first + 2, last + 2
-  more_fields = { "scopes", scopes, "row", row, "status", status, "ended", ended }
-  each_listed(add, id, scopes, row, status, ended)
-elseif status ~= was_status or ended ~= was_ended then
-  local scopes, row = unpack(redis.call("HMGET", run, "scopes", "row"))
-  more_fields = { "status", status, "ended", ended }
-  each_listed(remove, id, scopes, row, was_status, was_ended, erased)
-  each_listed(add, id, scopes, row, status, ended, erased)
+local last = 13 + 2 * payload_count
+if not head then
+  last = last + 2
+  each_listed(add, id, ARGV[15], next_status, next_ended)
+elseif status ~= next_status or ended ~= next_ended then
+  local listed = redis.call("HGET", run, "listed")
+  each_listed(remove, id, listed, status, ended, erased)
+  each_listed(add, id, listed, next_status, next_ended, erased)
 end
 
-logged = string.format("%d", logged + 1)
-redis.call("HSET", run, "record", record, "e:" .. logged, events, "logged", logged,
-  "version", string.format("%d", expected + 1), "commits", commits .. commit_id,
-  "holder", holder, "until", lease_until, "deadline", deadline, unpack(more_fields))
-if not erased then set_arguments(run, first, last) end
+version, logged = string.format("%d", expected + 1), string.format("%d", logged + 1)
+status, ended, deadline, commits = next_status, next_ended, next_deadline, commits .. commit_id
+redis.call("HSET", run, "record", record, "e:" .. logged, events, "head", head_text())
+if not erased then set_arguments(run, 14, last) end
 if #removed > 0 then redis.call("ZREM", index, unpack(removed)) end
 if #added > 0 then redis.call("ZADD", index, unpack(added)) end
 

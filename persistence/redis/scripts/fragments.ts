@@ -1,17 +1,26 @@
 // Lua that several scripts share. A run's hash has these fields, with times as stamps and "" for none:
 //
-//   version, record, ignored, erased   what `load` returns
-//   commits                            the latest commit ids, each after a newline
-//   holder, until, deadline            the lease, and the next deadline
-//   scopes, row, status, ended         the parts of the run's members in the index
-//   logged, e:<number>                 the log's length, and its entries
-//   p:<id>                             a payload
-//   i:<id>                             an open request's position, then its lanes, one a line
-//   notes, writer, chunk               what makes a resent note or chunk of text recognisable
+//   head                   version, the log's length, status, time of its end, end of the lease, deadline and holder,
+//                          then the latest commit ids, each after a newline. One field, as every commit needs it all.
+//   record, ignored, erased
+//   listed                 the unchanging part of its row in the index, then its scopes, one a line
+//   e:<number>             an entry of the log
+//   p:<id>                 a payload
+//   i:<id>                 an open request's position, then its lanes, one a line
+//   notes, writer, chunk   what makes a resent note or chunk of text recognisable
 //
 // The index is a sorted set whose scores are all 0. A member is a lane, a space and a position.
 
 import { DUE_LANE, ENDED_LANES } from "../../lanes.ts";
+
+export const HEAD = String.raw`
+local head, erased = unpack(redis.call("HMGET", KEYS[1], "head", "erased"))
+local version, logged, status, ended, lease_until, deadline, holder, commits =
+  string.match(head or "", "^(%d+) (%d+) (%S+) (%S*) (%S*) (%S*) ([^\n]*)(.*)")
+local function head_text()
+  return version .. " " .. logged .. " " .. status .. " " .. ended .. " " .. lease_until .. " " .. deadline .. " "
+    .. holder .. commits
+end`;
 
 export const DUE = `
 local function due_member(id, lease_until, deadline)
@@ -24,7 +33,8 @@ export const LISTED = String.raw`
 local function ended_members(id, ended)
   return "${ENDED_LANES.payloads} " .. ended .. " " .. id, "${ENDED_LANES.run} " .. ended .. " " .. id
 end
-local function each_listed(visit, id, scopes, row, status, ended, erased)
+local function each_listed(visit, id, listed, status, ended, erased)
+  local row, scopes = string.match(listed, "^([^\n]+)(.*)")
   local rest = status .. " " .. row .. " " .. ended
   for scope in string.gmatch(scopes, "[^\n]+") do visit(scope .. rest) end
   if ended ~= "" then

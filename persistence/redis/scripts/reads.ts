@@ -1,13 +1,17 @@
 // Even the simple reads are scripts. A Cluster client with `scaleReads` sends plain reads to replicas, which lag.
 
+import { HEAD } from "./fragments.ts";
 import { script } from "./script.ts";
 
 export const LOAD = script(
   "read",
   `
 -- KEYS     run
--- Returns  version, record, holder, until, ignored, erased (each nil if absent)
-return redis.call("HMGET", KEYS[1], "version", "record", "holder", "until", "ignored", "erased")`,
+-- Returns  version, record, holder, until, ignored, erased; or nothing for a missing run
+${HEAD}
+if not head then return {} end
+local record, ignored = unpack(redis.call("HMGET", KEYS[1], "record", "ignored"))
+return { version, record, holder, lease_until, ignored, erased }`,
 );
 
 export const PAYLOADS = script(
@@ -30,8 +34,9 @@ export const EVENTS = script(
 -- KEYS     run
 -- ARGV     how many entries to skip
 -- Returns  the rest of the log
+${HEAD}
 local entries = {}
-for number = ARGV[1] + 1, tonumber(redis.call("HGET", KEYS[1], "logged") or 0) do
+for number = ARGV[1] + 1, tonumber(logged or 0) do
   entries[#entries + 1] = redis.call("HGET", KEYS[1], "e:" .. number)
 end
 return entries`,

@@ -1,5 +1,5 @@
 import { MAX_IGNORED_EVENTS } from "../../../contract/limits.ts";
-import { DUE, LISTED, REQUESTS, SET_ARGUMENTS } from "./fragments.ts";
+import { DUE, HEAD, LISTED, REQUESTS, SET_ARGUMENTS } from "./fragments.ts";
 import { script } from "./script.ts";
 
 const REMEMBERED_NOTES = 32;
@@ -11,13 +11,14 @@ export const NOTE = script(
 -- KEYS     run
 -- ARGV     nonce (fixed length, starting with a space), keep (1 or 0), events, then field and text of each payload
 local run, nonce = KEYS[1], ARGV[1]
-local logged, notes, erased = unpack(redis.call("HMGET", run, "logged", "notes", "erased"))
-notes = notes or ""
-if not logged or string.find(notes, nonce, 1, true) then return end
+${HEAD}
+local notes = redis.call("HGET", run, "notes") or ""
+if not head or string.find(notes, nonce, 1, true) then return end
 ${SET_ARGUMENTS}
 redis.call("HSET", run, "notes", string.sub(notes .. nonce, -${REMEMBERED_NOTES} * #nonce))
 if redis.call("HINCRBY", run, "ignored", 1) > ${MAX_IGNORED_EVENTS} and ARGV[2] == "0" then return end
-redis.call("HSET", run, "logged", logged + 1, "e:" .. (logged + 1), ARGV[3])
+logged = logged + 1
+redis.call("HSET", run, "head", head_text(), "e:" .. logged, ARGV[3])
 if not erased then set_arguments(run, 4, #ARGV) end`,
 );
 
@@ -29,13 +30,14 @@ export const SWAP_LEASE = script(
 -- ARGV     run id, holder, next holder, next until (the last two "" to release)
 -- Returns  swapped | refused
 local run, index = KEYS[1], KEYS[2]
-local id, holder, next_holder, next_until = unpack(ARGV)
-local was_holder, was_until, deadline = unpack(redis.call("HMGET", run, "holder", "until", "deadline"))
-if was_holder == "" or (was_holder ~= holder and was_holder ~= next_holder) then return "refused" end
+local id, claimed_holder, next_holder, next_until = unpack(ARGV)
+${HEAD}
+if not head or holder == "" or (holder ~= claimed_holder and holder ~= next_holder) then return "refused" end
 ${DUE}
-redis.call("HSET", run, "holder", next_holder, "until", next_until)
-redis.call("ZREM", index, due_member(id, was_until, deadline))
-local due = due_member(id, next_until, deadline)
+redis.call("ZREM", index, due_member(id, lease_until, deadline))
+holder, lease_until = next_holder, next_until
+redis.call("HSET", run, "head", head_text())
+local due = due_member(id, lease_until, deadline)
 if due then redis.call("ZADD", index, "0", due) end
 return "swapped"`,
 );
@@ -46,8 +48,8 @@ export const APPEND_TEXT = script(
 -- Appends a chunk of provisional text. A writer numbers its chunks in rising order, so a resent one is dropped.
 -- KEYS     run, text
 -- ARGV     writer, number, chunk
-local version, erased, writer, number = unpack(redis.call("HMGET", KEYS[1], "version", "erased", "writer", "chunk"))
-if not version or erased or (writer == ARGV[1] and tonumber(number) >= tonumber(ARGV[2])) then return end
+local head, erased, writer, number = unpack(redis.call("HMGET", KEYS[1], "head", "erased", "writer", "chunk"))
+if not head or erased or (writer == ARGV[1] and tonumber(number) >= tonumber(ARGV[2])) then return end
 redis.call("HSET", KEYS[1], "writer", ARGV[1], "chunk", ARGV[2])
 redis.call("RPUSH", KEYS[2], ARGV[3])`,
 );
@@ -61,9 +63,8 @@ export const ERASE = script(
 -- Returns  erased | live | missing
 local run, index, requests, text = unpack(KEYS)
 local id, part = unpack(ARGV)
-local scopes, row, status, ended, lease_until, deadline = unpack(
-  redis.call("HMGET", run, "scopes", "row", "status", "ended", "until", "deadline"))
-if not ended then return "missing" end
+${HEAD}
+if not head then return "missing" end
 if ended == "" then return "live" end
 ${DUE}${LISTED}${REQUESTS}
 local function remove(member) redis.call("ZREM", index, member) end
@@ -81,7 +82,7 @@ end
 for _, field in ipairs(redis.call("HKEYS", run)) do
   if string.sub(field, 1, 2) == "i:" then close_request(run, index, requests, field) end
 end
-each_listed(remove, id, scopes, row, status, ended)
+each_listed(remove, id, redis.call("HGET", run, "listed"), status, ended)
 local due = due_member(id, lease_until, deadline)
 if due then remove(due) end
 redis.call("UNLINK", run)
