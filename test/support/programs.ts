@@ -1,4 +1,4 @@
-import { accessSync, constants, existsSync, readdirSync, statSync } from "node:fs";
+import { accessSync, constants, statSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -7,13 +7,9 @@ export const TOOLS = fileURLToPath(new URL("../../.tools", import.meta.url));
 
 /** The path of a program on PATH or in ./.tools/, if it is in either. */
 export function locateProgram(name: string): string | undefined {
-  const installed = existsSync(TOOLS) ? readdirSync(TOOLS).map((folder) => join(TOOLS, folder, "bin")) : [];
-  const folders = [
-    ...(process.env.PATH ?? "").split(delimiter).filter(Boolean),
-    TOOLS,
-    join(TOOLS, "bin"),
-    ...installed,
-  ];
+  // Not in other programs' environments: Valkey's has a "redis-server" that is Valkey.
+  const installed = [join(TOOLS, name, "bin"), join(TOOLS, "bin"), TOOLS];
+  const folders = [...(process.env.PATH ?? "").split(delimiter).filter(Boolean), ...installed];
   return folders.map((folder) => join(folder, name)).find(isExecutable);
 }
 
