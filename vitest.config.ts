@@ -6,7 +6,10 @@ const here = (path: string): string => fileURLToPath(new URL(path, import.meta.u
 
 // Tests import "pawl" as users do, and get the source through the type checker's own table.
 const paths: Record<string, [string]> = JSON.parse(readFileSync(here("tsconfig.json"), "utf8")).compilerOptions.paths;
-const alias = Object.entries(paths).map(([name, [path]]) => ({ find: new RegExp(`^${name}$`), replacement: here(path) }));
+const alias = Object.entries(paths).map(([name, [path]]) => ({
+  find: new RegExp(`^${name}$`),
+  replacement: here(path),
+}));
 
 const project = (name: string, include: string[], exclude: string[] = []) => ({
   resolve: { alias },

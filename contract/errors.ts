@@ -7,6 +7,7 @@ export type PawlErrorCode =
   | "key_conflict"
   | "forbidden"
   | "admission_unavailable"
+  | "config_unavailable"
   | "limit_exceeded"
   | "harness_closed"
   | "store_unavailable"

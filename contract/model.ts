@@ -30,7 +30,12 @@ export type ToolCallPart = Annotated & {
   providerExecuted?: boolean;
 };
 export type ToolOutput = { type: "text" | "error-text"; value: string } | { type: "json" | "error-json"; value: Json };
-export type ToolResultPart = Annotated & { type: "tool-result"; toolCallId: string; toolName: string; output: ToolOutput };
+export type ToolResultPart = Annotated & {
+  type: "tool-result";
+  toolCallId: string;
+  toolName: string;
+  output: ToolOutput;
+};
 
 export type AssistantPart = TextPart | FilePart | ReasoningPart | ToolCallPart | ToolResultPart;
 
@@ -114,7 +119,10 @@ export interface ModelFailure {
 }
 
 /** `usage` is what the attempt cost, all its retries included. A provider's definite refusal costs nothing. */
-export type ModelOutcome = { usage: TokenUsage } & ({ ok: true; reply: ModelReply } | { ok: false; failure: ModelFailure });
+export type ModelOutcome = { usage: TokenUsage } & (
+  | { ok: true; reply: ModelReply }
+  | { ok: false; failure: ModelFailure }
+);
 
 export function textOf(reply: ModelReply): string {
   return reply.content.map((part) => (part.type === "text" ? part.text : "")).join("");

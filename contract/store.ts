@@ -51,8 +51,6 @@ export interface Commit {
   /** By id. The same id always comes with the same text, and may come again. */
   payloads: Record<string, string>;
   listing: Listing;
-  /** The status at `expectedVersion`. */
-  priorStatus?: RunStatus;
   lease: Lease | null | "keep";
   /** The run is due at this time or at the end of its lease, whichever is first. With neither, it is never due. */
   deadlineAtMs?: number;

@@ -31,7 +31,6 @@ export function commitOf(runId: string, version: number, changes: Changes = {}):
     record: `record ${version}`,
     events: `events ${version}`,
     payloads: {},
-    ...(version > 1 && { priorStatus: "running" }),
     lease: null,
     opened: [],
     closed: [],

@@ -1,0 +1,48 @@
+import { durationMistake, HOUR_MS } from "./budget.ts";
+import { sha256 } from "./digest.ts";
+import type { Gate, OpenRequest, RunIdentity, Terms } from "./record.ts";
+import type { ApprovalOptions } from "./scope.ts";
+
+export const DEFAULT_ROLE = "approver";
+
+export function requestIdOf(runId: string, number: number): string {
+  return `${runId}.${number}`;
+}
+
+export function parseRequestId(id: string): { runId: string; number: number } | undefined {
+  const [, runId, number] = /^([\w-]{1,128})\.([1-9]\d{0,8})$/.exec(id) ?? [];
+  return runId === undefined ? undefined : { runId, number: Number(number) };
+}
+
+export function expiryOf(request: OpenRequest): number {
+  return request.openedAtMs + request.expiresInMs;
+}
+
+/** Covers all that a reviewer is shown and all that their approval will let run. Refs stand for their content. */
+export function digestOf(run: Pick<RunIdentity, "id" | "tenant" | "salt">, request: OpenRequest): string {
+  const { number, version, kind, subject, evidence, policy, gate, calls, plan, duplicateOf } = request;
+  const covered = calls.map((call) => [call.tool, call.args, call.policy]);
+  const terms = [kind, subject, evidence, covered, plan, duplicateOf, policy, gate.role, gate.by, expiryOf(request)];
+  return sha256(JSON.stringify([run.salt, run.tenant, run.id, number, version, terms]));
+}
+
+export function audienceOf(gate: Gate, requester: string | undefined): string {
+  return gate.by === "requester" ? `actor:${requester ?? ""}` : `role:${gate.role ?? DEFAULT_ROLE}`;
+}
+
+/** The gate and the patience that a user's options come to. */
+export function gateOf({
+  role,
+  by,
+  expiresInMs = 72 * HOUR_MS,
+}: ApprovalOptions = {}): Pick<Terms, "gate" | "expiresInMs"> {
+  return { gate: { role, by }, expiresInMs };
+}
+
+export function approvalMistake({ role, by, expiresInMs }: ApprovalOptions = {}): string | undefined {
+  if (by !== undefined && by !== "requester") return `approval.by is "${String(by)}". Use "requester", or name a role.`;
+  if (by !== undefined && role !== undefined) return "approval has both `role` and `by`. Keep one.";
+  if (role !== undefined && (typeof role !== "string" || role === ""))
+    return 'approval.role must be a name, such as "manager".';
+  return durationMistake("approval.expiresInMs", expiresInMs);
+}

@@ -1,0 +1,73 @@
+import type { Budget, Spent } from "./budget.ts";
+import type { CheckResult } from "./checks.ts";
+import type { EventType } from "./events.ts";
+import type { Json } from "./json.ts";
+import type { TokenUsage } from "./model.ts";
+import type { AttemptType, Ref, Risk } from "./record.ts";
+import type { State, TerminalState } from "./states.ts";
+
+export type DecisionOwner = "harness" | "policy" | "reviewer" | "requester" | "operator" | "clock" | "tool";
+
+/** Names the chart that made a decision. It changes when an edge is added, removed or given a new meaning. */
+export const CHART_VERSION = "controlLoop@1";
+
+/** The record of one decision. It holds codes and references, never prompts or replies. */
+export interface ControlEvent {
+  id: string;
+  runId: string;
+  correlationId: string;
+  workflow: string;
+  workflowVersion: number;
+  harness: string;
+  /** A "denial" and a "call" tell of one tool call. An "ignored" event changed nothing. */
+  kind: "transition" | "call" | "denial" | "ignored";
+  /** The number of the event in its run. An ignored event repeats that of the one before. */
+  sequence: number;
+  /** The id of the edge taken. */
+  transition?: string;
+  from: State;
+  to: State;
+  trigger: EventType;
+  /** The version under which this was stored, and the one that it was decided from. */
+  version: number;
+  priorVersion: number;
+  owner: DecisionOwner;
+  reason: string;
+  /** Under `no_progress`: the failure that kept coming back. */
+  cause?: string;
+  at: string;
+
+  policy: string;
+  stage?: string;
+  route?: string;
+  prompt?: Ref;
+  context?: string;
+  candidate?: Ref;
+  supersedes?: string;
+
+  checks?: CheckResult[];
+  fingerprint?: string;
+  attempt?: { type: AttemptType; id?: string; model?: string; request?: string; consulting?: string };
+  usage?: TokenUsage;
+  /** What had been spent. `limits` is given with the first event, and when they are tightened. */
+  budget: { before: Spent; after: Spent; limits?: Budget };
+  approvals?: { id: string; digest?: string; decision?: string; reviewer?: string }[];
+  call?: AuditedCall;
+  outcome?: TerminalState;
+  /** The payloads that the decision rests on. */
+  evidence?: Ref[];
+  /** With `events_dropped`: how many. */
+  count?: number;
+}
+
+export interface AuditedCall {
+  id: string;
+  toolCallId: string;
+  tool: string;
+  risk?: Risk;
+  status: "running" | "unknown" | "succeeded" | "failed" | "denied";
+  /** Redacted. The payloads that `refs` names hold the true values. */
+  args?: Json;
+  output?: Json;
+  refs: { args: Ref; result?: Ref };
+}

@@ -1,0 +1,39 @@
+import type { Spent } from "./budget.ts";
+import type { Facts } from "./events.ts";
+import type { Remedy, RunContext } from "./record.ts";
+import { callsOf, isSettled, unaskedCalls } from "./turn.ts";
+
+// What each kind of work asks of the budget. Guards test these, and actions name the line that fell short.
+
+export const REMEDY_LINES = {
+  replay: "replays",
+  repair: "repairs",
+  regenerate: "regenerations",
+  reprepare: "reprepares",
+  replan: "replans",
+  reroute: "reroutes",
+  clarify: "clarifications",
+} as const;
+
+/** A remedy is worth starting only if the model call that it leads to can be made. */
+export function remedyNeeds(remedy: Exclude<Remedy, "stop">): Spent {
+  return { [REMEDY_LINES[remedy]]: 1, modelCalls: 1, tokens: 1, activeMs: 1 };
+}
+
+export function requestNeeds({ inputTokens, leastCost }: Facts["request.built"]): Spent {
+  return { modelCalls: 1, tokens: inputTokens + 1, cost: leastCost, activeMs: 1 };
+}
+
+/** A turn is afforded whole, so that nobody is asked to approve a call that could not then run. */
+export function turnNeeds(context: RunContext): Spent {
+  const toolCalls = callsOf(context).filter((call) => !isSettled(call)).length;
+  return toolCalls === 0 ? {} : { toolCalls, approvals: unaskedCalls(context).length, activeMs: 1 };
+}
+
+export function isStalled({ failure, fingerprints }: RunContext): boolean {
+  return failure?.fingerprint !== undefined && fingerprints?.includes(failure.fingerprint) === true;
+}
+
+export function untriedRoutes({ triedRoutes }: RunContext, { eligible }: Facts["routes.assessed"]): string[] {
+  return eligible.filter((route) => !triedRoutes?.includes(route));
+}

@@ -1,0 +1,112 @@
+import { shortHash } from "./digest.ts";
+import { decode, encode } from "./encoding.ts";
+import { PawlError } from "./errors.ts";
+import type { Ref, RunIdentity } from "./record.ts";
+import { describeDefects, type Parsed } from "./schema.ts";
+import type { Store } from "./store.ts";
+
+// Marks a schema's input that is stored in place of its result.
+const UNPARSED = "!";
+
+export function refOf(salt: string, text: string): Ref {
+  return shortHash(salt + text);
+}
+
+/**
+ * Encodes a schema's result, so that a random default reads the same after a restart. An instance of the user's own
+ * class can't be stored; its source is, and `getParsed` sends that through the schema again.
+ */
+export function encodeParsed(value: unknown, source: unknown): string {
+  try {
+    return encode(value);
+  } catch {
+    return UNPARSED + encode(source);
+  }
+}
+
+/** A stored value as people are shown it. */
+export function display(text: string): unknown {
+  return decode(text.startsWith(UNPARSED) ? text.slice(UNPARSED.length) : text);
+}
+
+/** One run's inputs, prompts, replies and results. New ones are held here until a commit takes them along. */
+export class Payloads {
+  readonly #store: Store;
+  readonly #run: Pick<RunIdentity, "id" | "salt">;
+  readonly #texts = new Map<Ref, string>();
+  readonly #shared = new Map<Ref, unknown>();
+  #unsaved: Record<Ref, string> = {};
+
+  constructor(store: Store, run: Pick<RunIdentity, "id" | "salt">) {
+    this.#store = store;
+    this.#run = run;
+  }
+
+  put(value: unknown): Ref {
+    return this.putText(encode(value));
+  }
+
+  putText(text: string): Ref {
+    const ref = refOf(this.#run.salt, text);
+    if (!this.#texts.has(ref)) {
+      this.#texts.set(ref, text);
+      this.#unsaved[ref] = text;
+    }
+    return ref;
+  }
+
+  /** A fresh copy, which user code may change freely. */
+  async get<T = unknown>(ref: Ref): Promise<T> {
+    return display(await this.text(ref)) as T;
+  }
+
+  async getParsed(ref: Ref, parse: (source: unknown) => Promise<Parsed>): Promise<unknown> {
+    const text = await this.text(ref);
+    if (!text.startsWith(UNPARSED)) return decode(text);
+    const parsed = await parse(display(text));
+    if (parsed.ok) return parsed.value;
+    const defects = describeDefects(parsed.defects, "value");
+    const advice = "Register the version of the workflow that wrote it; the run is unchanged.";
+    throw new PawlError(
+      "unknown_workflow",
+      `A value of run ${this.#run.id} no longer fits its schema (${defects}). ${advice}`,
+    );
+  }
+
+  /** The same object each time, for what is read on every turn. It must not be changed. */
+  async shared<T>(ref: Ref): Promise<T> {
+    if (!this.#shared.has(ref)) this.#shared.set(ref, await this.get(ref));
+    return this.#shared.get(ref) as T;
+  }
+
+  has(ref: Ref): boolean {
+    return this.#texts.has(ref);
+  }
+
+  async text(ref: Ref): Promise<string> {
+    if (!this.#texts.has(ref)) await this.load([ref]);
+    const text = this.#texts.get(ref);
+    if (text !== undefined) return text;
+    throw new PawlError(
+      "record_corrupt",
+      `Payload ${ref} of run ${this.#run.id} is missing or was altered. Restore it from a backup, or cancel the run; it is unchanged.`,
+    );
+  }
+
+  /** Fetches `refs`, or everything, in one round trip. Text that no longer matches its ref is left out. */
+  async load(refs?: (Ref | undefined)[]): Promise<void> {
+    const missing = refs?.filter((ref): ref is Ref => ref !== undefined && !this.#texts.has(ref));
+    if (missing?.length === 0) return;
+    for (const [ref, text] of Object.entries(await this.#store.payloads(this.#run.id, missing))) {
+      if (refOf(this.#run.salt, text) === ref) this.#texts.set(ref, text);
+    }
+  }
+
+  unsaved(): Record<Ref, string> {
+    return { ...this.#unsaved };
+  }
+
+  markSaved(saved: Record<Ref, string>): void {
+    this.#unsaved = Object.fromEntries(Object.entries(this.#unsaved).filter(([ref]) => !(ref in saved)));
+  }
+}

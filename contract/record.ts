@@ -1,0 +1,222 @@
+import { z } from "zod";
+import { BUDGET_LINES, type Budget, type Spent } from "./budget.ts";
+import { DENIALS, type DenialCode } from "./reasons.ts";
+import { ACTORS, STATES } from "./states.ts";
+
+/** The stored format. A change to anything in this file needs a new number and a migration. */
+export const FORMAT = 1;
+
+const text = z.string();
+const count = z.number();
+const flag = z.boolean();
+
+/** The id of a payload, which is also a salted hash of it: equal refs mean equal content. */
+export type Ref = string;
+const ref = z.string();
+
+const budgetLine = z.enum(BUDGET_LINES);
+const amounts = z.partialRecord(budgetLine, count);
+const tokenUsage = z.object({ inputTokens: count, outputTokens: count, estimated: flag });
+
+const identity = z.object({
+  id: text,
+  workflow: text,
+  workflowVersion: count,
+  tenant: text.optional(),
+  actor: text.optional(),
+  roles: z.array(text).optional(),
+  correlationId: text.optional(),
+  supersedes: text.optional(),
+  stream: flag.optional(),
+  salt: text,
+  /** The input as it was given. Left out if that could not be stored. */
+  request: ref.optional(),
+  createdAtMs: count,
+});
+
+const label = z.object({ label: text, preserves: z.array(text), lost: z.array(text), notice: text });
+
+/** The part of a workflow's definition that the chart decides by. */
+const policy = z.object({
+  id: text,
+  stages: z.array(text),
+  hasContext: flag.optional(),
+  rerouteOn: z.array(text).optional(),
+  transfer: z.object({ owner: text.optional(), decision: text.optional(), dueInMs: count.optional() }).optional(),
+  fallback: label.extend({ on: z.array(text).optional(), afterWrites: flag }).optional(),
+  waiver: z.object({ covers: z.array(text).optional(), notice: text }).optional(),
+  clarificationMs: count.optional(),
+  reconciliationMs: count.optional(),
+});
+
+const failure = z.object({
+  code: text,
+  remedy: z.enum(["replay", "repair", "regenerate", "reprepare", "replan", "reroute", "clarify", "stop"]),
+  detail: ref.optional(),
+  fingerprint: text.optional(),
+  retryAfterMs: count.optional(),
+  owner: text.optional(),
+  /** Under `no_progress`: the failure that kept coming back. */
+  cause: text.optional(),
+  exhausted: budgetLine.optional(),
+});
+
+const gate = z.object({ role: text.optional(), by: z.literal("requester").optional() });
+
+/** One exact call: this tool, as defined and guarded now, with these arguments. */
+const boundCall = z.object({ tool: text, args: ref, policy: text });
+
+/** What a reviewer will be shown, and what their approval will cover. */
+const terms = z.object({
+  subject: ref,
+  evidence: ref.optional(),
+  policy: text,
+  gate,
+  /** The calls that an approval lets run. */
+  calls: z.array(boundCall),
+  /** For a plan: all the calls of the next stage, those that need an approval of their own included. */
+  plan: ref.optional(),
+  /** The earlier, identical write that this call would repeat. */
+  duplicateOf: text.optional(),
+  expiresInMs: count,
+});
+
+const request = terms.extend({
+  number: count,
+  kind: z.enum(["candidate", "fallback", "waiver", "call"]),
+  callId: text.optional(),
+  toolCallId: text.optional(),
+  version: count,
+  openedAtMs: count,
+  announced: flag,
+});
+
+const grant = boundCall.extend({ request: count, reviewer: ref.optional(), expiresAtMs: count });
+
+const call = z.object({
+  id: text,
+  /** The provider's id for it. */
+  toolCallId: text,
+  tool: text,
+  /** The arguments as proposed, and then as the tool will get them. */
+  input: ref,
+  args: ref.optional(),
+  status: z.enum(["proposed", "ready", "asked", "granted", "running", "unknown", "succeeded", "failed", "denied"]),
+  risk: z.enum(["read", "write", "external"]).optional(),
+  /** It needs a grant, and takes its turn in the model's order. */
+  gated: flag.optional(),
+  idempotent: flag.optional(),
+  policy: text.optional(),
+  timeoutMs: count.optional(),
+  terms: terms.optional(),
+  grant: grant.optional(),
+  revised: flag.optional(),
+  dispatches: count.optional(),
+  deadlineAtMs: count.optional(),
+  denial: z.enum(Object.keys(DENIALS) as DenialCode[]).optional(),
+  result: ref.optional(),
+  /** The result as the model sees it, where that differs. */
+  shown: ref.optional(),
+  settledAtMs: count.optional(),
+  reconciled: flag.optional(),
+  /** The run has had this outcome from this call before. */
+  repeat: flag.optional(),
+});
+
+/** A reply's tool calls, or those of a calls stage. `previous` links to the turn before, which is a payload. */
+const turn = z.object({ previous: ref.optional(), stage: count, reply: ref.optional(), calls: z.array(call) });
+
+const question = z.object({ text: ref, options: z.array(text).optional() });
+
+const context = z.object({
+  run: identity,
+  policy,
+  limits: amounts as z.ZodType<Budget>,
+  spent: amounts as z.ZodType<Spent>,
+  usage: tokenUsage,
+  /** The time of the last event, and the version under which it is stored. */
+  nowMs: count,
+  version: count,
+
+  // The task.
+  input: ref.optional(),
+  /** The values of the stages that passed. Its length is the number of the current stage. */
+  outputs: z.array(ref),
+  answers: z.array(z.object({ question, answer: ref })).optional(),
+  route: z.object({ name: text, alternatives: count }).optional(),
+  triedRoutes: z.array(text).optional(),
+  package: z.object({ id: text, data: ref }).optional(),
+  prompt: ref.optional(),
+
+  // The attempt.
+  attemptType: z.enum(["first", "turn", "replay", "repair", "regenerate", "reprepare", "replan", "reroute", "clarify"]),
+  attempt: z.object({ id: text, model: text, request: text, inputTokens: count, leastCost: count }).optional(),
+  /** The requests sent since the last tool turn. */
+  sent: z.array(text).optional(),
+  /** The router or the judge that the next model call is for. */
+  consulting: text.optional(),
+  opinions: z.array(z.object({ of: text, reply: ref })).optional(),
+  reply: ref.optional(),
+  feedback: z.object({ kind: z.enum(["repair", "replan"]), reply: ref.optional(), defects: ref.optional() }).optional(),
+  failure: failure.optional(),
+  fingerprints: z.array(text).optional(),
+
+  // The decision.
+  candidate: ref.optional(),
+  /** Set once the run has given up on its normal path: why it did. */
+  origin: failure.optional(),
+  fallback: z.object({ value: ref.optional() }).optional(),
+  waivable: z.object({ terms, codes: z.array(text), reply: ref.optional() }).optional(),
+  degraded: label.optional(),
+  requests: z.array(request).optional(),
+  /** The requests that closed without a decision, by number. */
+  lapsed: z.record(text, z.enum(["expired", "stale"])).optional(),
+  question: question.optional(),
+  /** The end of the backoff, the clarification or the reconciliation. */
+  untilMs: count.optional(),
+
+  // Tool calls.
+  turn: turn.optional(),
+  screened: flag.optional(),
+  callCount: count.optional(),
+  /** The calls that a reviewer saw with the last stage's candidate, and the grants that their approval gave. */
+  plan: z.object({ calls: ref, grants: z.array(grant) }).optional(),
+  wrote: flag.optional(),
+  /** The ending that waits for a write's outcome. */
+  ending: z.enum(["cancelled", "failed", "transferred"]).optional(),
+});
+
+const charge = z.object({ id: text, provider: text, model: text, usage: tokenUsage });
+
+export const recordSchema = z.object({
+  format: z.literal(FORMAT),
+  state: z.enum(STATES),
+  /** How many control events the run has had. */
+  sequence: count,
+  /** The open effect. Only a result that names its id counts. */
+  effect: z.object({ id: count, actor: z.enum(ACTORS) }).optional(),
+  /** Charges that the meter may not have heard of. */
+  unsettled: z.array(charge).optional(),
+  context,
+});
+
+export type RunRecord = z.infer<typeof recordSchema>;
+export type RunContext = z.infer<typeof context>;
+export type RunIdentity = z.infer<typeof identity>;
+export type Policy = z.infer<typeof policy>;
+export type Failure = z.infer<typeof failure>;
+export type Remedy = Failure["remedy"];
+export type AttemptType = RunContext["attemptType"];
+export type Gate = z.infer<typeof gate>;
+export type BoundCall = z.infer<typeof boundCall>;
+export type Terms = z.infer<typeof terms>;
+export type OpenRequest = z.infer<typeof request>;
+export type Grant = z.infer<typeof grant>;
+export type Call = z.infer<typeof call>;
+export type Risk = NonNullable<Call["risk"]>;
+export type Turn = z.infer<typeof turn>;
+export type Question = z.infer<typeof question>;
+export type Unsettled = z.infer<typeof charge>;
+
+/** The router's name in `consulting`, which no check's code can take. */
+export const ROUTER = "(router)";

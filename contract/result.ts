@@ -1,0 +1,103 @@
+import type { BudgetLine } from "./budget.ts";
+import type { Message } from "./model.ts";
+import type { DenialCode } from "./reasons.ts";
+
+export interface Usage {
+  modelCalls: number;
+  toolCalls: number;
+  inputTokens: number;
+  outputTokens: number;
+  /** Some call's tokens were not reported, and are a guess. */
+  estimated: boolean;
+  /** In the meter's credits; 0 without prices. */
+  cost: number;
+  activeMs: number;
+}
+
+export interface Reason {
+  code: string;
+  message: string;
+  /** Under `no_progress`: the failure that kept coming back. */
+  cause?: string;
+  /** The line of the budget that allowed no further attempt. */
+  exhausted?: BudgetLine;
+}
+
+export interface Write {
+  callId: string;
+  tool: string;
+  args: unknown;
+  idempotencyKey: string;
+}
+
+/** Proof that a write or an external call happened. */
+export interface Receipt extends Write {
+  output: unknown;
+  at: string;
+  approvalId?: string;
+  /** Left out where a standing policy approved. */
+  reviewer?: string;
+  /** An operator vouched for it; the tool itself did not answer. */
+  reconciled: boolean;
+}
+
+export interface UnknownWrite extends Write {
+  /** Until then the tool may still be at work, and nobody can say that it didn't happen. */
+  deadlineAt: string;
+}
+
+export interface Denial {
+  callId: string;
+  tool: string;
+  args: unknown;
+  code: DenialCode;
+  message: string;
+}
+
+export interface Transfer {
+  owner: string;
+  /** The decision that is wanted of the owner. */
+  decision: string;
+  evidence: { input: unknown; candidate?: unknown };
+  dueAt: string;
+  /** The options with which a new run carries this case on. */
+  continueWith: { supersedes: string };
+}
+
+export interface RunFacts {
+  runId: string;
+  usage: Usage;
+  receipts: Receipt[];
+  denials: Denial[];
+  /** Writes that may or may not have happened. */
+  unknownWrites: UnknownWrite[];
+  /** What the run adds to the conversation: its finished tool turns, and its answer if that was accepted. */
+  messages: Message[];
+}
+
+export type Wait = { status: "waiting"; expiresAt: string } & (
+  | { on: "approval"; approvalIds: string[] }
+  | { on: "clarification"; question: string; questionNumber: number; options?: string[] }
+  | { on: "reconciliation" }
+);
+
+export type Outcome<T, D> =
+  | { status: "accepted"; value: T }
+  | {
+      status: "degraded";
+      partial: D;
+      label: string;
+      preserves: string[];
+      lost: string[];
+      notice: string;
+      reason: Reason;
+    }
+  | Wait
+  | ({ status: "transferred"; reason: Reason } & Transfer)
+  | { status: "rejected" | "failed" | "cancelled"; reason: Reason };
+
+/** How a run ended, or what it waits for. Only an accepted run has a `value`. */
+export type Result<T = unknown, D = unknown> = RunFacts & Outcome<T, D>;
+
+/** A run as it stands, which may be in mid-flight. */
+export type RunView<T = unknown, D = unknown> = RunFacts & (Outcome<T, D> | { status: "running" });

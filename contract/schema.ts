@@ -1,0 +1,66 @@
+import type { JsonSchema } from "./json.ts";
+
+interface Issue {
+  readonly message: string;
+  readonly path?: readonly (PropertyKey | { readonly key: PropertyKey })[] | undefined;
+}
+
+type Validation<T> = { readonly value: T; readonly issues?: undefined } | { readonly issues: readonly Issue[] };
+
+/** A Standard Schema, such as zod's. One that a model has to meet must also give its JSON Schema. */
+export interface Schema<In = unknown, Out = In> {
+  readonly "~standard": {
+    readonly validate: (value: unknown) => Validation<Out> | Promise<Validation<Out>>;
+    readonly types?: { readonly input: In; readonly output: Out } | undefined;
+    readonly jsonSchema?: { readonly input: (options: { target: string; libraryOptions?: JsonSchema }) => JsonSchema };
+  };
+}
+
+export interface Defect {
+  path: PropertyKey[];
+  message: string;
+}
+
+export type Parsed<T = unknown> = { ok: true; value: T } | { ok: false; defects: Defect[] };
+
+export function isSchema(value: unknown): value is Schema {
+  return typeof (value as Partial<Schema> | undefined)?.["~standard"]?.validate === "function";
+}
+
+export async function parse<T>(schema: Schema<unknown, T>, value: unknown): Promise<Parsed<T>> {
+  const result = await schema["~standard"].validate(value);
+  if (!result.issues) return { ok: true, value: result.value };
+  const defects = result.issues.map(({ message, path = [] }) => ({
+    message,
+    path: path.map((step) => (typeof step === "object" ? step.key : step)),
+  }));
+  return { ok: false, defects };
+}
+
+const LISTED_DEFECTS = 20;
+
+/** One line for each defect, naming its field. */
+export function describeDefects(defects: Defect[], whole: string): string {
+  const lines = defects
+    .slice(0, LISTED_DEFECTS)
+    .map(({ path, message }) => `${path.map(String).join(".") || whole}: ${message}`);
+  if (defects.length > LISTED_DEFECTS) lines.push(`and ${defects.length - LISTED_DEFECTS} more`);
+  return lines.join("\n");
+}
+
+// JSON has no dates, so a model is asked for the text that `z.coerce.date()` reads.
+function datesAsText({
+  zodSchema,
+  jsonSchema,
+}: {
+  zodSchema: { _zod: { def: { type: string } } };
+  jsonSchema: JsonSchema;
+}): void {
+  if (zodSchema._zod.def.type === "date") Object.assign(jsonSchema, { type: "string", format: "date-time" });
+}
+
+/** The JSON that the schema accepts, before any transform. */
+export function jsonSchemaOf(schema: Schema): JsonSchema | undefined {
+  const libraryOptions = { unrepresentable: "any", override: datesAsText };
+  return schema["~standard"].jsonSchema?.input({ target: "draft-07", libraryOptions });
+}

@@ -1,0 +1,41 @@
+import type { Call, RunContext } from "./record.ts";
+
+// Readings of the current tool turn, on which guards, actions and actors must agree.
+
+export function callsOf(context: RunContext): Call[] {
+  return context.turn?.calls ?? [];
+}
+
+export function isSettled(call: Call): boolean {
+  return call.status === "succeeded" || call.status === "failed" || call.status === "denied";
+}
+
+export function isWrite(call: Call): boolean {
+  return call.risk !== "read";
+}
+
+/** Gated calls run one at a time, in the order proposed. */
+export function nextGatedCall(context: RunContext): Call | undefined {
+  return callsOf(context).find((call) => call.gated && !isSettled(call));
+}
+
+/** The reads that can run now, together. In a calls stage, a read that was listed after a write waits for it. */
+export function readyReads(context: RunContext): Call[] {
+  const calls = callsOf(context);
+  const barrier = context.turn?.reply === undefined ? nextGatedCall(context) : undefined;
+  return calls.slice(0, barrier && calls.indexOf(barrier)).filter((call) => !call.gated && call.status === "ready");
+}
+
+export function callsWith(context: RunContext, status: Call["status"]): Call[] {
+  return callsOf(context).filter((call) => call.status === status);
+}
+
+/** The cleared calls for which nobody has been asked yet. */
+export function unaskedCalls(context: RunContext): Call[] {
+  return callsWith(context, "ready").filter((call) => call.gated);
+}
+
+/** Whether the current stage is a list of calls, as opposed to a model's. */
+export function isCallsStage({ turn, outputs, fallback }: RunContext): boolean {
+  return turn !== undefined && turn.reply === undefined && turn.stage === outputs.length && !fallback;
+}
