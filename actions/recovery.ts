@@ -1,0 +1,92 @@
+import { shortfall, spend } from "../contract/budget.ts";
+import { severityOf } from "../contract/checks.ts";
+import type { Fact } from "../contract/events.ts";
+import { isStalled, REMEDY_LINES, remedyNeeds } from "../contract/needs.ts";
+import type { Remedy, RunContext } from "../contract/record.ts";
+import { blameRepetition } from "./blame.ts";
+import type { Update } from "./update.ts";
+
+export function rememberFailure({ failure, fingerprints = [] }: RunContext): Update {
+  const fingerprint = failure?.fingerprint;
+  return fingerprint === undefined ? {} : { fingerprints: [...fingerprints, fingerprint] };
+}
+
+function begin(context: RunContext, remedy: Exclude<Remedy, "stop" | "clarify">): Update {
+  return {
+    ...rememberFailure(context),
+    attemptType: remedy,
+    spent: spend(context.spent, { [REMEDY_LINES[remedy]]: 1 }),
+  };
+}
+
+/** The model is shown its last candidate and what was wrong with that one. Nothing older piles up. */
+function feedbackOf({ reply, failure }: RunContext, kind: "repair" | "replan"): Update {
+  return { feedback: { kind, reply, defects: failure?.detail } };
+}
+
+export const spendReplay = (context: RunContext): Update => begin(context, "replay");
+export const spendRepair = (context: RunContext): Update => ({
+  ...begin(context, "repair"),
+  ...feedbackOf(context, "repair"),
+});
+export const spendReplan = (context: RunContext): Update => ({
+  ...begin(context, "replan"),
+  ...feedbackOf(context, "replan"),
+});
+export const spendRegeneration = (context: RunContext): Update => begin(context, "regenerate");
+export const spendReprepare = (context: RunContext): Update => ({
+  ...begin(context, "reprepare"),
+  package: undefined,
+  feedback: undefined,
+});
+
+export function spendReroute(context: RunContext): Update {
+  const { triedRoutes = [], route } = context;
+  return {
+    ...begin(context, "reroute"),
+    triedRoutes: route ? [...triedRoutes, route.name] : triedRoutes,
+    route: undefined,
+    package: undefined,
+    consulting: undefined,
+    opinions: undefined,
+    feedback: undefined,
+  };
+}
+
+/** Settles why the normal path was left. Whatever fails afterwards, this stays the run's reason. */
+export function giveUp(context: RunContext): Update {
+  const { origin, failure } = context;
+  const exhausted =
+    failure && failure.remedy !== "stop" ? shortfall(context, remedyNeeds(failure.remedy)) : failure?.exhausted;
+  const cause =
+    origin ?? (isStalled(context) ? blameRepetition(context).failure : failure && { ...failure, exhausted });
+  return { origin: cause, failure: cause, consulting: undefined, opinions: undefined };
+}
+
+export function startFallback(): Update {
+  return { fallback: {}, candidate: undefined };
+}
+
+export function recordFallback(_: RunContext, { value }: Fact<"fallback.produced">): Update {
+  return { fallback: { value } };
+}
+
+export function recordCandidate(_: RunContext, { value }: Fact<"candidate.checked">): Update {
+  return { candidate: value };
+}
+
+/** A waiver covers the soft checks of a well-formed candidate for the last stage, and never a policy. */
+export function keepForWaiver(context: RunContext, { checks, terms }: Fact<"candidate.checked">): Update {
+  const { policy, outputs, origin, reply } = context;
+  if (!policy.waiver || !terms || origin || outputs.length + 1 < policy.stages.length) return {};
+  const soft = checks.filter(({ status, onFail }) => status !== "passed" && severityOf(onFail) === "soft");
+  const covers = policy.waiver.covers;
+  const isCovered = soft.every(({ code, layer }) => layer !== "admissibility" && (covers?.includes(code) ?? true));
+  return isCovered ? { waivable: { terms, reply, codes: soft.map(({ code }) => code) } } : {};
+}
+
+export function labelDegraded({ degraded, policy, origin }: RunContext): Update {
+  if (degraded || !policy.fallback) return { failure: origin };
+  const { label, preserves, lost, notice } = policy.fallback;
+  return { degraded: { label, preserves, lost, notice }, failure: origin };
+}

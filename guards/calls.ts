@@ -1,0 +1,74 @@
+import { shortfall } from "../contract/budget.ts";
+import type { RunEvent } from "../contract/events.ts";
+import type { RunContext } from "../contract/record.ts";
+import { callsOf, callsWith, isSettled, isWrite, nextGatedCall, readyReads, unaskedCalls } from "../contract/turn.ts";
+
+export { isCallsStage } from "../contract/turn.ts";
+
+export function isScreened({ screened }: RunContext): boolean {
+  return screened === true;
+}
+
+export function hasReadyReads(context: RunContext): boolean {
+  return readyReads(context).length > 0;
+}
+
+export function hasUnaskedCalls(context: RunContext): boolean {
+  return unaskedCalls(context).length > 0;
+}
+
+/** Screening has just held the grant against what is about to run, and denied the call if they differ. */
+export function isNextCallGranted(context: RunContext): boolean {
+  return nextGatedCall(context)?.status === "granted";
+}
+
+export function isTurnComplete(context: RunContext): boolean {
+  return callsOf(context).every(isSettled);
+}
+
+/** One new result is enough to show that the run is getting somewhere. */
+export function isGoingInCircles(context: RunContext): boolean {
+  return (
+    context.turn?.reply !== undefined &&
+    callsOf(context).every((call) => call.repeat || call.denial === "earlier_call_failed")
+  );
+}
+
+export function isWriteInFlight(context: RunContext): boolean {
+  return callsWith(context, "running").some(isWrite);
+}
+
+export function isDispatchOver(context: RunContext): boolean {
+  return callsWith(context, "running").length === 0;
+}
+
+export function hasUnknownWrite(context: RunContext): boolean {
+  return callsWith(context, "unknown").some(isWrite);
+}
+
+/** A call with an unknown outcome runs again only where a second run can do no harm. */
+export function mayRepeatCalls(context: RunContext): boolean {
+  const unknown = callsWith(context, "unknown");
+  if (unknown.length === 0 || unknown.some((call) => isWrite(call) && !call.idempotent)) return false;
+  const owed = callsOf(context).filter((call) => !isSettled(call)).length;
+  return shortfall(context, { replays: 1, toolCalls: owed, activeMs: 1 }) === undefined;
+}
+
+/** Before its deadline a tool may still be at work, so nobody can know that it did nothing. */
+export function isReconciliationValid(context: RunContext, event: RunEvent<"call.reconciled">): boolean {
+  const call = callsWith(context, "unknown").find(({ id }) => id === event.callId);
+  return call !== undefined && (event.happened || event.atMs >= (call.deadlineAtMs ?? 0));
+}
+
+/** A late "nothing happened" speaks for one dispatch only, so it settles a call that had no other. */
+export function settlesUnknownWrite(context: RunContext, { outcome }: RunEvent<"receipt.arrived">): boolean {
+  const call = callsWith(context, "unknown").find(({ id }) => id === outcome.callId);
+  return (
+    call !== undefined && (outcome.status === "succeeded" || (outcome.status === "failed" && call.dispatches === 1))
+  );
+}
+
+export const isEnding = ({ ending }: RunContext): boolean => ending !== undefined;
+export const isCancelPending = ({ ending }: RunContext): boolean => ending === "cancelled";
+export const isFailurePending = ({ ending }: RunContext): boolean => ending === "failed";
+export const isTransferPending = ({ ending }: RunContext): boolean => ending === "transferred";

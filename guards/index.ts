@@ -1,0 +1,12 @@
+import * as approval from "./approval.ts";
+import * as attempt from "./attempt.ts";
+import * as budget from "./budget.ts";
+import * as calls from "./calls.ts";
+import * as candidate from "./candidate.ts";
+import * as recovery from "./recovery.ts";
+import * as routing from "./routing.ts";
+
+const { refusalOf: _refusalOf, hasAuthority: _hasAuthority, ...decisions } = approval;
+
+/** Every question that the chart asks, each a pure function of the context and the event. */
+export const guards = { ...routing, ...budget, ...attempt, ...candidate, ...recovery, ...decisions, ...calls };

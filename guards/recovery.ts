@@ -1,0 +1,53 @@
+import { shortfall } from "../contract/budget.ts";
+import { isStalled, remedyNeeds } from "../contract/needs.ts";
+import type { Remedy, RunContext } from "../contract/record.ts";
+import { isCallsStage } from "../contract/turn.ts";
+
+type Attempt = Exclude<Remedy, "stop">;
+
+function canAfford(context: RunContext, remedy: Attempt): boolean {
+  return shortfall(context, remedyNeeds(remedy)) === undefined;
+}
+
+/** Eligible, changed and affordable. A fallback gets no second model answer, though its judges may be replayed. */
+function may(context: RunContext, remedy: Attempt): boolean {
+  const isOpenToIt = context.origin === undefined || (context.consulting !== undefined && remedy === "replay");
+  return context.failure?.remedy === remedy && isOpenToIt && !isStalled(context) && canAfford(context, remedy);
+}
+
+export const mayReplay = (context: RunContext): boolean => may(context, "replay");
+export const mayRepair = (context: RunContext): boolean => may(context, "repair");
+export const mayRegenerate = (context: RunContext): boolean => may(context, "regenerate");
+export const mayReprepare = (context: RunContext): boolean => may(context, "reprepare");
+export const mayReplan = (context: RunContext): boolean => may(context, "replan");
+export const mayClarify = (context: RunContext): boolean => may(context, "clarify");
+
+/** Whether a list of reason codes names the present failure. */
+function names(codes: string[], context: RunContext): boolean {
+  const code = context.failure?.code;
+  return codes.some((named) => named === code || (named === "no_progress" && isStalled(context)));
+}
+
+export function mayReroute(context: RunContext): boolean {
+  if (context.origin || !context.route?.alternatives || !canAfford(context, "reroute")) return false;
+  return may(context, "reroute") || (!mayReplay(context) && names(context.policy.rerouteOn ?? [], context));
+}
+
+/** A reviewer's revision is a repair, so it needs a model's own candidate and budget for one. */
+export function mayRevise(context: RunContext): boolean {
+  return context.origin === undefined && !isCallsStage(context) && canAfford(context, "repair");
+}
+
+export function mayFallBack(context: RunContext): boolean {
+  const declared = context.policy.fallback;
+  if (!declared || context.origin) return false;
+  return (!context.wrote || declared.afterWrites) && (!declared.on || names(declared.on, context));
+}
+
+export function mayAskForWaiver({ waivable }: RunContext): boolean {
+  return waivable !== undefined;
+}
+
+export function hasOwner({ policy }: RunContext): boolean {
+  return policy.transfer?.owner !== undefined;
+}

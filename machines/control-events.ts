@@ -1,0 +1,180 @@
+import { digestOf, requestIdOf } from "../contract/approval.ts";
+import { type AuditedCall, CHART_VERSION, type ControlEvent } from "../contract/control-event.ts";
+import type { RunEvent } from "../contract/events.ts";
+import type { Call, Ref, RunContext, RunRecord } from "../contract/record.ts";
+import { isTerminal } from "../contract/states.ts";
+import { callsOf } from "../contract/turn.ts";
+import { CAUSE } from "./edges.ts";
+import type { Move, Position } from "./stepper.ts";
+
+// Turns the edges that a step took into the evidence that is stored with it.
+
+type Decision = Pick<ControlEvent, "kind" | "owner" | "reason" | "sequence">;
+
+function describe(
+  before: Position,
+  after: Position,
+  event: RunEvent,
+  { kind, owner, reason, sequence }: Decision,
+): ControlEvent {
+  const { run, policy, version } = after.context;
+  return {
+    id: `${run.id}:${sequence}`,
+    runId: run.id,
+    correlationId: run.correlationId ?? run.id,
+    workflow: run.workflow,
+    workflowVersion: run.workflowVersion,
+    harness: CHART_VERSION,
+    kind,
+    sequence,
+    from: before.state,
+    to: after.state,
+    trigger: event.type,
+    version,
+    priorVersion: kind === "ignored" ? version : version - 1,
+    owner,
+    reason,
+    at: new Date(event.atMs).toISOString(),
+    policy: policy.id,
+    stage: policy.stages.length > 1 ? policy.stages[before.context.outputs.length] : undefined,
+    route: after.context.route?.name,
+    prompt: after.context.prompt,
+    context: after.context.package?.id,
+    candidate: after.context.candidate ?? after.context.reply,
+    budget: { before: before.context.spent, after: after.context.spent },
+  };
+}
+
+/** The payloads that an event refers to. */
+function evidenceOf(event: RunEvent): Ref[] | undefined {
+  const { input, reply, value, detail, answer, note, signature, args, result, operator } = event as Partial<
+    Record<string, Ref>
+  >;
+  const refs = [input, reply, value, detail, answer, note, signature, args, result, operator].filter(
+    (ref) => ref !== undefined,
+  );
+  return refs.length > 0 ? refs : undefined;
+}
+
+function decisionOf({ run }: RunContext, event: RunEvent): ControlEvent["approvals"] {
+  if (!("request" in event) || typeof event.request !== "number") return undefined;
+  const id = requestIdOf(run.id, event.request);
+  return [event.type === "approval.decided" ? { id, decision: event.decision, reviewer: event.reviewer?.id } : { id }];
+}
+
+/** What the trigger itself said. It goes with the first edge that the trigger took. */
+function factsOf(context: RunContext, event: RunEvent): Partial<ControlEvent> {
+  return {
+    evidence: evidenceOf(event),
+    approvals: decisionOf(context, event),
+    checks: event.type === "candidate.checked" ? event.checks : undefined,
+    usage: "usage" in event ? event.usage : undefined,
+  };
+}
+
+function describeEdge(before: Position, move: Move, event: RunEvent, sequence: number): ControlEvent {
+  const { edge, context } = move;
+  const { failure, run } = context;
+  const [only, ...others] = edge.reasons;
+  const isBlamed = only === CAUSE || others.length > 0 || only === "no_progress";
+  const reason = (isBlamed ? failure?.code : only) ?? CAUSE;
+  const described = describe(before, move, event, { kind: "transition", owner: edge.owner, reason, sequence });
+  described.transition = edge.id;
+  if (isBlamed) Object.assign(described, { cause: failure?.cause, fingerprint: failure?.fingerprint });
+  if (before.state === "received") described.supersedes = run.supersedes;
+  if (before.state === "received" || context.limits !== before.context.limits) described.budget.limits = context.limits;
+  if (isTerminal(move.state)) described.outcome = move.state;
+
+  const attempt = context.attempt ?? before.context.attempt;
+  if (attempt || context.attemptType !== before.context.attemptType) {
+    const consulting = context.consulting ?? before.context.consulting;
+    described.attempt = {
+      type: context.attemptType,
+      id: attempt?.id,
+      model: attempt?.model,
+      request: attempt?.request,
+      consulting,
+    };
+  }
+  return described;
+}
+
+function openedRequests(before: RunContext, after: RunContext): ControlEvent["approvals"] {
+  const opened = after.requests?.filter(({ number }) => number > (before.spent.approvals ?? 0));
+  if (!opened?.length) return undefined;
+  return opened.map((request) => ({
+    id: requestIdOf(after.run.id, request.number),
+    digest: digestOf(after.run, request),
+  }));
+}
+
+const CALL_REASONS = {
+  running: "calls_cleared",
+  unknown: "outcome_unknown",
+  succeeded: "call_succeeded",
+  failed: "call_failed",
+};
+
+function audited(
+  { id, toolCallId, tool, risk, args, input, result }: Call,
+  status: AuditedCall["status"],
+): AuditedCall {
+  return { id, toolCallId, tool, risk, status, refs: { args: args ?? input, result } };
+}
+
+/** Each dispatch, outcome and denial of a call is an event of its own. */
+function describeCalls(before: Position, move: Move, event: RunEvent, sequence: number): ControlEvent[] {
+  if (before.context.turn === move.context.turn) return [];
+  const earlier = new Map(callsOf(before.context).map((call) => [call.id, call.status]));
+  const described: ControlEvent[] = [];
+  for (const call of callsOf(move.context)) {
+    const { status, grant, denial } = call;
+    if (status === earlier.get(call.id) || !(status === "denied" || status in CALL_REASONS)) continue;
+    const reason = denial ?? CALL_REASONS[status as keyof typeof CALL_REASONS];
+    const decision = {
+      kind: denial ? "denial" : "call",
+      owner: move.edge.owner,
+      reason,
+      sequence: sequence + described.length,
+    } as const;
+    const approvals = grant && [{ id: requestIdOf(move.context.run.id, grant.request) }];
+    described.push({
+      ...describe(move, move, event, decision),
+      approvals,
+      call: audited(call, status as AuditedCall["status"]),
+    });
+  }
+  return described;
+}
+
+export function describeMoves(record: RunRecord, event: RunEvent, moves: Move[]): ControlEvent[] {
+  const events: ControlEvent[] = [];
+  let before: Position = record;
+  for (const move of moves) {
+    const described = describeEdge(before, move, event, record.sequence + events.length + 1);
+    if (before === record) Object.assign(described, factsOf(record.context, event));
+    described.approvals = openedRequests(before.context, move.context) ?? described.approvals;
+    events.push(described);
+    events.push(...describeCalls(before, move, event, described.sequence + 1));
+    before = move;
+  }
+  return events;
+}
+
+export function describeIgnored(record: RunRecord, event: RunEvent, why: string): ControlEvent {
+  const reason = event.type === "approval.decided" && why === "not_applicable" ? "decision_refused" : why;
+  const described = describe(record, record, event, {
+    kind: "ignored",
+    owner: "harness",
+    reason,
+    sequence: record.sequence,
+  });
+  if (event.type === "receipt.arrived") {
+    const { callId, status, result } = event.outcome;
+    const call = callsOf(record.context).find(({ id }) => id === callId);
+    if (call) described.call = audited({ ...call, result }, status);
+    return { ...described, evidence: result === undefined ? undefined : [result] };
+  }
+  // Its payloads are not kept, so it refers to none.
+  return { ...described, ...factsOf(record.context, event), evidence: undefined };
+}

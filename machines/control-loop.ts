@@ -1,0 +1,260 @@
+import { and, not } from "xstate";
+import { edge } from "./edges.ts";
+import { because, chart, unannouncedRequest } from "./setup.ts";
+
+/**
+ * The only place where control flow is decided. Each list is tried from the top, and an event that finds no edge is
+ * recorded as ignored. Guards are in `guards/`, actions in `actions/`, actors in `actors/`, contracts in `edges.ts`.
+ */
+// biome-ignore format: one edge to a line reads like the diagram.
+export const controlLoop = chart.createMachine({
+  id: "controlLoop",
+  context: ({ input }) => input,
+  initial: "received",
+
+  states: {
+    received: {
+      description: "The request has an identity, and nothing about it is trusted yet.",
+      invoke: { src: "admission" },
+      on: {
+        "request.admitted": { target: "admitted", actions: "recordInput", meta: edge.admit },
+        "request.refused": { target: "rejected", actions: "blameEvent", meta: edge.refuseRequest },
+      },
+    },
+
+    admitted: {
+      description: "Input and authority are valid. The current stage needs a route.",
+      invoke: { src: "routing" },
+      on: {
+        "input.incomplete": [
+          { guard: "canAffordQuestion", target: "awaitingClarification", actions: ["blameMissingInput", "askRequester"], meta: edge.askForInput },
+          { target: "recoverable", actions: "blameMissingInput", meta: edge.lackInput },
+        ],
+        "routes.assessed": [
+          { guard: and(["hasNoRoute", "hasOwner"]), target: "transferred", actions: because("no_eligible_route"), meta: edge.transferUnroutable },
+          { guard: "hasNoRoute", target: "rejected", actions: because("no_eligible_route"), meta: edge.rejectUnroutable },
+          { guard: "isRouteEvident", target: "routed", actions: "takeFirstRoute", meta: edge.takeFirstRoute },
+          { guard: "isProposalEligible", target: "routed", actions: "takeProposedRoute", meta: edge.takeProposedRoute },
+          { guard: "needsRouter", target: "prepared", actions: "consultRouter", meta: edge.consultRouter },
+          { guard: "isSafeRouteEligible", target: "routed", actions: "takeSafeRoute", meta: edge.takeSafeRoute },
+          { guard: "canAffordQuestion", target: "awaitingClarification", actions: ["blameAmbiguity", "askRequester"], meta: edge.askForRoute },
+          { target: "recoverable", actions: "blameAmbiguity", meta: edge.lackRoute },
+        ],
+      },
+    },
+
+    routed: {
+      description: "One eligible route is chosen. Its context and prompt are being assembled.",
+      invoke: { src: "preparation" },
+      on: {
+        "prompt.ready": { target: "prepared", actions: "recordPrompt", meta: edge.prepare },
+        "route.reserved": { target: "transferred", actions: "blameHumanRoute", meta: edge.transferToPeople },
+        "calls.proposed": { target: "screening", actions: "openTurn", meta: edge.listCalls },
+        "preparation.failed": { target: "recoverable", actions: "blamePreparation", meta: edge.failPreparation },
+      },
+    },
+
+    prepared: {
+      description: "A model call is wanted. Nothing is sent until guards, budget and breaker allow it.",
+      invoke: { src: "clearance" },
+      on: {
+        "request.blocked": { target: "rejected", actions: "blameEvent", meta: edge.blockRequest },
+        "preparation.failed": { target: "recoverable", actions: "blamePreparation", meta: edge.failResolution },
+        "request.built": [
+          { guard: not("canAffordRequest"), target: "recoverable", actions: "blameRequestBudget", meta: edge.lackBudget },
+          { guard: "isRequestRepeated", target: "recoverable", actions: "blameRepetition", meta: edge.refuseRepetition },
+          { guard: "isBreakerOpen", target: "recoverable", actions: because("breaker_open"), meta: edge.tripBreaker },
+          { target: "invoking", actions: "openAttempt", meta: edge.invoke },
+        ],
+      },
+    },
+
+    invoking: {
+      description: "One counted attempt is in flight. Only its own reply can advance the run.",
+      invoke: { src: "invocation" },
+      on: {
+        "model.replied": [
+          { guard: "isConsultingRouter", target: "admitted", actions: ["closeAttempt", "recordReply"], meta: edge.hearRouter },
+          { target: "validating", actions: ["closeAttempt", "recordReply"], meta: edge.receiveReply },
+        ],
+        "model.failed": { target: "recoverable", actions: ["closeAttempt", "blameModel"], meta: edge.failAttempt },
+        "worker.lost": { guard: "canAffordTakeover", target: "recoverable", actions: ["spendTakeover", "writeOffAttempt", because("worker_lost", "replay")], meta: edge.loseAttempt },
+      },
+    },
+
+    validating: {
+      description: "A candidate is being checked, layer by layer. It is a proposal until then.",
+      invoke: { src: "validation" },
+      on: {
+        "calls.proposed": { target: "screening", actions: "openTurn", meta: edge.proposeCalls },
+        "candidate.checked": [
+          { guard: "hasHardFailure", target: "rejected", actions: "blameChecks", meta: edge.rejectCandidate },
+          { guard: "asksForTransfer", target: "transferred", actions: ["recordCandidate", "blameChecks"], meta: edge.transferCandidate },
+          { guard: "hasSoftFailure", target: "recoverable", actions: ["blameChecks", "keepForWaiver"], meta: edge.findDefect },
+          { guard: "needsJudge", target: "prepared", actions: ["recordCandidate", "consultJudge"], meta: edge.consultJudge },
+          { guard: and(["asksForReview", "canAffordApproval"]), target: "awaitingApproval", actions: ["recordCandidate", "requestReview"], meta: edge.requestReview },
+          { guard: "asksForReview", target: "recoverable", actions: ["recordCandidate", "blameApprovalBudget"], meta: edge.lackReview },
+          { guard: and(["passedEveryCheck", "isOffNormalPath"]), target: "degraded", actions: ["recordCandidate", "labelDegraded"], meta: edge.degrade },
+          { guard: and(["passedEveryCheck", "hasMoreStages"]), target: "admitted", actions: ["recordCandidate", "passStage", "enterNextStage"], meta: edge.passStage },
+          { guard: "passedEveryCheck", target: "accepted", actions: ["recordCandidate", "passStage"], meta: edge.accept },
+        ],
+      },
+    },
+
+    recoverable: {
+      description: "A classified failure is at hand. Another attempt must be eligible, changed and affordable.",
+      entry: "startBackoff",
+      exit: "endWait",
+      after: {
+        backoff: { guard: "mayReplay", target: "prepared", actions: "spendReplay", meta: edge.replay },
+      },
+      always: [
+        { guard: "mayRepair", target: "prepared", actions: "spendRepair", meta: edge.repair },
+        { guard: "mayRegenerate", target: "prepared", actions: "spendRegeneration", meta: edge.regenerate },
+        { guard: "mayReprepare", target: "routed", actions: "spendReprepare", meta: edge.reprepare },
+        { guard: "mayReplan", target: "routed", actions: "spendReplan", meta: edge.replan },
+        { guard: "mayClarify", target: "awaitingClarification", actions: ["rememberFailure", "askRequester"], meta: edge.clarify },
+        { guard: "mayReroute", target: "admitted", actions: "spendReroute", meta: edge.reroute },
+        { guard: and([not("mayReplay"), "mayFallBack"]), target: "fallingBack", actions: ["giveUp", "startFallback"], meta: edge.fallBack },
+        { guard: and([not("mayReplay"), "mayAskForWaiver", "canAffordApproval"]), target: "awaitingApproval", actions: ["giveUp", "requestWaiver"], meta: edge.requestWaiver },
+        { guard: and([not("mayReplay"), "hasOwner"]), target: "transferred", actions: "giveUp", meta: edge.transferStuck },
+        { guard: not("mayReplay"), target: "failed", actions: "giveUp", meta: edge.fail },
+      ],
+    },
+
+    fallingBack: {
+      description: "The declared fallback runs, once. What it gives is checked like any candidate.",
+      invoke: { src: "fallback" },
+      on: {
+        "fallback.produced": { target: "validating", actions: "recordFallback", meta: edge.receiveFallback },
+        "fallback.failed": { target: "recoverable", actions: "blameFallback", meta: edge.failFallback },
+      },
+    },
+
+    screening: {
+      description: "Tool calls go through name, arguments, risk and guardrails, before anyone is asked.",
+      entry: "awaitScreening",
+      invoke: { src: "screening" },
+      on: {
+        "calls.screened": { actions: "recordScreening", meta: edge.screen },
+        "preparation.failed": { target: "recoverable", actions: ["abandonTurn", "blamePreparation"], meta: edge.failScreening },
+        "approval.decided": { guard: "decidesCall", target: "screening", reenter: true, actions: "decideCall", meta: edge.rescreen },
+      },
+      always: [
+        { guard: and(["isScreened", not("canAffordTurn")]), target: "recoverable", actions: ["blameTurnBudget", "abandonTurn"], meta: edge.lackCallBudget },
+        { guard: and(["isScreened", "hasReadyReads"]), target: "dispatching", actions: "dispatchReads", meta: edge.dispatchReads },
+        { guard: and(["isScreened", "hasUnaskedCalls"]), target: "awaitingApproval", actions: "requestCallApprovals", meta: edge.requestCallApprovals },
+        { guard: and(["isScreened", "isNextCallGranted"]), target: "dispatching", actions: "consumeGrant", meta: edge.dispatchWrite },
+        { guard: and(["isScreened", "hasOpenRequests"]), target: "awaitingApproval", meta: edge.awaitDecisions },
+        { guard: and(["isScreened", "isTurnComplete", "isCallsStage"]), target: "validating", meta: edge.endCallsStage },
+        { guard: and(["isScreened", "isTurnComplete", "isGoingInCircles"]), target: "recoverable", actions: because("no_progress"), meta: edge.stopCircling },
+        { guard: and(["isScreened", "isTurnComplete"]), target: "prepared", meta: edge.nextTurn },
+      ],
+    },
+
+    dispatching: {
+      description: "Reads run together, or one write runs alone, its grant already consumed.",
+      invoke: { src: "dispatch" },
+      on: {
+        "calls.settled": { actions: "recordOutcomes", meta: edge.recordOutcomes },
+        "worker.lost": { guard: "canAffordTakeover", actions: ["spendTakeover", "loseCalls"], meta: edge.loseCalls },
+      },
+      always: [
+        { guard: and(["isDispatchOver", "isCancelPending"]), target: "cancelled", meta: edge.finishCancelling },
+        { guard: and(["isDispatchOver", "isFailurePending"]), target: "failed", meta: edge.finishFailing },
+        { guard: and(["isDispatchOver", "isTransferPending"]), target: "transferred", meta: edge.finishTransferring },
+        { guard: and(["isDispatchOver", "mayRepeatCalls"]), target: "dispatching", reenter: true, actions: "repeatCalls", meta: edge.repeatCalls },
+        { guard: and(["isDispatchOver", "hasUnknownWrite"]), target: "awaitingReconciliation", meta: edge.askOperator },
+        { guard: "isDispatchOver", target: "screening", actions: "failUnknownReads", meta: edge.returnOutcomes },
+      ],
+    },
+
+    awaitingClarification: {
+      description: "Only the requester can supply what is missing.",
+      entry: "startClarification",
+      exit: "endWait",
+      on: {
+        "clarification.answered": { guard: "isAnswerCurrent", target: "admitted", actions: "recordAnswer", meta: edge.receiveAnswer },
+      },
+      after: {
+        patience: { target: "cancelled", actions: because("clarification_expired"), meta: edge.expireQuestion },
+      },
+    },
+
+    awaitingApproval: {
+      description: "A decision is wanted on exactly what the request binds. Silence never approves.",
+      invoke: { src: "approval", input: unannouncedRequest },
+      on: {
+        "approver.notified": { target: "awaitingApproval", reenter: true, actions: "markAnnounced", meta: edge.announce },
+        "approver.failed": [
+          { guard: "isAboutCalls", target: "screening", actions: "denyUnanswered", meta: edge.denyUnansweredCall },
+          { target: "rejected", actions: ["closeDecided", "blameEvent"], meta: edge.rejectUnanswered },
+        ],
+        "approval.decided": [
+          { guard: and(["isApproverOverreaching", "isAboutCalls"]), target: "screening", actions: "denyUnanswered", meta: edge.denyOverreach },
+          { guard: "isApproverOverreaching", target: "rejected", actions: ["closeDecided", because("approver_error")], meta: edge.rejectOverreach },
+          { guard: "decidesCall", target: "screening", actions: "decideCall", meta: edge.decideCall },
+          { guard: and(["isApproved", "failsHardCheckAgain"]), target: "rejected", actions: ["closeDecided", "blameRecheck"], meta: edge.rejectOnRecheck },
+          { guard: and(["isApproved", "isOffNormalPath"]), target: "degraded", actions: ["acceptReviewed", "labelDegraded"], meta: edge.approveDegraded },
+          { guard: and(["isApproved", "hasMoreStages"]), target: "admitted", actions: ["acceptReviewed", "passStage", "enterNextStage"], meta: edge.approveStage },
+          { guard: "isApproved", target: "accepted", actions: ["acceptReviewed", "passStage"], meta: edge.approve },
+          { guard: and(["needsRevision", "mayRevise"]), target: "prepared", actions: ["closeForRevision", "blameDecision", "spendRepair"], meta: edge.revise },
+          { guard: "needsRevision", target: "recoverable", actions: ["closeForRevision", "blameDecision"], meta: edge.lackRevision },
+          { guard: "isRefused", target: "rejected", actions: ["closeDecided", "blameDecision"], meta: edge.refuse },
+        ],
+      },
+      after: {
+        expiry: [
+          { guard: "isAboutCalls", target: "screening", actions: "denyExpired", meta: edge.expireCall },
+          { guard: "hasOwner", target: "transferred", actions: ["closeExpired", because("approval_expired")], meta: edge.transferExpired },
+          { target: "cancelled", actions: ["closeExpired", because("approval_expired")], meta: edge.cancelExpired },
+        ],
+      },
+    },
+
+    awaitingReconciliation: {
+      description: "A write may have happened, and can't safely be repeated. Someone has to look.",
+      entry: "startReconciliation",
+      exit: "endWait",
+      on: {
+        "call.reconciled": { guard: "isReconciliationValid", target: "screening", actions: "recordReconciliation", meta: edge.reconcile },
+        "receipt.arrived": { guard: "settlesUnknownWrite", target: "screening", actions: "recordLateReceipt", meta: edge.receiveLateReceipt },
+      },
+      after: {
+        patience: { target: "failed", actions: because("reconciliation_expired"), meta: edge.expireReconciliation },
+      },
+    },
+
+    accepted: { type: "final", entry: "closeRun", description: "Every check passed, or a reviewer approved what asked for review." },
+    degraded: { type: "final", entry: "closeRun", description: "A fallback or a waiver gave less than was asked, under a label." },
+    rejected: { type: "final", entry: "closeRun", description: "A guard, a hard check, the model or a reviewer said no." },
+    failed: { type: "final", entry: "closeRun", description: "No attempt was left, and no other way out was declared." },
+    cancelled: { type: "final", entry: "closeRun", description: "It was cancelled or superseded, or a wait ran out." },
+    transferred: { type: "final", entry: "closeRun", description: "A named owner has the case, with the evidence and a due time." },
+  },
+
+  // From any live state. A write in flight is waited for, so that its receipt is kept.
+  on: {
+    "run.cancelled": [
+      { guard: and(["isWriteInFlight", not("isEnding")]), actions: ["blameEvent", "deferCancellation"], meta: edge.deferCancellation },
+      { guard: not("isEnding"), target: ".cancelled", actions: "blameEvent", meta: edge.cancel },
+    ],
+    "approval.decided": [
+      { guard: and(["isHandedOver", "isWriteInFlight"]), actions: ["closeDecided", "blameDecision", "deferTransfer"], meta: edge.deferTransfer },
+      { guard: "isHandedOver", target: ".transferred", actions: ["closeDecided", "blameDecision"], meta: edge.handOver },
+      { guard: "decidesCall", actions: "decideCall", meta: edge.decideSibling },
+    ],
+    "worker.lost": [
+      { guard: "canAffordTakeover", actions: "spendTakeover", meta: edge.takeOver },
+      { target: ".failed", actions: "blameTakeovers", meta: edge.exhaustTakeovers },
+    ],
+    "actor.faulted": { target: ".failed", actions: "blameFault", meta: edge.fault },
+    "run.migrated": { actions: "migrateRun", meta: edge.migrate },
+  },
+  after: {
+    lifetime: [
+      { guard: "isWriteInFlight", actions: [because("lifetime_exceeded"), "deferFailure"], meta: edge.deferLifetime },
+      { target: ".failed", actions: because("lifetime_exceeded"), meta: edge.expireLifetime },
+    ],
+  },
+});

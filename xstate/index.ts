@@ -1,0 +1,1 @@
+export { controlLoop } from "../machines/control-loop.ts";
