@@ -1,0 +1,38 @@
+import { PawlError } from "../contract/errors.ts";
+import type { Fact } from "../contract/events.ts";
+import { encodeParsed } from "../contract/payloads.ts";
+import { describeDefects, parse } from "../contract/schema.ts";
+import type { Job } from "./job.ts";
+import { infoOf } from "./reading.ts";
+import { errorText, firstObjection, within } from "./user-code.ts";
+
+/** A fault here says nothing about the request, so it must not be remembered as a rejection. */
+function unavailable(why: string): PawlError {
+  return new PawlError(
+    "admission_unavailable",
+    `The request could not be checked. ${why} No run was created; try again.`,
+  );
+}
+
+export async function admission(job: Job): Promise<Fact> {
+  const { context, definition, payloads } = job;
+  const request = context.run.request && (await payloads.get(context.run.request));
+  const parsed = await within(job, () => parse(definition.options.input, request)).catch((error: unknown) => {
+    throw unavailable(errorText(job.services, error));
+  });
+  if (!parsed.ok)
+    return {
+      type: "request.refused",
+      code: "invalid_input",
+      detail: payloads.put(describeDefects(parsed.defects, "input")),
+    };
+
+  const input = payloads.putText(encodeParsed(parsed.value, request));
+  const objection = await firstObjection(job, definition.options.admission, (guard) =>
+    guard(parsed.value, infoOf(job)),
+  );
+  if (objection?.status === "errored") throw unavailable(objection.message);
+  return objection
+    ? { type: "request.refused", code: objection.code, detail: objection.detail }
+    : { type: "request.admitted", input };
+}

@@ -1,0 +1,76 @@
+import { sha256 } from "../contract/digest.ts";
+import type { LanguageModel } from "../contract/model.ts";
+import { ROUTER } from "../contract/record.ts";
+import type { Caller } from "../contract/scope.ts";
+import type { RegisteredTool } from "../tools/registry.ts";
+import { allTools, inScope, type Overrides, overridesFor, type ResolveRequest } from "../workflow/config.ts";
+import type { Definition, NamedRoute, Stage } from "../workflow/definition.ts";
+import { formFor } from "./acceptance.ts";
+import { type Job, type Services, stageOf } from "./job.ts";
+import { within } from "./user-code.ts";
+
+/** What a turn resolves to. A live run and `resolvedConfig` both get it from `configure`, and nowhere else. */
+export interface Configuration {
+  overrides: Overrides;
+  tools: RegisteredTool[];
+  /** The system message of a request for an answer. */
+  system: string;
+}
+
+export interface Place {
+  definition: Definition;
+  services: Services;
+  signal: AbortSignal;
+  caller: Caller;
+  stage: Stage;
+  route?: NamedRoute;
+  purpose: ResolveRequest["purpose"];
+  withDynamicTools: boolean;
+}
+
+export function placeOf(job: Job, stage = stageOf(job)): Place {
+  const { context, definition, services, signal } = job;
+  const { run, consulting } = context;
+  const route = stage.routes.find(({ name }) => name === context.route?.name);
+  const purpose = consulting === undefined ? "answer" : consulting === ROUTER ? "router" : "judge";
+  const caller = { tenant: run.tenant, actor: run.actor, roles: run.roles };
+  return { definition, services, signal, caller, stage, route, purpose, withDynamicTools: true };
+}
+
+async function toolsAt({
+  definition,
+  caller,
+  signal,
+  stage,
+  purpose,
+  withDynamicTools,
+}: Place): Promise<RegisteredTool[]> {
+  if (purpose !== "answer" || stage.tools?.length === 0) return [];
+  return withDynamicTools ? allTools(definition, { ...caller, signal }) : definition.staticTools();
+}
+
+export async function configure(place: Place): Promise<Configuration> {
+  const { definition, services, caller, stage, route, purpose } = place;
+  const request = { tenant: caller.tenant, workflow: definition.id, stage: stage.name, route: route?.name, purpose };
+  const overrides = services.resolve ? await within(place, () => overridesFor(services.resolve, request)) : {};
+  const tools = await (definition.options.dynamicTools ? within(place, () => toolsAt(place)) : toolsAt(place));
+  const system = [route?.instructions, overrides.instructions, formFor(stage)?.instruction]
+    .filter(Boolean)
+    .join("\n\n");
+  return { overrides, tools: inScope(tools, stage, overrides), system };
+}
+
+/** A tenant's model wins over all of the workflow's, so that its data never goes to a provider it didn't choose. */
+export function modelAt(
+  { definition, services, route }: Place,
+  { overrides }: Configuration,
+  own?: LanguageModel,
+): LanguageModel {
+  const model = overrides.model ?? own ?? route?.model ?? definition.options.model ?? services.model;
+  if (!model) throw new Error("There is no model. Give the harness or the workflow one, or return one from `resolve`.");
+  return model;
+}
+
+export function promptHashOf({ system }: Configuration): string {
+  return Buffer.from(sha256(system), "base64url").toString("hex");
+}

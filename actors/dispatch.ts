@@ -1,0 +1,129 @@
+import { messageOf } from "../contract/errors.ts";
+import type { CallOutcome } from "../contract/events.ts";
+import { toJson } from "../contract/json.ts";
+import type { Call, Ref, Turn } from "../contract/record.ts";
+import { callsWith, isWrite } from "../contract/turn.ts";
+import { findTool, type RegisteredTool } from "../tools/registry.ts";
+import { isToolFailure } from "../tools/tool.ts";
+import { configure, placeOf } from "./configuration.ts";
+import { conversationOf } from "./conversation.ts";
+import type { Actor, Assignment } from "./job.ts";
+import { policyOf, readArgs } from "./pipeline.ts";
+import { infoOf } from "./reading.ts";
+import { idempotencyKeyOf, isRepeat, turnsOf } from "./transcript.ts";
+import { errorText, keepError } from "./user-code.ts";
+
+const LONGEST_FAILURE = 10_000;
+
+/** The tool has acted, so its receipt must be kept whatever it returned. */
+function keepOutput(job: Assignment, output: unknown): Ref {
+  try {
+    return job.payloads.put(output);
+  } catch {
+    try {
+      return job.payloads.put(toJson(output));
+    } catch (error) {
+      return job.payloads.put(
+        `The call succeeded, but its result could not be stored: ${errorText(job.services, error)}`,
+      );
+    }
+  }
+}
+
+async function keepShown(
+  job: Assignment,
+  tool: RegisteredTool,
+  call: Call,
+  args: unknown,
+  output: unknown,
+): Promise<Ref | undefined> {
+  try {
+    return tool.show && job.payloads.put(await tool.show(args, output, call.toolCallId));
+  } catch {
+    // The tool's author meant to keep the plain result from the model.
+    return job.payloads.put({ type: "text", value: "The call succeeded, but its result could not be shown." });
+  }
+}
+
+async function execute(
+  job: Assignment,
+  tool: RegisteredTool,
+  call: Call,
+  args: unknown,
+  signal: AbortSignal,
+): Promise<CallOutcome> {
+  const { id: callId, toolCallId } = call;
+  const info = { ...infoOf(job), signal, callId, toolCallId, idempotencyKey: idempotencyKeyOf(job.context.run, call) };
+  const messages = () => conversationOf({ ...job, context: { ...job.context, turn: undefined } });
+  try {
+    const output = await tool.run(args, info, messages);
+    return {
+      callId,
+      status: "succeeded",
+      result: keepOutput(job, output),
+      shown: await keepShown(job, tool, call, args, output),
+    };
+  } catch (error) {
+    if (isToolFailure(error))
+      return { callId, status: "failed", result: job.payloads.put(messageOf(error).slice(0, LONGEST_FAILURE)) };
+    return { callId, status: isWrite(call) ? "unknown" : "failed", result: keepError(job, error) };
+  }
+}
+
+/** A write is never stopped for a cancellation or a lost lease, only at its deadline: its receipt is worth waiting for. */
+async function executeInTime(job: Assignment, tool: RegisteredTool, call: Call, args: unknown): Promise<CallOutcome> {
+  const { clock } = job.services;
+  const timeout = new AbortController();
+  const running = execute(
+    job,
+    tool,
+    call,
+    args,
+    isWrite(call) ? timeout.signal : AbortSignal.any([timeout.signal, job.signal]),
+  );
+  let cancel = (): void => {};
+  const expired = new Promise<undefined>((resolve) => {
+    cancel = clock.after((call.deadlineAtMs ?? 0) - clock.now(), () => resolve(undefined));
+  });
+  const outcome = await Promise.race([running, expired]);
+  cancel();
+  if (outcome) return outcome;
+  timeout.abort(new DOMException("The tool's deadline has passed.", "TimeoutError"));
+  if (isWrite(call))
+    job.deliverLate(
+      running.then((late) => (late.status === "unknown" ? undefined : { type: "receipt.arrived", outcome: late })),
+    );
+  return { callId: call.id, status: "unknown" };
+}
+
+async function perform(job: Assignment, tools: RegisteredTool[], turns: Turn[], call: Call): Promise<CallOutcome> {
+  const notRun = (why: string): CallOutcome => ({
+    callId: call.id,
+    status: "failed",
+    result: job.payloads.put(`The call was not run: ${why}`),
+  });
+  const tool = findTool(tools, call.tool);
+  if (!tool || call.args === undefined || policyOf(job, tool) !== call.policy)
+    return notRun("the tool has changed or gone.");
+  const args = await readArgs(job, tool, call.args);
+  // A worker that was paused since its commit may have lost the run, or an operator may have ruled the write out.
+  if (isWrite(call) && !(await job.confirmLease())) return notRun("its worker lost the run.");
+  if (job.services.clock.now() >= (call.deadlineAtMs ?? 0)) return notRun("its deadline passed first.");
+  const outcome = await executeInTime(job, tool, call, args);
+  return outcome.status === "unknown" || tool.repeatable
+    ? outcome
+    : { ...outcome, repeat: isRepeat(turns, call, outcome) };
+}
+
+/** Runs the calls that were just committed as running. */
+export const dispatch: Actor = async (job) => {
+  const tools =
+    job.handoff.tools ??
+    (await configure(placeOf(job)).then(
+      ({ tools }) => tools,
+      () => [],
+    ));
+  const turns = await turnsOf(job);
+  const outcomes = await Promise.all(callsWith(job.context, "running").map((call) => perform(job, tools, turns, call)));
+  return { type: "calls.settled", outcomes };
+};

@@ -1,0 +1,74 @@
+import { remaining } from "../contract/budget.ts";
+import type { Fact } from "../contract/events.ts";
+import type { Meter } from "../contract/meter.ts";
+import type { ModelOutcome } from "../contract/model.ts";
+import { type Metered, metered } from "../transport/metering.ts";
+import { boundInputTokens } from "../transport/token-estimate.ts";
+import { callModel } from "../transport/transport.ts";
+import { attemptOf, costOf } from "./allowance.ts";
+import type { StoredReply } from "./conversation.ts";
+import type { Actor, Assignment, ClearedRequest } from "./job.ts";
+import { keepError, within } from "./user-code.ts";
+
+/** Time to commit the reply and settle it, or for a takeover to do so, before the hold lapses. */
+const SETTLING_MS = 120_000;
+const NOTHING = { inputTokens: 0, outputTokens: 0, estimated: false };
+
+function timeoutOf({ context, services }: Assignment): number {
+  return Math.min(services.transport.timeoutMs, remaining(context, "activeMs"));
+}
+
+function send(job: Assignment, { model, request, isProvisional }: ClearedRequest): Promise<ModelOutcome> {
+  const { context, services, signal } = job;
+  const show = (text: string): void => (isProvisional ? job.showText(context.attempt?.id ?? "", text) : undefined);
+  const onText = context.run.stream && context.consulting === undefined ? show : undefined;
+  return callModel(model, request, {
+    clock: services.clock,
+    attempts: services.transport.attempts,
+    timeoutMs: timeoutOf(job),
+    signal,
+    onText,
+  });
+}
+
+function sendMetered(job: Assignment, cleared: ClearedRequest, meter: Meter): Promise<Metered<ModelOutcome>> {
+  const { request, model } = cleared;
+  const { clock, timeouts } = job.services;
+  const usage = { inputTokens: boundInputTokens(request), outputTokens: request.maxOutputTokens ?? 0, estimated: true };
+  const expiresAtMs = clock.now() + timeouts.codeMs + timeoutOf(job) + SETTLING_MS;
+  const patient: Meter = {
+    reserve: (hold) => within(job, () => meter.reserve(hold)),
+    release: (attempt) => within(job, () => meter.release(attempt)),
+    settle: (charge) => meter.settle(charge),
+  };
+  return metered(patient, { ...attemptOf(job, model), usage, expiresAtMs }, () => send(job, cleared));
+}
+
+function report(job: Assignment, { model }: ClearedRequest, outcome: ModelOutcome): Fact {
+  const spent = { usage: outcome.usage, cost: costOf(job, model, outcome.usage) };
+  const replied = (reply: StoredReply): Fact => ({ type: "model.replied", reply: job.payloads.put(reply), ...spent });
+  if (outcome.ok) return replied(outcome.reply);
+  const { code, message, retryAfterMs } = outcome.failure;
+  if (code === "model_refused") return replied({ content: [], refusal: message });
+  return { type: "model.failed", code, detail: keepError(job, message), retryAfterMs, ...spent };
+}
+
+/** Makes the one attempt that was just committed. */
+export const invocation: Actor = async (job) => {
+  const { meter, breakers } = job.services;
+  const cleared = job.handoff.request;
+  if (!cleared) throw new Error("An attempt is made only by the worker that cleared it.");
+  job.handoff.request = undefined;
+
+  if (!meter || cleared.byok) {
+    const outcome = await send(job, cleared);
+    breakers?.record(cleared.breaker, outcome);
+    return report(job, cleared, outcome);
+  }
+  const result = await sendMetered(job, cleared, meter);
+  breakers?.record(cleared.breaker, result.refused ? undefined : result.outcome);
+  if (result.refused) return { type: "model.failed", code: result.refused, usage: NOTHING, cost: 0 };
+  const { id, provider, model, usage } = result.charge;
+  job.owe({ id, provider, model, usage });
+  return report(job, cleared, result.outcome);
+};

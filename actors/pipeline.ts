@@ -1,0 +1,81 @@
+import { shortHash } from "../contract/digest.ts";
+import type { ProposedCall } from "../contract/events.ts";
+import { encodeParsed } from "../contract/payloads.ts";
+import type { DenialCode } from "../contract/reasons.ts";
+import type { Ref } from "../contract/record.ts";
+import { describeDefects } from "../contract/schema.ts";
+import { type Guardrail, personalDataGuardrail } from "../tools/guardrails.ts";
+import type { RegisteredTool } from "../tools/registry.ts";
+import { isObject } from "./conversation.ts";
+import type { Job } from "./job.ts";
+import { infoOf } from "./reading.ts";
+import { ask, errorText, within } from "./user-code.ts";
+
+// The near side of dispatch. Every call of every kind of tool comes through `vet`, before anyone is asked about it.
+
+export interface Vetted {
+  args?: Ref;
+  denial?: DenialCode;
+  detail?: Ref;
+}
+
+function guardrailsOf({ services, definition }: Job): [string, Guardrail][] {
+  return [
+    ["personal_data", personalDataGuardrail(services.detectors)],
+    ...Object.entries(services.guardrails.before ?? {}),
+    ...Object.entries(definition.options.guardrails?.before ?? {}),
+  ];
+}
+
+/** What an approval binds to besides the arguments: the tool's definition, and the rules that cleared the call. */
+export function policyOf(job: Job, tool: RegisteredTool): string {
+  return shortHash(
+    JSON.stringify([
+      tool.identity,
+      guardrailsOf(job)
+        .map(([name]) => name)
+        .sort(),
+    ]),
+  );
+}
+
+async function parseArguments(job: Job, tool: RegisteredTool, input: Ref): Promise<Vetted> {
+  const invalid = (why: string): Vetted => ({ denial: "invalid_call", detail: job.payloads.put(why) });
+  const source = await job.payloads.get(input);
+  if (!isObject(source)) return invalid("They must be one complete JSON object.");
+  try {
+    const parsed = await within(job, () => tool.parse(source));
+    return parsed.ok
+      ? { args: job.payloads.putText(encodeParsed(parsed.value, source)) }
+      : invalid(describeDefects(parsed.defects, "arguments"));
+  } catch (error) {
+    return invalid(errorText(job.services, error));
+  }
+}
+
+export function readArgs(job: Job, tool: RegisteredTool, args: Ref): Promise<unknown> {
+  return job.payloads.getParsed(args, (source) => tool.parse(source));
+}
+
+/** Whether the payloads are still what their refs say. */
+export async function areIntact(job: Job, refs: (Ref | undefined)[]): Promise<boolean> {
+  await job.payloads.load(refs);
+  return refs.every((ref) => ref === undefined || job.payloads.has(ref));
+}
+
+/** Name, arguments, risk, guardrails. Arguments are parsed once, so that a random default can't differ from the one reviewed. */
+export async function vet(job: Job, tool: RegisteredTool | undefined, call: ProposedCall): Promise<Vetted> {
+  if (!tool) return { denial: "unknown_tool" };
+  if (!(await areIntact(job, [call.args]))) return { args: call.args, denial: "approval_invalidated" };
+  const { args, ...refusal } =
+    call.args === undefined ? await parseArguments(job, tool, call.input) : { args: call.args };
+  if (args === undefined) return refusal;
+
+  const { name, risk, thirdParty, allowPersonalData = [] } = tool;
+  for (const [code, guardrail] of guardrailsOf(job)) {
+    const guarded = { tool: name, risk, thirdParty, allowPersonalData, args: await readArgs(job, tool, args) };
+    const { status, message } = await ask(job, code, () => guardrail(guarded, infoOf(job)));
+    if (status !== "passed") return { args, denial: "guardrail_blocked", detail: job.payloads.put(message) };
+  }
+  return { args };
+}

@@ -1,0 +1,53 @@
+import { describeReason } from "../contract/reasons.ts";
+import type { Failure, Ref } from "../contract/record.ts";
+import type { Reason } from "../contract/result.ts";
+import { parse, type Schema } from "../contract/schema.ts";
+import type { RunInfo, Scope } from "../contract/scope.ts";
+import type { Job } from "./job.ts";
+import { receiptsOf, turnsOf } from "./transcript.ts";
+import { scrub } from "./user-code.ts";
+
+// A run's stored values, as its workflow's functions are given them.
+
+export function readAs(job: Pick<Job, "payloads">, ref: Ref, schema: Schema | undefined): Promise<unknown> {
+  return schema ? job.payloads.getParsed(ref, (source) => parse(schema, source)) : job.payloads.get(ref);
+}
+
+export function infoOf({ context: { run }, signal }: Job): RunInfo {
+  return { runId: run.id, tenant: run.tenant, actor: run.actor, roles: [...(run.roles ?? [])], signal };
+}
+
+export async function answersOf({ context, payloads }: Job): Promise<Scope["answers"]> {
+  const answers = [];
+  for (const { question, answer } of context.answers ?? []) {
+    answers.push({ question: await payloads.get<string>(question.text), answer: await payloads.get<string>(answer) });
+  }
+  return answers;
+}
+
+export async function scopeOf(job: Job): Promise<Scope> {
+  const { context, definition, payloads } = job;
+  const previous = context.outputs.at(-1);
+  await payloads.load([context.input, context.package?.data, previous]);
+  return {
+    ...infoOf(job),
+    input: context.input && (await readAs(job, context.input, definition.options.input)),
+    context: context.package && (await payloads.get(context.package.data)),
+    previous: previous && (await readAs(job, previous, definition.stages[context.outputs.length - 1]?.output)),
+    answers: context.answers ? await answersOf(job) : [],
+    route: context.route?.name,
+    receipts: context.wrote ? await receiptsOf(job, await turnsOf(job)) : [],
+  };
+}
+
+export async function reasonOf(job: Pick<Job, "payloads" | "services">, failure: Failure): Promise<Reason> {
+  const { code, cause, exhausted } = failure;
+  const detail = failure.detail && scrub(job.services, await job.payloads.get<string>(failure.detail));
+  const sentences = [
+    describeReason(code),
+    detail === describeReason(code) ? undefined : detail,
+    exhausted && `The budget for ${exhausted} is spent.`,
+  ];
+  const message = sentences.filter(Boolean).join(" ") || `The check "${code}" failed.`;
+  return { code, message, ...(cause && { cause }), ...(exhausted && { exhausted }) };
+}

@@ -1,0 +1,111 @@
+import { gateOf } from "../contract/approval.ts";
+import type { Screening } from "../contract/events.ts";
+import type { DenialCode } from "../contract/reasons.ts";
+import type { Call, Ref, Terms, Turn } from "../contract/record.ts";
+import { callsOf, isWrite } from "../contract/turn.ts";
+import { findTool, type RegisteredTool } from "../tools/registry.ts";
+import { type Configuration, configure, placeOf } from "./configuration.ts";
+import type { Actor, Job } from "./job.ts";
+import { policyOf, readArgs, type Vetted, vet } from "./pipeline.ts";
+import { infoOf } from "./reading.ts";
+import { isRepeat, turnsOf } from "./transcript.ts";
+import { keepError, within } from "./user-code.ts";
+
+/** Denials that came from asking, or trying to. Nobody is asked about the same call twice. */
+const ASKED: (DenialCode | undefined)[] = [
+  "approval_refused",
+  "revision_requested",
+  "approval_expired",
+  "no_approver",
+  "approver_unavailable",
+  "approver_error",
+  "duplicate_call",
+];
+
+async function termsFor(job: Job, tool: RegisteredTool, args: Ref, duplicateOf: string | undefined): Promise<Terms> {
+  const { approval } = tool;
+  const policy = policyOf(job, tool);
+  const subject = await readArgs(job, tool, args);
+  const evidence =
+    approval?.evidence &&
+    job.payloads.put({ evidence: await within(job, () => approval.evidence?.(subject, infoOf(job))) });
+  return {
+    subject: args,
+    evidence,
+    policy,
+    calls: [{ tool: tool.name, args, policy }],
+    duplicateOf,
+    ...gateOf(approval),
+  };
+}
+
+/** `earlier` has the calls before this one, those of its own turn included. */
+async function screen(
+  job: Job,
+  tools: RegisteredTool[],
+  call: Call,
+  turns: Turn[],
+  earlier: Call[],
+): Promise<Screening> {
+  const tool = findTool(tools, call.tool);
+  const vetted = await vet(job, tool, call);
+  const { args } = vetted;
+  // A name that nothing can run may be a misspelt write, so later writes don't go ahead without it.
+  const known = { callId: call.id, tool: tool?.name ?? call.tool, risk: tool?.risk, gated: tool?.gated ?? true, args };
+  const denied = ({ denial = "invalid_call", detail }: Vetted): Screening => {
+    const repeat = isRepeat(turns, { ...call, ...known }, { status: "denied", denial, result: detail });
+    return { ...known, denial, detail, repeat };
+  };
+  if (!tool || args === undefined || vetted.denial) return denied(vetted);
+
+  const cleared = {
+    ...known,
+    policy: policyOf(job, tool),
+    idempotent: tool.idempotent === true,
+    timeoutMs: tool.timeoutMs,
+  };
+  if (!tool.gated || call.grant) return cleared;
+  const twins = earlier.filter(
+    (other) => other.tool === tool.name && (other.input === call.input || other.args === args),
+  );
+  if (twins.some(({ denial }) => ASKED.includes(denial))) return denied({ denial: "already_denied" });
+  const original = tool.repeatable
+    ? undefined
+    : twins.find((twin) => isWrite(twin) && twin.status !== "denied" && twin.status !== "failed");
+  return { ...cleared, terms: await termsFor(job, tool, args, original?.id) };
+}
+
+/** New calls are screened, and the next approved one again: what is about to run is held against today's rules. */
+export const screening: Actor = async (job) => {
+  const calls = callsOf(job.context);
+  const granted = calls.find(({ status }) => status === "granted");
+  const due = calls.filter((call) => call.status === "proposed" || call.status === "ready" || call === granted);
+  if (due.length === 0) return { type: "calls.screened", verdicts: [] };
+
+  let configuration: Configuration;
+  try {
+    configuration = await configure(placeOf(job));
+  } catch (error) {
+    return { type: "preparation.failed", code: "config_unavailable", detail: keepError(job, error) };
+  }
+  job.handoff.tools = configuration.tools;
+  const turns = await turnsOf(job);
+  const earlier = turns.slice(0, -1).flatMap((turn) => turn.calls);
+  const verdicts: Screening[] = [];
+  for (const call of calls) {
+    const verdict = due.includes(call) ? await screen(job, configuration.tools, call, turns, earlier) : undefined;
+    if (verdict) verdicts.push(verdict);
+    earlier.push(
+      verdict
+        ? {
+            ...call,
+            tool: verdict.tool,
+            risk: verdict.risk,
+            args: verdict.args,
+            status: verdict.denial ? "denied" : "ready",
+          }
+        : call,
+    );
+  }
+  return { type: "calls.screened", verdicts, caps: configuration.overrides.budget };
+};

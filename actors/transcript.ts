@@ -1,0 +1,112 @@
+import { requestIdOf } from "../contract/approval.ts";
+import { shortHash } from "../contract/digest.ts";
+import { PawlError } from "../contract/errors.ts";
+import { DENIALS } from "../contract/reasons.ts";
+import type { Call, Ref, RunIdentity, Turn } from "../contract/record.ts";
+import type { Denial, Receipt, UnknownWrite, Write } from "../contract/result.ts";
+import { isWrite } from "../contract/turn.ts";
+import type { Job } from "./job.ts";
+
+// The record holds only the latest turn. Each earlier one is a payload that the next links to, written once.
+
+export type Reader = Pick<Job, "context" | "payloads">;
+
+/** Oldest first. */
+export async function turnsOf({ context, payloads }: Reader): Promise<Turn[]> {
+  const turns: Turn[] = [];
+  for (let turn = context.turn; turn; ) {
+    turns.push(turn);
+    if (turn.previous === undefined) break;
+    if (!payloads.has(turn.previous)) await payloads.load();
+    turn = await payloads.shared<Turn>(turn.previous);
+  }
+  return turns.reverse();
+}
+
+/** Makes room in the record for a new turn. */
+export function archiveTurn({ context, payloads }: Reader): Ref | undefined {
+  return context.turn && payloads.put(context.turn);
+}
+
+export function idempotencyKeyOf(run: RunIdentity, call: Call): string {
+  return `pawl_${shortHash(`${run.salt}call`)}_${call.id}`;
+}
+
+/** The run's other calls of this tool with these arguments. Refs are hashes, so no payload is read. */
+export function twinsOf(turns: Turn[], call: Pick<Call, "id" | "tool" | "input">): Call[] {
+  return turns.flatMap(({ calls }) =>
+    calls.filter(({ id, tool, input }) => id !== call.id && tool === call.tool && input === call.input),
+  );
+}
+
+/** Whether the run has had this very outcome before. A write in between makes a read worth repeating. */
+export function isRepeat(turns: Turn[], call: Call, outcome: Pick<Call, "status" | "result" | "denial">): boolean {
+  const isProgress = (other: Call): boolean => other.status === "succeeded" && isWrite(other);
+  const since = call.risk === "read" ? turns.findLastIndex(({ calls }) => calls.some(isProgress)) + 1 : 0;
+  const isSame = (twin: Call): boolean =>
+    twin.status === outcome.status && twin.denial === outcome.denial && twin.result === outcome.result;
+  return twinsOf(turns.slice(since), call).some(isSame);
+}
+
+/** A call's arguments, for a report. One whose arguments were tampered with is still reported. */
+export async function argsOf(
+  { payloads }: Pick<Job, "payloads">,
+  call: Pick<Call, "args" | "input">,
+): Promise<unknown> {
+  try {
+    return await payloads.get(call.args ?? call.input);
+  } catch (error) {
+    if (error instanceof PawlError && error.code === "record_corrupt") return undefined;
+    throw error;
+  }
+}
+
+function callsIn(turns: Turn[], which: (call: Call) => boolean): Call[] {
+  return turns.flatMap(({ calls }) => calls.filter(which));
+}
+
+async function writeOf(reader: Reader, call: Call): Promise<Write> {
+  return {
+    callId: call.id,
+    tool: call.tool,
+    args: await argsOf(reader, call),
+    idempotencyKey: idempotencyKeyOf(reader.context.run, call),
+  };
+}
+
+export function receiptsOf(reader: Reader, turns: Turn[]): Promise<Receipt[]> {
+  const { context, payloads } = reader;
+  const receiptOf = async (call: Call): Promise<Receipt> => ({
+    ...(await writeOf(reader, call)),
+    output: call.result && (await payloads.get(call.result)),
+    at: new Date(call.settledAtMs ?? context.nowMs).toISOString(),
+    approvalId: call.grant && requestIdOf(context.run.id, call.grant.request),
+    reviewer: call.grant?.reviewer && (await payloads.get<string>(call.grant.reviewer)),
+    reconciled: call.reconciled === true,
+  });
+  return Promise.all(callsIn(turns, (call) => call.status === "succeeded" && isWrite(call)).map(receiptOf));
+}
+
+export function unknownWritesOf(reader: Reader, turns: Turn[]): Promise<UnknownWrite[]> {
+  const unknownOf = async (call: Call): Promise<UnknownWrite> => ({
+    ...(await writeOf(reader, call)),
+    deadlineAt: new Date(call.deadlineAtMs ?? 0).toISOString(),
+  });
+  return Promise.all(callsIn(turns, (call) => call.status === "unknown" && isWrite(call)).map(unknownOf));
+}
+
+export async function denialOf(reader: Pick<Job, "payloads">, call: Call): Promise<Denial> {
+  const code = call.denial ?? "call_abandoned";
+  const detail = call.result && (await reader.payloads.get<string>(call.result));
+  return {
+    callId: call.id,
+    tool: call.tool,
+    args: await argsOf(reader, call),
+    code,
+    message: detail ? `${DENIALS[code]} ${detail}` : DENIALS[code],
+  };
+}
+
+export function denialsOf(reader: Reader, turns: Turn[]): Promise<Denial[]> {
+  return Promise.all(callsIn(turns, (call) => call.status === "denied").map((call) => denialOf(reader, call)));
+}

@@ -1,0 +1,111 @@
+import { setMaxListeners } from "node:events";
+import { messageOf, PawlError } from "../contract/errors.ts";
+import type { Blame } from "../contract/events.ts";
+import type { Ref } from "../contract/record.ts";
+import type { Awaitable, Verdict } from "../contract/scope.ts";
+import { redactText } from "../tools/personal-data/index.ts";
+import type { Job, Services } from "./job.ts";
+
+// Users' functions may throw, hang or return nonsense. Every call to one goes through here.
+
+const LONGEST_ERROR = 2_000;
+
+/** For work that nothing but its time limit stops. */
+export const NEVER = new AbortController().signal;
+setMaxListeners(0, NEVER);
+
+type Patience = Pick<Job, "services" | "signal">;
+
+function isThenable<T>(value: Awaitable<T>): value is PromiseLike<T> {
+  return typeof (value as PromiseLike<T> | undefined)?.then === "function";
+}
+
+/** Rejects if the work takes too long, or once its result is no longer wanted. Work that is done at once sets no timer. */
+export async function within<T>(
+  job: Patience,
+  work: () => Awaitable<T>,
+  timeoutMs = job.services.timeouts.codeMs,
+): Promise<T> {
+  const result = work();
+  if (!isThenable(result)) return result;
+  const { promise, stop } = expiry(job, timeoutMs);
+  try {
+    return await Promise.race([result, promise]);
+  } finally {
+    stop();
+  }
+}
+
+function expiry({ services, signal }: Patience, timeoutMs: number): { promise: Promise<never>; stop: () => void } {
+  let stop = (): void => {};
+  const promise = new Promise<never>((_, reject) => {
+    const abort = (): void => reject(new Error("The run is no longer this worker's."));
+    const cancel = services.clock.after(timeoutMs, () => reject(new Error(`No answer within ${timeoutMs} ms.`)));
+    if (signal.aborted) abort();
+    signal.addEventListener("abort", abort);
+    stop = () => {
+      cancel();
+      signal.removeEventListener("abort", abort);
+    };
+  });
+  return { promise, stop };
+}
+
+/** Text that is fit for a log. A detector that throws has vouched for nothing. */
+export function scrub({ detectors }: Pick<Services, "detectors">, text: string): string {
+  try {
+    return redactText(text, detectors);
+  } catch {
+    return "[withheld]";
+  }
+}
+
+export function errorText(services: Pick<Services, "detectors">, error: unknown): string {
+  // Cut once before redacting, to bound the work, and again after, so that no half of an address is left at the edge.
+  return scrub(services, messageOf(error).slice(0, 2 * LONGEST_ERROR)).slice(0, LONGEST_ERROR);
+}
+
+export function keepError(job: Job, error: unknown): Ref {
+  return job.payloads.put(errorText(job.services, error));
+}
+
+/** The store's trouble is not the workflow's fault: the run must stay as it is, and not fail. */
+export function isStoreFault(error: unknown): boolean {
+  return error instanceof PawlError && ["store_unavailable", "store_unsafe", "record_corrupt"].includes(error.code);
+}
+
+export interface Judgement {
+  status: "passed" | "failed" | "errored";
+  message: string;
+}
+
+export function readVerdict(code: string, verdict: unknown): Judgement {
+  if (verdict === true) return { status: "passed", message: "" };
+  if (typeof verdict === "string" || verdict === false)
+    return { status: "failed", message: verdict || `The check "${code}" failed.` };
+  return { status: "errored", message: `The check "${code}" gave no verdict. It must return true, false or a string.` };
+}
+
+export async function ask(job: Patience, code: string, test: () => Verdict, timeoutMs?: number): Promise<Judgement> {
+  try {
+    return readVerdict(code, await within(job, test, timeoutMs));
+  } catch (error) {
+    return {
+      status: "errored",
+      message: `The check "${code}" could not be completed: ${errorText(job.services, error)}`,
+    };
+  }
+}
+
+/** Asks named guards in order, and gives the first that does not pass. */
+export async function firstObjection<G>(
+  job: Job,
+  guards: Record<string, G> | undefined,
+  call: (guard: G) => Verdict,
+): Promise<(Blame & { detail: Ref } & Judgement) | undefined> {
+  for (const [code, guard] of Object.entries(guards ?? {})) {
+    const judgement = await ask(job, code, () => call(guard));
+    if (judgement.status !== "passed") return { code, detail: job.payloads.put(judgement.message), ...judgement };
+  }
+  return undefined;
+}

@@ -1,0 +1,95 @@
+import { type Budget, budgetMistake } from "../contract/budget.ts";
+import type { LanguageModel, ModelSettings } from "../contract/model.ts";
+import type { Awaitable, Caller } from "../contract/scope.ts";
+import { declaredPolicy, type RegisteredTool, registerAll } from "../tools/registry.ts";
+import type { AnyTool } from "../tools/tool.ts";
+import type { Definition, Stage, Workflow } from "./definition.ts";
+import { insist, modelMistake, unknownKey } from "./mistakes.ts";
+
+export interface ResolveRequest {
+  tenant?: string;
+  workflow: string;
+  stage: string;
+  route?: string;
+  purpose: "answer" | "router" | "judge";
+}
+
+/** A tenant's settings for one workflow. They can narrow tools and budgets, and never widen them. */
+export interface Overrides {
+  /** It takes the place of every model that the workflow names. */
+  model?: LanguageModel;
+  /** The model runs on the tenant's own key, so it is not metered. */
+  byok?: boolean;
+  /** Names the key, for the circuit breaker. Default: the tenant. */
+  credential?: string;
+  /** Added after the workflow's own. */
+  instructions?: string;
+  settings?: ModelSettings;
+  /** Only these tools. */
+  tools?: readonly string[];
+  /** Only tools of these domains. A tool without a domain is in none. */
+  domains?: readonly string[];
+  budget?: Partial<Budget>;
+}
+
+export type Resolve = (request: ResolveRequest) => Awaitable<Overrides | undefined>;
+
+const OVERRIDE_KEYS = ["model", "byok", "credential", "instructions", "settings", "tools", "domains", "budget"];
+
+export async function overridesFor(resolve: Resolve | undefined, request: ResolveRequest): Promise<Overrides> {
+  const overrides = await resolve?.(request);
+  if (!overrides) return {};
+  insist(
+    unknownKey("What `resolve` returns", overrides, OVERRIDE_KEYS) ??
+      modelMistake(overrides.model) ??
+      budgetMistake(overrides.budget ?? {}),
+  );
+  if (overrides.byok && !overrides.model)
+    insist("`resolve` said byok but gave no model, and a tenant never falls back to the platform's key.");
+  if (![overrides.tools ?? [], overrides.domains ?? []].every(Array.isArray))
+    insist("`resolve` must give `tools` and `domains` as lists.");
+  return overrides;
+}
+
+export function inScope(tools: readonly RegisteredTool[], stage: Stage, overrides: Overrides): RegisteredTool[] {
+  const allows = (names: readonly string[] | undefined, name: string | undefined): boolean =>
+    names === undefined || (name !== undefined && names.includes(name));
+  return tools.filter(
+    ({ name, domain }) =>
+      allows(stage.tools, name) && allows(overrides.tools, name) && allows(overrides.domains, domain),
+  );
+}
+
+type Asker = Caller & { signal: AbortSignal };
+
+/** A tool that is declared in the workflow keeps its name, whatever turns up at run time. */
+async function dynamicSources({ options }: Definition, asker: Asker): Promise<Record<string, AnyTool>> {
+  const found = Object.entries((await options.dynamicTools?.(asker)) ?? {});
+  return Object.fromEntries(found.filter(([name]) => !Object.hasOwn(options.tools ?? {}, name))) as Record<
+    string,
+    AnyTool
+  >;
+}
+
+export async function allTools(definition: Definition, asker: Asker): Promise<RegisteredTool[]> {
+  const declared = await definition.staticTools();
+  const { dynamicTools, risks = {} } = definition.options;
+  if (!dynamicTools) return declared;
+  const tools = [...declared, ...(await registerAll(await dynamicSources(definition, asker), risks, true))];
+  insist(
+    new Set(tools.map(({ alias }) => alias)).size < tools.length
+      ? "Two tools would reach the model under one name. Rename one."
+      : undefined,
+  );
+  return tools;
+}
+
+/** The completeness check: the tools that this caller could be offered, and for which nobody has declared a risk. */
+export async function unclassifiedTools({ definition }: Workflow, caller: Caller = {}): Promise<string[]> {
+  const { tools = {}, risks = {} } = definition.options;
+  const offered = {
+    ...tools,
+    ...(await dynamicSources(definition, { ...caller, signal: new AbortController().signal })),
+  };
+  return Object.entries(offered).flatMap(([name, source]) => (declaredPolicy(name, source, risks).risk ? [] : [name]));
+}
