@@ -1,0 +1,60 @@
+import { isDeepStrictEqual } from "node:util";
+import { PawlError } from "../contract/errors.ts";
+import type { RunContext } from "../contract/record.ts";
+import type { Definition, Workflow } from "../workflow/definition.ts";
+
+/** The workflows that a harness can run, by id and version. */
+export class Catalogue {
+  /** Newest version first. */
+  readonly workflows: readonly Workflow[];
+
+  constructor(workflows: readonly Workflow[]) {
+    this.workflows = [...new Set(workflows)].sort((a, b) => b.version - a.version);
+    const twice = this.workflows.find((workflow) => this.#find(workflow.id, workflow.version) !== workflow);
+    if (twice)
+      throw new PawlError(
+        "invalid_definition",
+        `Two workflows are "${twice.id}", version ${twice.version}. Give one another id or version.`,
+      );
+  }
+
+  #find(id: string, version?: number): Workflow | undefined {
+    return this.workflows.find((workflow) => workflow.id === id && workflow.version === (version ?? workflow.version));
+  }
+
+  /** An id stands for its newest version. */
+  require(wanted: Workflow | string): Definition {
+    const found =
+      typeof wanted === "string" ? this.#find(wanted) : this.workflows.find((workflow) => workflow === wanted);
+    if (found) return found.definition;
+    const known = [...new Set(this.workflows.map(({ id }) => id))].join(", ") || "none";
+    const name = JSON.stringify(typeof wanted === "string" ? wanted.slice(0, 100) : wanted?.id);
+    throw new PawlError(
+      "unknown_workflow",
+      `The workflow ${name} is not registered. Add it to the harness's \`workflows\` (now: ${known}).`,
+    );
+  }
+
+  /** The run's own version. One whose stages were changed under the same number would resume at the wrong place. */
+  of({ run, policy }: RunContext): Definition | undefined {
+    const definition = this.#find(run.workflow, run.workflowVersion)?.definition;
+    return definition && isDeepStrictEqual(definition.policy.stages, policy.stages) ? definition : undefined;
+  }
+
+  /** The newest version that declares a migration from the run's. */
+  successorOf({ run, policy }: RunContext): Definition | undefined {
+    const migrates = ({ id, options, policy: { stages } }: Definition): boolean =>
+      id === run.workflow &&
+      options.migrations?.[run.workflowVersion] !== undefined &&
+      isDeepStrictEqual(stages, policy.stages);
+    return this.workflows.map(({ definition }) => definition).find(migrates);
+  }
+}
+
+export function parked({ run }: RunContext): PawlError {
+  const needs = `Run ${run.id} needs version ${run.workflowVersion} of "${run.workflow}" with the stages that it began with`;
+  return new PawlError(
+    "unknown_workflow",
+    `${needs}. Register that version, or a migration from it; the run is parked and whole.`,
+  );
+}

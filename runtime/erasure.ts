@@ -1,0 +1,59 @@
+import { z } from "zod";
+import { PawlError } from "../contract/errors.ts";
+import type { Erasable } from "../contract/store.ts";
+import { assertAdmin, checked, nameSchema, notFound, openFor, type Viewer } from "./access.ts";
+import type { Core } from "./core.ts";
+import { isRunId } from "./journal.ts";
+
+const BATCH = 200;
+
+export interface Erased {
+  erased: number;
+  /** The tenant's runs that were left, because they have not ended. */
+  live: string[];
+}
+
+async function eraseRun(core: Core, viewer: Viewer, runId: string): Promise<Erased> {
+  if (viewer) await openFor(core, viewer, runId);
+  const answer = isRunId(runId) ? await core.store.erase(runId, "run") : "missing";
+  if (answer === "missing") throw notFound(runId);
+  if (answer === "live")
+    throw new PawlError("run_is_live", `Run ${runId} has not ended. Cancel it first; it is unchanged.`);
+  return { erased: 1, live: [] };
+}
+
+async function eraseTenant({ store }: Core, tenant: string): Promise<Erased> {
+  const outcome: Erased = { erased: 0, live: [] };
+  for (let rows = await store.list({ tenant }, { limit: BATCH }); rows.length > 0; ) {
+    const answers = await Promise.all(rows.map(({ runId }) => store.erase(runId, "run")));
+    outcome.erased += answers.filter((answer) => answer === "erased").length;
+    outcome.live.push(...rows.filter((_, index) => answers[index] === "live").map(({ runId }) => runId));
+    rows = await store.list({ tenant }, { limit: BATCH, after: rows.at(-1)?.cursor });
+  }
+  return outcome;
+}
+
+/** Erasing a run removes its audit trail and frees its key, so in a caller's view it is for admins alone. */
+export async function erase(core: Core, viewer: Viewer, target: string | { tenant: string }): Promise<Erased> {
+  assertAdmin(viewer, "erase runs");
+  if (typeof target === "string") return eraseRun(core, viewer, target);
+  const { tenant } = checked(z.strictObject({ tenant: nameSchema }), target, "What is to be erased");
+  if (viewer && viewer.tenant !== tenant) throw new PawlError("forbidden", "A caller can erase only their own tenant.");
+  return eraseTenant(core, tenant);
+}
+
+/** Removes one batch of what has outlived its retention. Says whether there may be more. */
+export async function applyRetention(core: Core): Promise<boolean> {
+  const { payloadsMs, eventsMs } = core.options.retention ?? {};
+  const periods: [Erasable, number | undefined][] = [
+    ["run", eventsMs],
+    ["payloads", payloadsMs],
+  ];
+  let hasMore = false;
+  for (const [part, keptMs] of periods) {
+    const runIds = keptMs === undefined ? [] : await core.store.ended(part, core.now() - keptMs, BATCH);
+    await Promise.all(runIds.map((runId) => core.store.erase(runId, part)));
+    hasMore ||= runIds.length === BATCH;
+  }
+  return hasMore;
+}

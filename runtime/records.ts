@@ -1,0 +1,59 @@
+import { z } from "zod";
+import type { ControlEvent } from "../contract/control-event.ts";
+import { MAX_IGNORED_EVENTS } from "../contract/limits.ts";
+import { RUN_STATUSES, type RunFilter, type RunStatus } from "../contract/store.ts";
+import { checked, nameSchema, notFound, openFor, pageSchema, seesWholeTenant, type Viewer } from "./access.ts";
+import type { Core } from "./core.ts";
+import { isRunId } from "./journal.ts";
+import { unpackEvents } from "./stored-format.ts";
+
+export interface RunQuery extends RunFilter {
+  /** Default 100, at most 1,000. A shorter page is the last. */
+  limit?: number;
+  /** The `cursor` of the last run already seen. */
+  after?: string;
+}
+
+export interface RunSummary {
+  runId: string;
+  workflow: string;
+  tenant?: string;
+  actor?: string;
+  status: RunStatus;
+  createdAt: string;
+  endedAt?: string;
+  cursor: string;
+}
+
+const querySchema = z.strictObject({
+  workflow: nameSchema.optional(),
+  tenant: nameSchema.optional(),
+  actor: nameSchema.optional(),
+  status: z.enum(RUN_STATUSES).optional(),
+  ...pageSchema.shape,
+});
+
+export async function listRuns(core: Core, viewer: Viewer, query: RunQuery = {}): Promise<RunSummary[]> {
+  const { limit, after, ...asked } = checked(querySchema, query, "The query");
+  const filter = viewer
+    ? { ...asked, tenant: viewer.tenant ?? "", actor: seesWholeTenant(viewer) ? asked.actor : viewer.actor }
+    : asked;
+  const rows = await core.store.list(filter, { limit, after });
+  return rows.map(({ createdAtMs, endedAtMs, ...row }) => ({
+    ...row,
+    createdAt: new Date(createdAtMs).toISOString(),
+    endedAt: endedAtMs === undefined ? undefined : new Date(endedAtMs).toISOString(),
+  }));
+}
+
+/** The log stands on its own, so an operator can read the history of a run whose record is damaged. */
+export async function historyOf(core: Core, viewer: Viewer, runId: string): Promise<ControlEvent[]> {
+  if (viewer) await openFor(core, viewer, runId);
+  const stored = isRunId(runId) ? await core.store.load(runId) : undefined;
+  if (!stored) throw notFound(runId);
+  const events = (await core.store.events(runId, 0)).flatMap((entry, position) => unpackEvents(runId, entry, position));
+  const last = events.findLast(({ kind }) => kind === "ignored");
+  if (!last || stored.ignored <= MAX_IGNORED_EVENTS) return events;
+  const count = stored.ignored - events.filter(({ kind }) => kind === "ignored").length;
+  return count > 0 ? [...events, { ...last, id: `${runId}:dropped`, reason: "events_dropped", count }] : events;
+}

@@ -1,0 +1,10 @@
+export { type Duration, type ManualClock, manualClock } from "./manual-clock.ts";
+export {
+  reply,
+  type Script,
+  type ScriptedCall,
+  type ScriptedModel,
+  type ScriptStep,
+  scriptedModel,
+} from "./scripted-model.ts";
+export { storeConformance } from "./store-conformance.ts";
