@@ -1,0 +1,21 @@
+/** 0 is also any other command's success. */
+export const EXIT = {
+  accepted: 0,
+  error: 1,
+  usage: 2,
+  degraded: 3,
+  waiting: 4,
+  transferred: 5,
+  rejected: 6,
+  failed: 7,
+  cancelled: 8,
+  /** A decision, an answer or a cancellation that the run did not take. */
+  refused: 9,
+} as const;
+
+export const EXIT_HELP = `
+Exit codes:
+  0  accepted, or done     4  waiting          7  failed
+  1  error                 5  transferred      8  cancelled
+  2  bad usage or input    6  rejected         9  decision or answer not recorded
+  3  degraded`;
