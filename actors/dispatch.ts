@@ -10,8 +10,9 @@ import { conversationOf } from "./conversation.ts";
 import type { Actor, Assignment } from "./job.ts";
 import { policyOf, readArgs } from "./pipeline.ts";
 import { infoOf } from "./reading.ts";
+import { type SpanPlan, traced } from "./telemetry.ts";
 import { idempotencyKeyOf, isRepeat, turnsOf } from "./transcript.ts";
-import { errorText, keepError } from "./user-code.ts";
+import { errorText, keepError, scrub } from "./user-code.ts";
 
 const LONGEST_FAILURE = 10_000;
 
@@ -96,6 +97,23 @@ async function executeInTime(job: Assignment, tool: RegisteredTool, call: Call, 
   return { callId: call.id, status: "unknown" };
 }
 
+const ERROR_TYPES = { succeeded: undefined, failed: "call_failed", unknown: "outcome_unknown" };
+
+function spanOf({ context, services }: Assignment, call: Call): SpanPlan<CallOutcome> {
+  const attributes = {
+    "gen_ai.tool.name": call.tool,
+    "gen_ai.tool.call.id": scrub(services, call.toolCallId),
+    "pawl.run.id": context.run.id,
+    "pawl.tool.risk": call.risk,
+  };
+  return {
+    operation: "execute_tool",
+    subject: call.tool,
+    attributes,
+    conclude: ({ status }) => ({ "error.type": ERROR_TYPES[status] }),
+  };
+}
+
 async function perform(job: Assignment, tools: RegisteredTool[], turns: Turn[], call: Call): Promise<CallOutcome> {
   const notRun = (why: string): CallOutcome => ({
     callId: call.id,
@@ -109,7 +127,10 @@ async function perform(job: Assignment, tools: RegisteredTool[], turns: Turn[], 
   // A worker that was paused since its commit may have lost the run, or an operator may have ruled the write out.
   if (isWrite(call) && !(await job.confirmLease())) return notRun("its worker lost the run.");
   if (job.services.clock.now() >= (call.deadlineAtMs ?? 0)) return notRun("its deadline passed first.");
-  const outcome = await executeInTime(job, tool, call, args);
+  const outcome = await traced(
+    () => spanOf(job, call),
+    () => executeInTime(job, tool, call, args),
+  );
   return outcome.status === "unknown" || tool.repeatable
     ? outcome
     : { ...outcome, repeat: isRepeat(turns, call, outcome) };

@@ -8,6 +8,7 @@ import { callModel } from "../transport/transport.ts";
 import { attemptOf, costOf } from "./allowance.ts";
 import type { StoredReply } from "./conversation.ts";
 import type { Actor, Assignment, ClearedRequest } from "./job.ts";
+import { chatOutcome, type SpanPlan, traced } from "./telemetry.ts";
 import { keepError, within } from "./user-code.ts";
 
 /** Time to commit the reply and settle it, or for a takeover to do so, before the hold lapses. */
@@ -22,13 +23,28 @@ function send(job: Assignment, { model, request, isProvisional }: ClearedRequest
   const { context, services, signal } = job;
   const show = (text: string): void => (isProvisional ? job.showText(context.attempt?.id ?? "", text) : undefined);
   const onText = context.run.stream && context.consulting === undefined ? show : undefined;
-  return callModel(model, request, {
+  const options = {
     clock: services.clock,
     attempts: services.transport.attempts,
     timeoutMs: timeoutOf(job),
     signal,
     onText,
+  };
+  const span = (): SpanPlan<ModelOutcome> => ({
+    operation: "chat",
+    subject: model.modelId,
+    attributes: {
+      // The AI SDK writes "openai.responses" where the conventions want "openai".
+      "gen_ai.provider.name": model.provider.split(".")[0],
+      "gen_ai.request.model": model.modelId,
+      "gen_ai.request.max_tokens": request.maxOutputTokens,
+      "pawl.run.id": context.run.id,
+      "pawl.attempt.id": context.attempt?.id,
+      "pawl.attempt.type": context.attemptType,
+    },
+    conclude: chatOutcome,
   });
+  return traced(span, () => callModel(model, request, options));
 }
 
 function sendMetered(job: Assignment, cleared: ClearedRequest, meter: Meter): Promise<Metered<ModelOutcome>> {

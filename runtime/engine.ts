@@ -1,3 +1,4 @@
+import { type SpanPlan, traced } from "../actors/telemetry.ts";
 import { pause } from "../contract/clock.ts";
 import type { Fact, RunEvent } from "../contract/events.ts";
 import type { Payloads } from "../contract/payloads.ts";
@@ -15,6 +16,20 @@ type Submission = Fact & Pick<RunEvent, "effectId">;
 export interface Submitted {
   journal: Journal;
   applied: boolean;
+}
+
+/** One span for each stretch that a process drives. A run that waits or is taken over has several. */
+function spanOf({ record: { context }, runId }: Journal): SpanPlan<Journal | undefined> {
+  const { workflow, workflowVersion } = context.run;
+  return {
+    operation: "invoke_workflow",
+    subject: workflow,
+    attributes: { "gen_ai.workflow.name": workflow, "pawl.workflow.version": workflowVersion, "pawl.run.id": runId },
+    conclude: (left) => ({
+      "pawl.run.state": left?.record.state,
+      "error.type": left?.record.state === "failed" ? left.record.context.failure?.code : undefined,
+    }),
+  };
 }
 
 /** Brings events to runs and runs to drivers. Every way in which a run gets going again passes through here. */
@@ -37,7 +52,10 @@ export class Engine {
     // Of two drives that race to create one keyed run, the first stays the one that a cancellation stops.
     if (journal.version > 0 || !this.#tenures.has(runId)) this.#tenures.set(runId, tenure);
     try {
-      const left = await new Drive(journal, tenure, { deliver, ...hooks }).run();
+      const left = await traced(
+        () => spanOf(journal),
+        () => new Drive(journal, tenure, { deliver, ...hooks }).run(),
+      );
       if (left?.record.state === "recoverable") await this.enqueue(left);
       return left;
     } finally {
