@@ -60,7 +60,10 @@ export function blameRepetition({ failure }: RunContext): Update {
   return { failure: { code: "no_progress", cause: failure?.code, detail: failure?.detail, remedy: "stop" } };
 }
 
-function remedyFor(code: Fact<"model.failed">["code"], { policy, consulting }: RunContext): Remedy {
+export function remedyFor(
+  code: Fact<"model.failed">["code"],
+  { policy, consulting }: Pick<RunContext, "policy" | "consulting">,
+): Remedy {
   if (TRANSIENT_FAILURES.has(code) || code === "meter_unavailable") return "replay";
   if (code === "reply_cut_off" || code === "reply_malformed" || code === "tool_choice_ignored") return "regenerate";
   return code === "request_too_large" && policy.hasContext && consulting === undefined ? "reprepare" : "stop";

@@ -8,7 +8,7 @@ import * as screening from "./screening.ts";
 import * as task from "./task.ts";
 
 const { openRequest: _openRequest, closeRequests: _closeRequests, grantsOf: _grantsOf, ...requests } = approval;
-const { blame, ...blames } = blaming;
+const { blame, remedyFor: _remedyFor, ...blames } = blaming;
 
 export { blame };
 

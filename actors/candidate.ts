@@ -21,23 +21,34 @@ export interface Finding extends CheckResult {
   offending?: unknown;
 }
 
-/** A candidate with what it was parsed from, or the reason why there is none. Calls can be both. */
+/** A candidate with what it was parsed from, or the reason why there is none. */
 export interface Reading {
   candidate?: { value: unknown; source: unknown };
   findings: Finding[];
 }
 
-type Fault = Pick<Finding, "code" | "layer" | "onFail" | "message" | "offending">;
+/** The checks that every workflow has. */
+export const STRUCTURAL_CHECKS = {
+  model_refused: { layer: "invocation", onFail: "reject" },
+  empty_reply: { layer: "structural", onFail: "regenerate" },
+  invalid_json: { layer: "structural", onFail: "repair" },
+  schema_mismatch: { layer: "structural", onFail: "repair" },
+  calls_incomplete: { layer: "completion", onFail: "degrade" },
+} as const;
 
-const malformed = (fault: Fault): Reading => ({ findings: [{ ...fault, status: "failed" }] });
+function malformed(
+  code: keyof typeof STRUCTURAL_CHECKS,
+  message: string = FAILURES[code],
+  offending?: unknown,
+): Reading {
+  return { findings: [{ code, ...STRUCTURAL_CHECKS[code], status: "failed", message, offending }] };
+}
 
 function valueAt(root: unknown, { path }: Defect): unknown {
   return path.reduce<unknown>((value, key) => (value as Record<PropertyKey, unknown> | undefined)?.[key], root);
 }
 
 async function conform(job: Job, { output }: Acceptance, source: unknown): Promise<Reading> {
-  const mismatch = (message: string, offending: unknown): Reading =>
-    malformed({ code: "schema_mismatch", layer: "structural", onFail: "repair", message, offending });
   if (!output) return { candidate: { value: source, source }, findings: [] };
   try {
     const parsed = await within(job, () => parse(output, source));
@@ -47,23 +58,20 @@ async function conform(job: Job, { output }: Acceptance, source: unknown): Promi
       defect.message,
       valueAt(source, defect),
     ]);
-    return mismatch(describeDefects(parsed.defects, "The answer"), offending);
+    return malformed("schema_mismatch", describeDefects(parsed.defects, "The answer"), offending);
   } catch (error) {
     // A transform, such as BigInt, throws on a value that it can't take.
-    return mismatch(errorText(job.services, error), source);
+    return malformed("schema_mismatch", errorText(job.services, error), source);
   }
 }
 
 export function readReply(job: Job, acceptance: Acceptance, reply: StoredReply): Reading | Promise<Reading> {
-  if (reply.refusal !== undefined)
-    return malformed({ code: "model_refused", layer: "invocation", onFail: "reject", message: FAILURES.model_refused });
+  if (reply.refusal !== undefined) return malformed("model_refused");
   const whole = textOf(reply);
   const text = withoutThinking(whole);
-  if (text.trim() === "")
-    return malformed({ code: "empty_reply", layer: "structural", onFail: "regenerate", message: FAILURES.empty_reply });
+  if (text.trim() === "") return malformed("empty_reply");
   const reading = formFor(acceptance)?.read(whole) ?? { ok: true, value: text };
-  const unreadable = (message: string): Reading =>
-    malformed({ code: "invalid_json", layer: "structural", onFail: "repair", message, offending: text });
+  const unreadable = (message: string): Reading => malformed("invalid_json", message, text);
   if (!reading.ok) return unreadable(reading.problem);
   try {
     assertWithinLimits(reading.value);
@@ -77,12 +85,7 @@ export function readFallback(job: Job, acceptance: Acceptance, source: unknown):
   const expected = job.definition.stages.at(-1)?.list ? "list" : "string";
   if (acceptance.output || (expected === "list" ? Array.isArray(source) : typeof source === "string"))
     return conform(job, acceptance, source);
-  return malformed({
-    code: "schema_mismatch",
-    layer: "structural",
-    onFail: "degrade",
-    message: `The fallback must return a ${expected}.`,
-  });
+  return malformed("schema_mismatch", `The fallback must return a ${expected}.`);
 }
 
 export async function readCalls(job: Job): Promise<Reading> {
@@ -90,7 +93,7 @@ export async function readCalls(job: Job): Promise<Reading> {
   const unfinished = calls.filter(({ status }) => status !== "succeeded");
   if (unfinished.length > 0) {
     const message = unfinished.map(({ tool, denial, status }) => `${tool}: ${denial ?? status}`).join("\n");
-    return malformed({ code: "calls_incomplete", layer: "completion", onFail: "degrade", message });
+    return malformed("calls_incomplete", message);
   }
   const completed = calls.map(async (call) => ({
     tool: call.tool,

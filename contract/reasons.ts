@@ -1,6 +1,6 @@
 import type { ModelFailureCode } from "./model.ts";
 
-const MODEL_FAILURES: Record<ModelFailureCode, string> = {
+export const MODEL_FAILURES: Record<ModelFailureCode, string> = {
   provider_unavailable: "The provider could not be reached, or had a passing fault.",
   rate_limited: "The provider asked for fewer requests.",
   model_timeout: "The model did not answer in time.",

@@ -109,6 +109,8 @@ export interface OutboundRequest {
 
 export interface WorkflowOptions<In, I, C, T, Last, D> extends Task<NoInfer<I>, NoInfer<C>, undefined, T> {
   id: string;
+  /** What it is for. It heads the output of `pawl spec`. */
+  description?: string;
   /** Default 1. A run resumes only under the version that it started with, or one that migrates from it. */
   version?: number;
   /** By the version that it migrates from: turns that version's input into this one's. */

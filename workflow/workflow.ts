@@ -13,7 +13,7 @@ import { fallbackAcceptance, stagesOf, TASK_KEYS } from "./stages.ts";
 
 // biome-ignore format: a list of names.
 const WORKFLOW_KEYS = [
-  "id", "version", "migrations", "input", "admission", "requires", "inputGuards", "context", "stages", ...TASK_KEYS,
+  "id", "description", "version", "migrations", "input", "admission", "requires", "inputGuards", "context", "stages", ...TASK_KEYS,
   "tools", "dynamicTools", "risks", "guardrails", "rerouteOn", "fallback", "waiver", "transfer", "clarification",
   "reconciliation", "budget", "stream",
 ];

@@ -1,0 +1,220 @@
+import { remedyFor } from "../../actions/blame.ts";
+import { STRUCTURAL_CHECKS } from "../../actors/candidate.ts";
+import { DEFAULT_ROLE, gateOf } from "../../contract/approval.ts";
+import { severityOf } from "../../contract/checks.ts";
+import { REMEDY_LINES } from "../../contract/needs.ts";
+import { MODEL_FAILURES } from "../../contract/reasons.ts";
+import type { ApprovalOptions } from "../../contract/scope.ts";
+import { chartEdges } from "../../machines/graph.ts";
+import type { RegisteredTool } from "../../tools/registry.ts";
+import type { Acceptance, Definition } from "../../workflow/definition.ts";
+import { code, duration, plain, table } from "./markdown.ts";
+
+// The parts of a specification that come from one workflow's definition.
+
+const yesNo = (flag: unknown): string => (flag ? "yes" : "no");
+
+function acceptancesOf({ stages, fallback }: Definition): [string, Acceptance][] {
+  return [
+    ...stages.map((stage): [string, Acceptance] => [stage.name, stage]),
+    ...(fallback ? [["(fallback)", fallback] as [string, Acceptance]] : []),
+  ];
+}
+
+export function routeTable({ stages }: Definition): string {
+  const rows = stages.flatMap(({ name: stage, routes, router, safeRoute, list }) =>
+    routes.map(({ name, when, owner, model }) => [
+      code(stage),
+      code(name),
+      when ? "its `when` returns true" : "always",
+      router ? `the router${name === safeRoute ? ", or as the safe route" : ""}` : "order",
+      list
+        ? "a list of calls"
+        : owner
+          ? `people: ${plain(owner)}`
+          : model
+            ? code(`${model.provider}/${model.modelId}`)
+            : "the harness's model",
+    ]),
+  );
+  return table(["Stage", "Route", "Eligible", "Chosen by", "Served by"], rows);
+}
+
+export function validationMatrix(definition: Definition): string {
+  const { admission = {}, requires = {}, inputGuards = {} } = definition.options;
+  const guard = (where: string, onFail: "reject" | "clarify") => (name: string) => [
+    where,
+    "invocation",
+    code(name),
+    "workflow",
+    "yes",
+    severityOf(onFail),
+    onFail,
+  ];
+  const guards = [
+    ...["invalid_input", ...Object.keys(admission)].map(guard("admission", "reject")),
+    ...Object.keys(requires).map(guard("routing", "clarify")),
+    ...Object.keys(inputGuards).map(guard("each request", "reject")),
+  ];
+  const builtIn = Object.entries(STRUCTURAL_CHECKS).map(([name, { layer, onFail }]) => [
+    "any stage",
+    layer,
+    code(name),
+    "Pawl",
+    "yes",
+    severityOf(onFail),
+    onFail,
+  ]);
+  const own = acceptancesOf(definition).flatMap(([where, { checks }]) =>
+    checks.map((check) => [
+      code(where),
+      check.layer,
+      code(check.code),
+      plain(check.owner ?? "workflow"),
+      yesNo(!check.judge),
+      severityOf(check.onFail),
+      check.onFail,
+    ]),
+  );
+  return table(
+    ["Where", "Layer", "Reason code", "Rule owner", "Deterministic", "Severity", "On failure"],
+    [...guards, ...builtIn, ...own],
+  );
+}
+
+type Remedy = keyof typeof REMEDY_LINES;
+
+const CHANGES: Record<Remedy, string> = {
+  replay: "time: a stored backoff, or the provider's Retry-After",
+  repair: "the request shows the last candidate and its defects",
+  regenerate: "a new sample of the same request",
+  reprepare: "the context is loaded again, and must give another prompt",
+  replan: "the request asks for a different approach",
+  reroute: "a route that has not been tried",
+  clarify: "the requester's answer",
+};
+
+function triggersOf({ stages, options, policy }: Definition, remedy: Remedy): string[] {
+  const faults = [...Object.keys(MODEL_FAILURES), "meter_unavailable"].filter(
+    (name) => remedyFor(name as never, { policy }) === remedy,
+  );
+  const checks = [
+    ...Object.entries(STRUCTURAL_CHECKS).map(([name, { onFail }]) => ({ code: name, onFail })),
+    ...stages.flatMap((stage) => stage.checks),
+  ];
+  const others: Partial<Record<Remedy, readonly string[]>> = {
+    replay: ["worker_lost", "config_unavailable"],
+    reprepare: options.context ? ["context_unavailable", "context_incomplete"] : [],
+    reroute: policy.rerouteOn,
+    clarify: [
+      ...Object.keys(options.requires ?? {}),
+      ...(stages.some(({ router }) => router) ? ["route_ambiguous"] : []),
+    ],
+  };
+  return [
+    ...new Set([
+      ...faults,
+      ...checks.filter(({ onFail }) => onFail === remedy).map((check) => check.code),
+      ...(others[remedy] ?? []),
+    ]),
+  ];
+}
+
+export function recoveryPolicies(definition: Definition): string {
+  const { budget, policy } = definition;
+  const rows = (Object.keys(REMEDY_LINES) as Remedy[]).map((remedy) => [
+    remedy,
+    code(...triggersOf(definition, remedy)),
+    CHANGES[remedy],
+    `${budget[REMEDY_LINES[remedy]]} ${code(REMEDY_LINES[remedy])}`,
+    code(chartEdges.find(({ id }) => id === remedy)?.to),
+  ]);
+  const owner = policy.transfer?.owner;
+  const waysOut = [
+    policy.fallback && "tries its fallback",
+    policy.waiver && "asks for a waiver",
+    owner ? `is transferred to ${plain(owner)}` : "fails",
+  ];
+  const ending = `Each also spends a model call. With no attempt left, or on a failure whose fingerprint it has seen before, the run ${waysOut.filter(Boolean).join(", or else ")}.`;
+  return `${table(["Policy", "Eligible reason codes", "What must change", "Limit", "Next state"], rows)}\n\n${ending}`;
+}
+
+export function fallbackPolicy({ policy: { fallback, waiver }, options }: Definition): string {
+  const listed = (texts: string[]): string => texts.map(plain).join(", ");
+  const rows = [];
+  if (fallback) {
+    const ceiling = `${fallback.afterWrites ? "also" : "never"} after a write; not applicable: ${code(...(options.fallback?.notApplicable ?? [])) || "no check"}`;
+    rows.push([
+      code(fallback.label),
+      code(...(fallback.on ?? [])) || "any failure",
+      listed(fallback.preserves),
+      listed(fallback.lost),
+      ceiling,
+      plain(fallback.notice),
+    ]);
+  }
+  if (waiver)
+    rows.push([
+      code("waived"),
+      code(...(waiver.covers ?? [])) || "any soft check",
+      "schema, hard checks",
+      "the checks that failed",
+      "needs a reviewer",
+      plain(waiver.notice),
+    ]);
+  const rule =
+    rows.length > 0 ? "\n\nEach is tried once, ends the run as `degraded`, and never returns to the normal path." : "";
+  return table(["Label", "Triggered by", "Preserves", "Loses", "Ceiling", "Notice"], rows) + rule;
+}
+
+function gateRow(
+  subject: string,
+  approval: ApprovalOptions | undefined,
+  identity: string,
+  onSilence: string,
+): string[] {
+  const { gate, expiresInMs } = gateOf(approval);
+  const authority = gate.by
+    ? "the requester"
+    : `role ${code(gate.role ?? DEFAULT_ROLE)}${gate.role ? "" : ", or a standing policy"}`;
+  return [subject, authority, duration(expiresInMs), onSilence, code(identity)];
+}
+
+export function approvalPolicies(definition: Definition, tools: RegisteredTool[]): string {
+  const { policy, stages } = definition;
+  const isGated = (acceptance: Acceptance): boolean =>
+    acceptance.checks.some(({ onFail }) => onFail === "review") ||
+    (policy.waiver !== undefined && acceptance === stages.at(-1));
+  const onSilence = policy.transfer ? "transferred" : "cancelled";
+  const rows = [
+    ...acceptancesOf(definition)
+      .filter(([, acceptance]) => isGated(acceptance))
+      .map(([name, { approval, identity }]) => gateRow(`a candidate of ${code(name)}`, approval, identity, onSilence)),
+    ...tools
+      .filter(({ gated }) => gated)
+      .map(({ name, approval, identity }) =>
+        gateRow(`a call of ${code(name)}`, approval, identity, "the call is denied"),
+      ),
+  ];
+  const rule =
+    "\n\nA reviewer may approve, reject, revise or transfer; the edges from `awaitingApproval` say what follows. A request binds tenant, run, version, subject, evidence, authority, expiry and policy identity, and a change to any of them invalidates it.";
+  return (
+    table(["Decision on", "Authority", "Expires after", "On expiry", "Policy identity"], rows) +
+    (rows.length > 0 ? rule : "")
+  );
+}
+
+export function toolTable({ options }: Definition, tools: RegisteredTool[]): string {
+  const rows = tools.map(({ name, risk, gated, idempotent, thirdParty, timeoutMs }) => [
+    code(name),
+    risk,
+    yesNo(gated),
+    yesNo(idempotent),
+    yesNo(thirdParty),
+    duration(timeoutMs),
+  ]);
+  const caveat = options.dynamicTools
+    ? "\n\nMore are found at run time. One without a declared risk counts as external, and goes to a person."
+    : "";
+  return table(["Tool", "Risk", "Needs approval", "Idempotent", "Third party", "Timeout"], rows) + caveat;
+}

@@ -1,0 +1,59 @@
+import { readFileSync } from "node:fs";
+import { tool, workflow } from "pawl";
+import { expect, test } from "vitest";
+import { z } from "zod";
+import { specOf } from "../../checker/spec/index.ts";
+import { reference } from "../../checker/spec/reference.ts";
+import { edge } from "../../machines/edges.ts";
+
+const refunds = workflow({
+  id: "refunds",
+  description: "Refunds | <b>orders</b>\n# fast",
+  input: z.string(),
+  output: z.object({ cents: z.int() }),
+  prompt: (text) => text,
+  tools: { refund: tool({ input: z.object({}), risk: "write", approval: { role: "manager" }, run: () => "ok" }) },
+  checks: (check) => [
+    check.judge("polite", { criteria: "It is polite.", onFail: "regenerate" }),
+    check.policy("too_large", ({ cents }) => cents < 100, { onFail: "review", owner: "finance" }),
+    check.constraint("negative", ({ cents }) => cents >= 0),
+  ],
+  fallback: { label: "nothing", lost: ["amount"], notice: "No amount.", on: ["negative"], run: () => ({ cents: 0 }) },
+  transfer: { owner: "desk" },
+  budget: { repairs: 5 },
+});
+
+const rowOf = (markdown, start) => markdown.split("\n").find((line) => line.startsWith(`| ${start}`));
+
+test("docs/reference.md is what the chart generates (run `npm run docs`)", () => {
+  expect(readFileSync(new URL("../../docs/reference.md", import.meta.url), "utf8")).toBe(reference());
+});
+
+test("a specification has a row and an arrow for every edge", async () => {
+  const spec = await specOf(refunds);
+  const diagram = spec.slice(spec.indexOf("```mermaid"), spec.indexOf("## State catalogue"));
+  for (const id of Object.keys(edge)) {
+    expect(rowOf(spec, `\`${id}\` | `), id).toBeDefined();
+    expect(diagram).toMatch(new RegExp(`[:,] ${id}(,|\n)`));
+  }
+  expect(rowOf(spec, "`fallBack`")).toContain("recoverable → fallingBack | `always` | `not mayReplay and mayFallBack`");
+});
+
+test("a specification states the workflow's own checks, recoveries, fallback and gates", async () => {
+  const spec = await specOf(refunds);
+  const checks = spec.split("\n").filter((line) => /^\| `main` \| (constraint|admissibility|completion)/.test(line));
+  expect(checks).toEqual([
+    "| `main` | constraint | `negative` | workflow | yes | soft | repair |",
+    "| `main` | admissibility | `too_large` | finance | yes | review | review |",
+    "| `main` | completion | `polite` | workflow | no | soft | regenerate |",
+  ]);
+  expect(rowOf(spec, "repair |")).toMatch(/`schema_mismatch`, `negative` .* 5 `repairs` \| `prepared`/);
+  expect(rowOf(spec, "replay |")).toContain("`rate_limited`");
+  expect(rowOf(spec, "`nothing`")).toMatch(/`negative` .* amount \| never after a write/);
+  expect(rowOf(spec, "a call of `refund`")).toContain("role `manager` | 3 days | the call is denied");
+  expect(rowOf(spec, "a candidate of `(fallback)`")).toContain("transferred");
+});
+
+test("a workflow's own words can't break out of their cell", async () => {
+  expect(rowOf(await specOf(refunds), "Purpose")).toBe("| Purpose | Refunds \\| \\<b\\>orders\\</b\\> # fast |");
+});
