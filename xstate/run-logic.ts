@@ -1,0 +1,111 @@
+import { randomUUID } from "node:crypto";
+import { type ActorLogic, type AnyEventObject, assign, fromCallback, fromPromise, setup } from "xstate";
+import type { ControlEvent } from "../contract/control-event.ts";
+import type { Result } from "../contract/result.ts";
+import type { State } from "../contract/states.ts";
+import type { Client } from "../runtime/client.ts";
+import type { RunOptions } from "../runtime/starting.ts";
+import type { Workflow } from "../workflow/definition.ts";
+
+export type RunInput<In> = Omit<RunOptions, "signal"> & { input: In };
+
+/** Only what is committed. */
+export interface RunActorContext<T, D> {
+  runId?: string;
+  state?: State;
+  lastEvent?: ControlEvent;
+  /** While the run waits, what for; and then how it ended. */
+  result?: Result<T, D>;
+}
+
+export type RunSnapshot<T, D> = { value: "attaching" | "following" | "ended"; context: RunActorContext<T, D> } & (
+  | { status: "done"; output: Result<T, D>; error: undefined }
+  | { status: "active" | "stopped"; output: undefined; error: undefined }
+  | { status: "error"; output: undefined; error: unknown }
+);
+
+type Context = RunActorContext<unknown, unknown> & { request?: RunInput<unknown> };
+type News =
+  { type: "committed"; event: ControlEvent } | { type: "rested"; result: Result } | { type: "broke"; error: unknown };
+type Runs = Pick<Client, "start" | "stream" | "wait">;
+
+/** Reads the run's committed events, and takes the run over whenever it has work and nobody holds it. */
+async function follow(runs: Runs, runId: string, signal: AbortSignal, tell: (news: News) => void): Promise<void> {
+  const broke = (error: unknown): void => (signal.aborted ? undefined : tell({ type: "broke", error }));
+  let driving: Promise<unknown> | undefined;
+  try {
+    for await (const item of runs.stream(runId, { follow: true, signal })) {
+      if (item.type === "result") tell({ type: "rested", result: item.result });
+      if (item.type !== "event" || item.event.kind === "ignored") continue;
+      tell({ type: "committed", event: item.event });
+      driving ??= runs.wait(runId, { signal }).then(() => (driving = undefined), broke);
+    }
+  } catch (error) {
+    broke(error);
+  }
+}
+
+/**
+ * A durable run as an actor. It is done when the run ends, and its output is the `Result`. Starting is
+ * create-or-attach, so a parent that is restored finds its run again. Stopping the actor leaves the run going.
+ */
+export function runLogic<In, T, D>(
+  runs: Runs,
+  workflow: Workflow<In, T, D>,
+): ActorLogic<RunSnapshot<T, D>, AnyEventObject, RunInput<In>> {
+  const machine = setup({
+    types: { context: {} as Context, input: {} as RunInput<unknown>, events: {} as News },
+    actors: {
+      attach: fromPromise<{ runId: string }, RunInput<unknown>>(({ input: { input, ...options } }) =>
+        runs.start(workflow, input as In, options),
+      ),
+      follow: fromCallback<AnyEventObject, string>(({ input: runId, sendBack }) => {
+        const stopper = new AbortController();
+        void follow(runs, runId, stopper.signal, sendBack);
+        return () => stopper.abort();
+      }),
+    },
+    guards: {
+      // After a restore the stream starts from the beginning.
+      isNew: ({ context, event }) =>
+        event.type === "committed" && event.event.sequence > (context.lastEvent?.sequence ?? 0),
+      hasEnded: ({ context }) => context.result !== undefined && context.result.status !== "waiting",
+    },
+  }).createMachine({
+    id: `run:${workflow.id}`,
+    // The key is part of the first snapshot, so even a parent that was persisted before the run was stored has it.
+    context: ({ input }) => ({ request: { ...input, key: input.key ?? randomUUID() } }),
+    output: ({ context }) => context.result,
+    initial: "attaching",
+    states: {
+      attaching: {
+        invoke: {
+          src: "attach",
+          input: ({ context }) => context.request as RunInput<unknown>,
+          onDone: {
+            target: "following",
+            actions: assign(({ event }) => ({ runId: event.output.runId, request: undefined })),
+          },
+        },
+      },
+      following: {
+        invoke: { src: "follow", input: ({ context }) => context.runId ?? "" },
+        on: {
+          committed: {
+            guard: "isNew",
+            actions: assign(({ event: { event } }) => ({ lastEvent: event, state: event.to, result: undefined })),
+          },
+          rested: { actions: assign(({ event }) => ({ result: event.result })) },
+          broke: {
+            actions: assign(({ event }) => {
+              throw event.error;
+            }),
+          },
+        },
+        always: { guard: "hasEnded", target: "ended" },
+      },
+      ended: { type: "final" },
+    },
+  });
+  return machine as unknown as ActorLogic<RunSnapshot<T, D>, AnyEventObject, RunInput<In>>;
+}
