@@ -27,3 +27,5 @@ export { testConnection } from "./transport/test-connection.ts";
 export { type Overrides, type Resolve, unclassifiedTools } from "./workflow/config.ts";
 export type { Workflow } from "./workflow/definition.ts";
 export { workflow } from "./workflow/workflow.ts";
+export type { Diagnosis } from "./runtime/doctor.ts";
+export type { Worker, WorkOptions, WorkReport } from "./runtime/worker.ts";

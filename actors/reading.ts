@@ -29,15 +29,14 @@ export async function scopeOf(job: Job): Promise<Scope> {
   const { context, definition, payloads } = job;
   const previous = context.outputs.at(-1);
   await payloads.load([context.input, context.package?.data, previous]);
-  return {
-    ...infoOf(job),
+  return Object.assign(infoOf(job), {
     input: context.input && (await readAs(job, context.input, definition.options.input)),
     context: context.package && (await payloads.get(context.package.data)),
     previous: previous && (await readAs(job, previous, definition.stages[context.outputs.length - 1]?.output)),
     answers: context.answers ? await answersOf(job) : [],
     route: context.route?.name,
     receipts: context.wrote ? await receiptsOf(job, await turnsOf(job)) : [],
-  };
+  });
 }
 
 export async function reasonOf(job: Pick<Job, "payloads" | "services">, failure: Failure): Promise<Reason> {

@@ -91,6 +91,7 @@ export function unknownWritesOf(reader: Reader, turns: Turn[]): Promise<UnknownW
   const unknownOf = async (call: Call): Promise<UnknownWrite> => ({
     ...(await writeOf(reader, call)),
     deadlineAt: new Date(call.deadlineAtMs ?? 0).toISOString(),
+    error: call.result && (await reader.payloads.get<string>(call.result)),
   });
   return Promise.all(callsIn(turns, (call) => call.status === "unknown" && isWrite(call)).map(unknownOf));
 }

@@ -11,6 +11,20 @@ export type DecisionOwner = "harness" | "policy" | "reviewer" | "requester" | "o
 /** Names the chart that made a decision. It changes when an edge is added, removed or given a new meaning. */
 export const CHART_VERSION = "controlLoop@1";
 
+/** `detail` is a check's message or an error's text, and `signature` a reviewer's id. */
+export const EVIDENCE = [
+  "input",
+  "reply",
+  "value",
+  "detail",
+  "answer",
+  "note",
+  "signature",
+  "args",
+  "result",
+  "operator",
+] as const;
+
 /** The record of one decision. It holds codes and references, never prompts or replies. */
 export interface ControlEvent {
   id: string;
@@ -54,8 +68,8 @@ export interface ControlEvent {
   approvals?: { id: string; digest?: string; decision?: string; reviewer?: string }[];
   call?: AuditedCall;
   outcome?: TerminalState;
-  /** The payloads that the decision rests on. */
-  evidence?: Ref[];
+  /** The payloads that the decision rests on. `harness.payloads` reads them. */
+  evidence?: Partial<Record<(typeof EVIDENCE)[number], Ref>>;
   /** With `events_dropped`: how many. */
   count?: number;
 }

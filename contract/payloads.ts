@@ -35,7 +35,7 @@ export class Payloads {
   readonly #run: Pick<RunIdentity, "id" | "salt">;
   readonly #texts = new Map<Ref, string>();
   readonly #shared = new Map<Ref, unknown>();
-  #unsaved: Record<Ref, string> = {};
+  readonly #unsaved = new Map<Ref, string>();
 
   constructor(store: Store, run: Pick<RunIdentity, "id" | "salt">) {
     this.#store = store;
@@ -50,7 +50,7 @@ export class Payloads {
     const ref = refOf(this.#run.salt, text);
     if (!this.#texts.has(ref)) {
       this.#texts.set(ref, text);
-      this.#unsaved[ref] = text;
+      this.#unsaved.set(ref, text);
     }
     return ref;
   }
@@ -103,10 +103,13 @@ export class Payloads {
   }
 
   unsaved(): Record<Ref, string> {
-    return { ...this.#unsaved };
+    // Every ref is a new key, and an object without a prototype takes those without growing a shape for each.
+    const unsaved: Record<Ref, string> = Object.create(null);
+    for (const [ref, text] of this.#unsaved) unsaved[ref] = text;
+    return unsaved;
   }
 
   markSaved(saved: Record<Ref, string>): void {
-    this.#unsaved = Object.fromEntries(Object.entries(this.#unsaved).filter(([ref]) => !(ref in saved)));
+    for (const ref in saved) this.#unsaved.delete(ref);
   }
 }

@@ -188,6 +188,12 @@ const context = z.object({
 
 const charge = z.object({ id: text, provider: text, model: text, usage: tokenUsage });
 
+/**
+ * A context with no field set. Every context starts from it, so that all have one shape, which the engine copies several
+ * times faster than one that gains fields as it goes.
+ */
+export const BLANK_CONTEXT = Object.fromEntries(Object.keys(context.shape).map((field) => [field, undefined]));
+
 export const recordSchema = z.object({
   format: z.literal(FORMAT),
   state: z.enum(STATES),

@@ -44,6 +44,8 @@ export interface Receipt extends Write {
 export interface UnknownWrite extends Write {
   /** Until then the tool may still be at work, and nobody can say that it didn't happen. */
   deadlineAt: string;
+  /** What the tool threw, redacted. */
+  error?: string;
 }
 
 export interface Denial {

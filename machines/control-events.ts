@@ -1,7 +1,7 @@
 import { digestOf, requestIdOf } from "../contract/approval.ts";
-import { type AuditedCall, CHART_VERSION, type ControlEvent } from "../contract/control-event.ts";
+import { type AuditedCall, CHART_VERSION, type ControlEvent, EVIDENCE } from "../contract/control-event.ts";
 import type { RunEvent } from "../contract/events.ts";
-import type { Call, Ref, RunContext, RunRecord } from "../contract/record.ts";
+import type { Call, RunContext, RunRecord } from "../contract/record.ts";
 import { isTerminal } from "../contract/states.ts";
 import { callsOf } from "../contract/turn.ts";
 import { CAUSE } from "./edges.ts";
@@ -10,6 +10,14 @@ import type { Move, Position } from "./stepper.ts";
 // Turns the edges that a step took into the evidence that is stored with it.
 
 type Decision = Pick<ControlEvent, "kind" | "owner" | "reason" | "sequence">;
+
+let lastTime = { atMs: 0, iso: "" };
+
+/** The events of one commit mostly share a millisecond, and formatting a date is slow. */
+function isoOf(atMs: number): string {
+  if (atMs !== lastTime.atMs || !lastTime.iso) lastTime = { atMs, iso: new Date(atMs).toISOString() };
+  return lastTime.iso;
+}
 
 function describe(
   before: Position,
@@ -34,7 +42,7 @@ function describe(
     priorVersion: kind === "ignored" ? version : version - 1,
     owner,
     reason,
-    at: new Date(event.atMs).toISOString(),
+    at: isoOf(event.atMs),
     policy: policy.id,
     stage: policy.stages.length > 1 ? policy.stages[before.context.outputs.length] : undefined,
     route: after.context.route?.name,
@@ -42,18 +50,24 @@ function describe(
     context: after.context.package?.id,
     candidate: after.context.candidate ?? after.context.reply,
     budget: { before: before.context.spent, after: after.context.spent },
+    // Set later, where they apply. Naming them here gives every event one shape, which is much faster to pack.
+    transition: undefined,
+    evidence: undefined,
+    approvals: undefined,
+    checks: undefined,
+    usage: undefined,
+    attempt: undefined,
   };
 }
 
 /** The payloads that an event refers to. */
-function evidenceOf(event: RunEvent): Ref[] | undefined {
-  const { input, reply, value, detail, answer, note, signature, args, result, operator } = event as Partial<
-    Record<string, Ref>
-  >;
-  const refs = [input, reply, value, detail, answer, note, signature, args, result, operator].filter(
-    (ref) => ref !== undefined,
-  );
-  return refs.length > 0 ? refs : undefined;
+function evidenceOf(event: RunEvent): ControlEvent["evidence"] {
+  let evidence: ControlEvent["evidence"];
+  for (const name of EVIDENCE) {
+    const ref = (event as ControlEvent["evidence"])?.[name];
+    if (ref !== undefined) (evidence ??= {})[name] = ref;
+  }
+  return evidence;
 }
 
 function decisionOf({ run }: RunContext, event: RunEvent): ControlEvent["approvals"] {
@@ -173,7 +187,7 @@ export function describeIgnored(record: RunRecord, event: RunEvent, why: string)
     const { callId, status, result } = event.outcome;
     const call = callsOf(record.context).find(({ id }) => id === callId);
     if (call) described.call = audited({ ...call, result }, status);
-    return { ...described, evidence: result === undefined ? undefined : [result] };
+    return { ...described, evidence: result === undefined ? undefined : { result } };
   }
   // Its payloads are not kept, so it refers to none.
   return { ...described, ...factsOf(record.context, event), evidence: undefined };

@@ -1,7 +1,14 @@
 import { type Budget, spend, tighten } from "../contract/budget.ts";
 import type { ControlEvent } from "../contract/control-event.ts";
 import type { RunEvent } from "../contract/events.ts";
-import { FORMAT, type Policy, type RunContext, type RunIdentity, type RunRecord } from "../contract/record.ts";
+import {
+  BLANK_CONTEXT,
+  FORMAT,
+  type Policy,
+  type RunContext,
+  type RunIdentity,
+  type RunRecord,
+} from "../contract/record.ts";
 import { isTerminal, isWaiting } from "../contract/states.ts";
 import type { RunStatus } from "../contract/store.ts";
 import { describeIgnored, describeMoves } from "./control-events.ts";
@@ -19,6 +26,7 @@ export interface Step {
 export function newRecord(run: RunIdentity, policy: Policy, limits: Budget): RunRecord {
   const usage = { inputTokens: 0, outputTokens: 0, estimated: false };
   const context: RunContext = {
+    ...BLANK_CONTEXT,
     run,
     policy,
     limits,
@@ -89,7 +97,11 @@ function apply(record: RunRecord, event: RunEvent, version: number, deadline?: D
   const events = describeMoves(record, event, moves);
   const sequence = record.sequence + events.length;
   const effect = effectAfter(record, moves, last, event, sequence);
-  return { record: { ...record, state: last.state, context: last.context, sequence, effect }, events, applied: true };
+  return {
+    record: { format: FORMAT, state: last.state, sequence, effect, unsettled: record.unsettled, context: last.context },
+    events,
+    applied: true,
+  };
 }
 
 /** Entering a state opens its effect, and a takeover opens it anew. An effect's own result closes it. */

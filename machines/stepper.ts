@@ -1,7 +1,14 @@
-import { type AnyActorScope, type AnyMachineSnapshot, type AnyStateNode, createEmptyActor } from "xstate";
+import {
+  type AnyActorScope,
+  type AnyMachineSnapshot,
+  type AnyStateMachine,
+  type AnyStateNode,
+  createEmptyActor,
+  createMachine,
+} from "xstate";
 import type { RunEvent } from "../contract/events.ts";
 import type { RunContext } from "../contract/record.ts";
-import type { ActorName, State } from "../contract/states.ts";
+import { type ActorName, STATES, type State } from "../contract/states.ts";
 import { controlLoop } from "./control-loop.ts";
 import type { EdgeContract } from "./edges.ts";
 import { deadlines } from "./setup.ts";
@@ -22,7 +29,7 @@ export interface Move extends Position {
 
 export interface Deadline {
   atMs: number;
-  /** XState's own name for the timer's event. It is never stored. */
+  /** The event that the chart is sent when it passes. It is never stored. */
   timer: string;
 }
 
@@ -41,12 +48,32 @@ const ignore = (): void => {};
 const hooks = { logger: ignore, defer: ignore, emit: ignore, stopChild: ignore, actionExecutor: ignore };
 const scope = { self, system: self.system, id: "", sessionId: "", ...hooks } as unknown as AnyActorScope;
 
+type NodeConfig = { invoke?: unknown; on?: object; after?: object; states?: Record<string, NodeConfig> };
+
+function withoutEffects({ invoke: _invoke, after = {}, on, states, ...rest }: NodeConfig): NodeConfig {
+  const timers = Object.entries(after).map(([delay, edges]) => [timerOf(delay), edges]);
+  const children = Object.entries(states ?? {}).map(([name, node]) => [name, withoutEffects(node)]);
+  return {
+    ...rest,
+    on: { ...on, ...Object.fromEntries(timers) },
+    ...(states && { states: Object.fromEntries(children) }),
+  };
+}
+
+const timerOf = (delay: string): string => `after.${delay}`;
+
+// The harness starts actors and timers itself, after the commit. Given the chart with them in, XState would build a
+// child actor on every step for nothing. So it is given the same edges, with each delay as a plain event.
+const edgesOnly = createMachine(
+  withoutEffects(controlLoop.config as NodeConfig) as never,
+  controlLoop.implementations as never,
+) as AnyStateMachine;
+
 const blankSnapshots = new Map<State, AnyMachineSnapshot>();
 
 function snapshotAt({ state, context }: Position): AnyMachineSnapshot {
   let blank = blankSnapshots.get(state);
-  if (!blank)
-    blankSnapshots.set(state, (blank = controlLoop.resolveState({ value: state, context: {} as RunContext })));
+  if (!blank) blankSnapshots.set(state, (blank = edgesOnly.resolveState({ value: state, context: {} as RunContext })));
   return { ...blank, context };
 }
 
@@ -54,7 +81,7 @@ function snapshotAt({ state, context }: Position): AnyMachineSnapshot {
 export function movesFrom(position: Position, event: RunEvent, deadline?: Deadline): Move[] {
   moves = [];
   const sent = deadline ? { type: deadline.timer } : event;
-  const next = controlLoop.transition(snapshotAt(position) as never, sent as never, scope);
+  const next = edgesOnly.transition(snapshotAt(position), sent, scope);
   if (next.status === "error") throw next.error;
   return moves;
 }
@@ -70,12 +97,19 @@ export function actorAt({ state, context }: Position): ActorName | undefined {
   return invoke?.src as ActorName | undefined;
 }
 
+const delaysOf = (state: State): unknown[] =>
+  [...nodeOf(state).after, ...controlLoop.root.after].map(({ delay }) => delay);
+const DELAYS = Object.fromEntries(STATES.map((state) => [state, [...new Set(delaysOf(state))]])) as Record<
+  State,
+  (keyof typeof deadlines)[]
+>;
+
 /** The first of a live state's delays to end. */
 export function deadlineAt({ state, context }: Position): Deadline | undefined {
   let first: Deadline | undefined;
-  for (const { delay, eventType } of [...nodeOf(state).after, ...controlLoop.root.after]) {
-    const atMs = deadlines[delay as keyof typeof deadlines](context);
-    if (atMs < (first?.atMs ?? Infinity)) first = { atMs, timer: eventType };
+  for (const delay of DELAYS[state]) {
+    const atMs = deadlines[delay](context);
+    if (atMs < (first?.atMs ?? Infinity)) first = { atMs, timer: timerOf(delay) };
   }
   return first;
 }

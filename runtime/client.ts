@@ -20,7 +20,7 @@ import {
   type Reconciliation,
   reconcile,
 } from "./interventions.ts";
-import { historyOf, listRuns, type RunQuery, type RunSummary } from "./records.ts";
+import { historyOf, listRuns, payloadsOf, type RunQuery, type RunSummary } from "./records.ts";
 import { type ConfigQuery, type ResolvedConfig, resolvedConfig } from "./resolved-config.ts";
 import { viewOf } from "./results.ts";
 import { type RunOptions, run, start } from "./starting.ts";
@@ -40,6 +40,8 @@ export interface Client<GivenDecision = Omit<Decision, "reviewer">> {
   /** The result once the run ends or waits. It takes the run over if nobody holds it. */
   wait<T = unknown, D = unknown>(runId: string, options?: { signal?: AbortSignal }): Promise<Result<T, D>>;
   history(runId: string): Promise<ControlEvent[]>;
+  /** The values behind refs in the run's events. What retention has removed is left out. For admins. */
+  payloads(runId: string, refs: readonly string[]): Promise<Record<string, unknown>>;
   /** Events and provisional text as they happen, and then the result. */
   stream(runId: string, options?: StreamOptions): AsyncGenerator<StreamItem, void>;
   /** Gives the run as that leaves it: still "running" while a write in flight is waited for. */
@@ -71,6 +73,7 @@ export function clientFor(engine: Engine, viewer: Viewer): Client<Partial<Decisi
     get: (runId) => core.serve(async () => (await viewOf(await openFor(core, viewer, runId))) as never),
     wait: (runId, options) => core.serve(() => waitFor(engine, viewer, runId, options?.signal) as never),
     history: (runId) => core.serve(() => historyOf(core, viewer, runId)),
+    payloads: (runId, refs) => core.serve(() => payloadsOf(core, viewer, runId, refs)),
     stream: (runId, options) => streamOf(core, viewer, runId, options),
     cancel: (runId, options) => core.serve(() => cancel(engine, viewer, runId, options)),
     answer: (runId, text, options) => core.serve(() => answer(engine, viewer, runId, text, options)),

@@ -99,7 +99,7 @@ export class Drive {
     if (this.#text.flushed) await this.#text.flushed;
 
     const atMs = core.now();
-    const event = { ...fact, atMs, effectId: effect.id, tookMs: atMs - startedAtMs };
+    const event = Object.assign(fact, { atMs, effectId: effect.id, tookMs: atMs - startedAtMs });
     this.#cause ??= { event, charges, isOutward: OUTWARD_ACTORS.includes(effect.actor) };
     if (this.#tenure.signal.aborted) return false;
     if (!this.#apply(event, charges) && !journal.isAhead)
@@ -109,8 +109,13 @@ export class Drive {
   }
 
   async #act({ actor }: Effect, charges: Unsettled[]): Promise<Fact> {
+    const { context, definition, payloads, services, signal } = this.#journal.job(this.#tenure.signal);
     const job: Assignment = {
-      ...this.#journal.job(this.#tenure.signal),
+      context,
+      definition,
+      payloads,
+      services,
+      signal,
       handoff: this.#handoff,
       owe: (charge) => charges.push(charge),
       deliverLate: (fact) => this.#lateFacts.push(fact),

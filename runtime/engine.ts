@@ -52,12 +52,10 @@ export class Engine {
     // Of two drives that race to create one keyed run, the first stays the one that a cancellation stops.
     if (journal.version > 0 || !this.#tenures.has(runId)) this.#tenures.set(runId, tenure);
     try {
-      const left = await traced(
+      return await traced(
         () => spanOf(journal),
         () => new Drive(journal, tenure, { deliver, ...hooks }).run(),
       );
-      if (left?.record.state === "recoverable") await this.enqueue(left);
-      return left;
     } finally {
       if (this.#tenures.get(runId) === tenure) this.#tenures.delete(runId);
       this.core.changes.announce(runId);
@@ -75,9 +73,8 @@ export class Engine {
   }
 
   /** The store's due index is the outbox, so a wake-up that can't be enqueued is only late. */
-  async enqueue({ record, runId, version, lease }: Journal): Promise<void> {
-    const atMs = Math.min(lease?.untilMs ?? Infinity, deadlineOf(record) ?? Infinity);
-    const wakeUp = { runId, version, tenant: record.context.run.tenant, atMs };
+  async enqueue({ record, runId }: Journal): Promise<void> {
+    const wakeUp = { runId, tenant: record.context.run.tenant };
     await this.core.options.queue?.enqueue(wakeUp).catch((error: unknown) => this.core.report(error));
   }
 

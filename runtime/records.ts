@@ -2,7 +2,16 @@ import { z } from "zod";
 import type { ControlEvent } from "../contract/control-event.ts";
 import { MAX_IGNORED_EVENTS } from "../contract/limits.ts";
 import { RUN_STATUSES, type RunFilter, type RunStatus } from "../contract/store.ts";
-import { checked, nameSchema, notFound, openFor, pageSchema, seesWholeTenant, type Viewer } from "./access.ts";
+import {
+  assertAdmin,
+  checked,
+  nameSchema,
+  notFound,
+  openFor,
+  pageSchema,
+  seesWholeTenant,
+  type Viewer,
+} from "./access.ts";
 import type { Core } from "./core.ts";
 import { isRunId } from "./journal.ts";
 import { unpackEvents } from "./stored-format.ts";
@@ -56,4 +65,19 @@ export async function historyOf(core: Core, viewer: Viewer, runId: string): Prom
   if (!last || stored.ignored <= MAX_IGNORED_EVENTS) return events;
   const count = stored.ignored - events.filter(({ kind }) => kind === "ignored").length;
   return count > 0 ? [...events, { ...last, id: `${runId}:dropped`, reason: "events_dropped", count }] : events;
+}
+
+/** What events refer to: prompts, replies and messages, unredacted, and those that were not accepted too. */
+export async function payloadsOf(
+  core: Core,
+  viewer: Viewer,
+  runId: string,
+  refs: readonly string[],
+): Promise<Record<string, unknown>> {
+  assertAdmin(viewer, "read a run's payloads");
+  const wanted = checked(z.array(z.string()), refs, "The list of refs").filter((ref) => /^[\w-]{1,64}$/.test(ref));
+  const { payloads } = await openFor(core, viewer, runId);
+  await payloads.load(wanted);
+  const found = wanted.filter((ref) => payloads.has(ref));
+  return Object.fromEntries(await Promise.all(found.map(async (ref) => [ref, await payloads.get(ref)])));
 }

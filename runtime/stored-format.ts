@@ -1,6 +1,7 @@
+import type { Budget, BudgetLine, Spent } from "../contract/budget.ts";
 import type { ControlEvent } from "../contract/control-event.ts";
 import { PawlError } from "../contract/errors.ts";
-import { FORMAT, type RunRecord, recordSchema } from "../contract/record.ts";
+import { BLANK_CONTEXT, FORMAT, type RunRecord, recordSchema } from "../contract/record.ts";
 
 function corrupt(runId: string, what: string): PawlError {
   return new PawlError(
@@ -29,37 +30,59 @@ export function readRecord(runId: string, text: string): RunRecord {
   const { data, error } = recordSchema.safeParse(json);
   if (error) throw corrupt(runId, `${error.issues[0]?.path.join(".") || "its record"} is not valid`);
   if (data.context.run.id !== runId) throw corrupt(runId, "it holds another run's record");
-  return data;
+  return { ...data, context: { ...BLANK_CONTEXT, ...data.context } };
 }
 
 type Fields = Record<string, unknown>;
 
-/** What can be told from the event before, and so isn't stored. */
-function expectedAfter(before: Fields): Fields {
-  const { id: _id, budget, ...same } = before as unknown as ControlEvent;
-  const spent = budget?.after;
-  const once = {
-    checks: undefined,
-    usage: undefined,
-    evidence: undefined,
-    approvals: undefined,
-    call: undefined,
-    attempt: undefined,
-  };
-  return { ...same, ...once, from: same.to, sequence: same.sequence + 1, spentBefore: spent, spentAfter: spent };
+// An entry of a run's log is a JSON list of one commit's events, under these short keys.
+
+/** Stored only where they differ from the event before, in the same entry. `null` clears one. */
+// biome-ignore format: a table.
+const CARRIED = Object.entries({
+  w: "workflow", wv: "workflowVersion", h: "harness", x: "correlationId", k: "kind", v: "version", n: "sequence",
+  e: "transition", f: "from", t: "to", g: "trigger", o: "owner", r: "reason", at: "at",
+  p: "policy", s: "stage", ro: "route", pr: "prompt", cx: "context", c: "candidate",
+} satisfies Record<string, keyof ControlEvent>);
+
+/** Stored wherever they are set. */
+// biome-ignore format: a table.
+const OCCASIONAL = Object.entries({
+  ca: "cause", fp: "fingerprint", su: "supersedes", ch: "checks", a: "attempt", u: "usage", ap: "approvals",
+  cl: "call", oc: "outcome", ev: "evidence",
+} satisfies Record<string, keyof ControlEvent>);
+
+/** What a carried field is, unless the entry says otherwise. */
+function expected(field: string, runId: string, before: ControlEvent | undefined): unknown {
+  if (!before) return field === "correlationId" ? runId : undefined;
+  return field === "from"
+    ? before.to
+    : field === "sequence"
+      ? before.sequence + 1
+      : before[field as keyof ControlEvent];
 }
 
-/** One entry of a run's log: a commit's events, each holding only the fields that differ from what was expected. */
+/** Spending only grows, so the lines that changed say it all. */
+function grownLines(before: Spent, after: Spent): Spent | undefined {
+  if (before === after) return undefined;
+  const grown: Spent = {};
+  for (const line in after)
+    if (after[line as BudgetLine] !== before[line as BudgetLine]) grown[line as BudgetLine] = after[line as BudgetLine];
+  return grown;
+}
+
 export function packEvents(events: ControlEvent[]): string {
-  let expected: Fields = {};
-  const packed = events.map((event) => {
-    const { id: _id, budget, ...rest } = event;
-    const fields: Fields = { ...rest, spentBefore: budget.before, spentAfter: budget.after, limits: budget.limits };
-    const changes: Fields = {};
-    for (const key in fields) if (fields[key] !== expected[key]) changes[key] = fields[key] ?? null;
-    for (const key in expected) if (!(key in fields) && expected[key] !== undefined) changes[key] = null;
-    expected = expectedAfter(event as unknown as Fields);
-    return changes;
+  const packed = events.map((event, index) => {
+    const before = events[index - 1];
+    const fields: Fields = {};
+    for (const [key, field] of CARRIED)
+      if (event[field] !== expected(field, event.runId, before)) fields[key] = event[field] ?? null;
+    for (const [key, field] of OCCASIONAL) if (event[field] !== undefined) fields[key] = event[field];
+    const { budget } = event;
+    if (budget.before !== before?.budget.after) fields.b = budget.before;
+    fields.d = grownLines(budget.before, budget.after);
+    fields.l = budget.limits;
+    return fields;
   });
   return JSON.stringify(packed);
 }
@@ -68,15 +91,21 @@ export function packEvents(events: ControlEvent[]): string {
 export function unpackEvents(runId: string, entry: string, position: number): ControlEvent[] {
   const packed = parseJson(runId, entry, "an entry of its log");
   if (!Array.isArray(packed)) throw corrupt(runId, "an entry of its log is not a list");
-  let expected: Fields = {};
-  return packed.map((changes: Fields) => {
-    const present = Object.entries({ ...expected, ...changes }).filter(
-      ([, value]) => value !== null && value !== undefined,
-    );
-    const { spentBefore: before, spentAfter: after, limits, ...rest } = Object.fromEntries(present);
-    const id = `${runId}:${String(rest.sequence)}${rest.kind === "ignored" ? `.${position}` : ""}`;
-    const event = { id, ...rest, budget: limits ? { before, after, limits } : { before, after } };
-    expected = expectedAfter(event);
-    return event as unknown as ControlEvent;
+  let before: ControlEvent | undefined;
+  return packed.map((fields: Fields) => {
+    const read: Fields = { id: "", runId };
+    for (const [key, field] of CARRIED) {
+      const value = key in fields ? fields[key] : expected(field, runId, before);
+      if (value !== null && value !== undefined) read[field] = value;
+    }
+    for (const [key, field] of OCCASIONAL) if (key in fields) read[field] = fields[key];
+    const event = read as unknown as ControlEvent;
+    const isIgnored = event.kind === "ignored";
+    const spent = (fields.b ?? before?.budget.after) as Spent;
+    event.id = `${runId}:${event.sequence}${isIgnored ? `.${position}` : ""}`;
+    event.priorVersion = isIgnored ? event.version : event.version - 1;
+    event.budget = { before: spent, after: { ...spent, ...(fields.d as Spent) } };
+    if (fields.l) event.budget.limits = fields.l as Budget;
+    return (before = event);
   });
 }

@@ -15,7 +15,16 @@ export interface Adapter {
 
 // Both libraries are loaded on first need: most programs use neither.
 
-async function jsonSchemaParser(schema: JsonSchema): Promise<Adapter["parse"]> {
+// A dynamic tool is made afresh on each turn, often around the same schema.
+const parsers = new WeakMap<JsonSchema, Promise<Adapter["parse"]>>();
+
+function jsonSchemaParser(schema: JsonSchema): Promise<Adapter["parse"]> {
+  let parser = parsers.get(schema);
+  if (!parser) parsers.set(schema, (parser = compile(schema)));
+  return parser;
+}
+
+async function compile(schema: JsonSchema): Promise<Adapter["parse"]> {
   const { Validator } = await import("@cfworker/json-schema");
   const validator = new Validator(structuredClone(schema), "2020-12", false);
   return async (input) => {
