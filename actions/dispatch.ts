@@ -70,5 +70,12 @@ export function recordReconciliation(
   context: RunContext,
   { callId, happened, result }: Fact<"call.reconciled">,
 ): Update {
-  return settle(context, [{ callId, status: happened ? "succeeded" : "failed", result, reconciled: true }]);
+  const settled = settle(context, [{ callId, status: happened ? "succeeded" : "failed", result, reconciled: true }]);
+  return happened ? settled : { ...settled, ruledOut: [...(context.ruledOut ?? []), { callId }] };
+}
+
+/** The call may be in an archived turn, which is never rewritten, so the correction is kept beside it. */
+export function overruleOperator({ ruledOut }: RunContext, { outcome }: Fact<"receipt.arrived">): Update {
+  const { callId, result } = outcome;
+  return { wrote: true, ruledOut: ruledOut?.map((ruling) => (ruling.callId === callId ? { callId, result } : ruling)) };
 }

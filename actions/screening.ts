@@ -41,8 +41,8 @@ function flawOf(grant: Grant, call: Call, nowMs: number): DenialCode | undefined
 }
 
 function applyVerdict(call: Call, verdict: Screening, nowMs: number): Call {
-  const { tool, risk, gated, args } = verdict;
-  const known = { ...call, tool, risk, gated, args };
+  const { tool, risk, gated, args, fingerprint } = verdict;
+  const known = { ...call, tool, risk, gated, args, fingerprint };
   if (verdict.denial) return { ...deny(known, verdict.denial, verdict.detail), repeat: verdict.repeat };
   const cleared = { ...known, policy: verdict.policy, idempotent: verdict.idempotent, timeoutMs: verdict.timeoutMs };
   if (!call.grant) return { ...cleared, status: "ready", terms: verdict.terms };

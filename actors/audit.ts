@@ -1,5 +1,5 @@
 import type { AuditedCall, ControlEvent } from "../contract/control-event.ts";
-import type { Json } from "../contract/json.ts";
+import { type Json, toJson } from "../contract/json.ts";
 import { display, type Payloads } from "../contract/payloads.ts";
 import type { Ref } from "../contract/record.ts";
 import type { AuditEntry } from "../tools/guardrails.ts";
@@ -46,7 +46,7 @@ async function auditCall(auditor: Auditor, call: AuditedCall): Promise<AuditedCa
       args: clean(args),
       output: clean(output),
     });
-    return { ...named, args: entry.args, output: entry.output };
+    return { ...named, ...(toJson({ args: entry.args, output: entry.output }) as object) };
   } catch {
     return { ...named, args: "[withheld]" };
   }

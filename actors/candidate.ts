@@ -33,10 +33,11 @@ export const STRUCTURAL_CHECKS = {
   empty_reply: { layer: "structural", onFail: "regenerate" },
   invalid_json: { layer: "structural", onFail: "repair" },
   schema_mismatch: { layer: "structural", onFail: "repair" },
+  plan_blocked: { layer: "admissibility", onFail: "repair" },
   calls_incomplete: { layer: "completion", onFail: "degrade" },
 } as const;
 
-function malformed(
+export function malformed(
   code: keyof typeof STRUCTURAL_CHECKS,
   message: string = FAILURES[code],
   offending?: unknown,

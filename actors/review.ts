@@ -1,60 +1,88 @@
 import { gateOf } from "../contract/approval.ts";
 import type { Evidence } from "../contract/approval-request.ts";
 import type { ProposedCall } from "../contract/events.ts";
-import type { BoundCall, Gate, Ref, Terms } from "../contract/record.ts";
+import { DENIALS } from "../contract/reasons.ts";
+import type { BoundCall, Call, Gate, Ref, Terms } from "../contract/record.ts";
 import { findTool, type RegisteredTool } from "../tools/registry.ts";
-import type { Acceptance, Stage } from "../workflow/definition.ts";
+import type { Acceptance } from "../workflow/definition.ts";
 import type { Finding } from "./candidate.ts";
 import { configure, placeOf } from "./configuration.ts";
 import type { Job } from "./job.ts";
 import { policyOf, vet } from "./pipeline.ts";
 import { plannedCalls } from "./plan.ts";
 import { infoOf, readAs, scopeOf } from "./reading.ts";
+import { areTwins, fingerprintOf, turnsOf } from "./transcript.ts";
 import { within } from "./user-code.ts";
 
-/** Approving a plan never stands in for someone else's authority. */
-function isCoveredBy(gate: Gate, { approval }: RegisteredTool): boolean {
-  const asksForNobody = approval?.role === undefined && approval?.by === undefined;
-  return asksForNobody || (approval.role === gate.role && approval.by === gate.by);
+/** Approving a plan never stands in for someone else's authority, nor lets requesters approve their own writes. */
+function isCoveredBy(gate: Gate, { approval, gated }: RegisteredTool): boolean {
+  return !gated || (approval?.by === gate.by && (approval?.role === undefined || approval.role === gate.role));
+}
+
+export interface DerivedCalls {
+  proposed: ProposedCall[];
+  covered: BoundCall[];
+  shown: NonNullable<Evidence["calls"]>;
+  /** Why some could never run. Such a plan goes back to the model, and not to a person. */
+  objections: string[];
 }
 
 /** The calls that follow from a plan, put through the pipeline before the reviewer sees them. */
-async function deriveCalls(
+export async function deriveCalls(
   job: Job,
-  stage: Stage,
+  { approval }: Acceptance,
   plan: unknown,
-  gate: Gate,
-): Promise<Pick<Terms, "calls" | "plan"> & { shown: Evidence["calls"] }> {
+): Promise<DerivedCalls | undefined> {
+  const { context, definition, payloads } = job;
+  const stage = context.fallback ? undefined : definition.stages[context.outputs.length + 1];
+  if (!stage?.list) return undefined;
   const { tools } = await configure(placeOf(job, stage));
-  const proposed: ProposedCall[] = [];
-  const calls: BoundCall[] = [];
-  const shown: Evidence["calls"] = [];
+  const earlier: Pick<Call, "tool" | "args" | "fingerprint">[] = (await turnsOf(job)).flatMap(({ calls }) => calls);
+  const derived: DerivedCalls = { proposed: [], covered: [], shown: [], objections: [] };
   for (const call of await plannedCalls(job, stage, { ...(await scopeOf(job)), previous: plan })) {
     const tool = findTool(tools, call.tool);
-    const { args, denial } = await vet(job, tool, call);
-    const isCleared = tool !== undefined && args !== undefined && denial === undefined;
-    const covered = isCleared && isCoveredBy(gate, tool);
-    if (covered) calls.push({ tool: tool.name, args, policy: policyOf(job, tool) });
-    proposed.push({ ...call, tool: tool?.name ?? call.tool, args });
-    shown.push({ tool: call.tool, args: await job.payloads.get(args ?? call.input), covered });
+    const { args, denial, detail } = await vet(job, tool, call);
+    if (!tool || args === undefined || denial) {
+      derived.objections.push(
+        `${call.tool}: ${DENIALS[denial ?? "invalid_call"]} ${detail ? await payloads.get<string>(detail) : ""}`.trim(),
+      );
+      continue;
+    }
+    const likeness = { tool: tool.name, args, fingerprint: await fingerprintOf(job, call.input) };
+    // A repeat is asked about by itself, where the reviewer is told that it is one.
+    const isRepeat = tool.gated && !tool.repeatable && earlier.some((other) => areTwins(other, likeness));
+    const covered = !isRepeat && isCoveredBy(gateOf(approval).gate, tool);
+    earlier.push(likeness);
+    if (covered) derived.covered.push({ tool: tool.name, args, policy: policyOf(job, tool) });
+    derived.proposed.push({ ...call, tool: tool.name, args });
+    derived.shown.push({ tool: tool.name, args: await payloads.get(args), covered });
   }
-  return { calls, plan: job.payloads.put(proposed), shown };
+  return derived;
 }
 
 /** What a reviewer of this candidate will be shown, and what their approval will cover. */
-export async function reviewTerms(job: Job, acceptance: Acceptance, subject: Ref, findings: Finding[]): Promise<Terms> {
-  const { context, definition, payloads } = job;
-  const { approval, output, identity } = acceptance;
-  const { gate, expiresInMs } = gateOf(approval);
+export async function reviewTerms(
+  job: Job,
+  acceptance: Acceptance,
+  subject: Ref,
+  findings: Finding[],
+  derived?: DerivedCalls,
+): Promise<Terms> {
+  const { payloads } = job;
+  const { approval, output, identity: policy } = acceptance;
   const candidate = await readAs(job, subject, output);
-  const failures = findings.filter(({ status }) => status !== "passed");
-  const next = context.fallback ? undefined : definition.stages[context.outputs.length + 1];
-  const isPlan = next?.list !== undefined && failures.every(({ onFail }) => onFail === "review");
-  const { calls = [], plan, shown } = isPlan ? await deriveCalls(job, next, candidate, gate) : {};
   const evidence: Evidence = {
-    findings: failures.map(({ code, message }) => ({ code, message })),
-    calls: shown,
+    findings: findings.filter(({ status }) => status !== "passed").map(({ code, message }) => ({ code, message })),
+    calls: derived?.shown,
     evidence: await within(job, () => approval?.evidence?.(candidate, infoOf(job))),
   };
-  return { subject, evidence: payloads.put(evidence), policy: identity, gate, calls, plan, expiresInMs };
+  const plan = derived && payloads.put(derived.proposed);
+  return {
+    subject,
+    evidence: payloads.put(evidence),
+    policy,
+    calls: derived?.covered ?? [],
+    plan,
+    ...gateOf(approval),
+  };
 }

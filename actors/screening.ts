@@ -8,7 +8,7 @@ import { type Configuration, configure, placeOf } from "./configuration.ts";
 import type { Actor, Job } from "./job.ts";
 import { policyOf, readArgs, type Vetted, vet } from "./pipeline.ts";
 import { infoOf } from "./reading.ts";
-import { isRepeat, turnsOf } from "./transcript.ts";
+import { areTwins, fingerprintOf, isRepeat, turnsOf } from "./transcript.ts";
 import { keepError, within } from "./user-code.ts";
 
 /** Denials that came from asking, or trying to. Nobody is asked about the same call twice. */
@@ -50,8 +50,16 @@ async function screen(
   const tool = findTool(tools, call.tool);
   const vetted = await vet(job, tool, call);
   const { args } = vetted;
+  const fingerprint = await fingerprintOf(job, call.input);
   // A name that nothing can run may be a misspelt write, so later writes don't go ahead without it.
-  const known = { callId: call.id, tool: tool?.name ?? call.tool, risk: tool?.risk, gated: tool?.gated ?? true, args };
+  const known = {
+    callId: call.id,
+    tool: tool?.name ?? call.tool,
+    risk: tool?.risk,
+    gated: tool?.gated ?? true,
+    args,
+    fingerprint,
+  };
   const denied = ({ denial = "invalid_call", detail }: Vetted): Screening => {
     const repeat = isRepeat(turns, { ...call, ...known }, { status: "denied", denial, result: detail });
     return { ...known, denial, detail, repeat };
@@ -64,10 +72,11 @@ async function screen(
     idempotent: tool.idempotent === true,
     timeoutMs: tool.timeoutMs,
   };
-  if (!tool.gated || call.grant) return cleared;
-  const twins = earlier.filter(
-    (other) => other.tool === tool.name && (other.input === call.input || other.args === args),
-  );
+  if (!tool.gated) return cleared;
+  const twins = earlier.filter((other) => areTwins(other, known));
+  // It was approved in the belief that the first one had not happened.
+  if (twins.some(({ overruled }) => overruled)) return denied({ denial: "duplicate_call" });
+  if (call.grant) return cleared;
   if (twins.some(({ denial }) => ASKED.includes(denial))) return denied({ denial: "already_denied" });
   const original = tool.repeatable
     ? undefined
@@ -102,6 +111,7 @@ export const screening: Actor = async (job) => {
             tool: verdict.tool,
             risk: verdict.risk,
             args: verdict.args,
+            fingerprint: verdict.fingerprint,
             status: verdict.denial ? "denied" : "ready",
           }
         : call,

@@ -1,6 +1,7 @@
 import { requestIdOf } from "../contract/approval.ts";
-import { shortHash } from "../contract/digest.ts";
+import { identityOf, shortHash } from "../contract/digest.ts";
 import { PawlError } from "../contract/errors.ts";
+import { toJson } from "../contract/json.ts";
 import { DENIALS } from "../contract/reasons.ts";
 import type { Call, Ref, RunIdentity, Turn } from "../contract/record.ts";
 import type { Denial, Receipt, UnknownWrite, Write } from "../contract/result.ts";
@@ -20,7 +21,15 @@ export async function turnsOf({ context, payloads }: Reader): Promise<Turn[]> {
     if (!payloads.has(turn.previous)) await payloads.load();
     turn = await payloads.shared<Turn>(turn.previous);
   }
-  return turns.reverse();
+  const corrections = context.ruledOut?.filter(({ result }) => result !== undefined) ?? [];
+  return turns.reverse().map((turn) => corrections.reduce(corrected, turn));
+}
+
+function corrected(turn: Turn, { callId, result }: { callId: string; result?: Ref }): Turn {
+  if (!turn.calls.some(({ id }) => id === callId)) return turn;
+  const correct = (call: Call): Call =>
+    call.id === callId ? { ...call, status: "succeeded", result, reconciled: false, overruled: true } : call;
+  return { ...turn, calls: turn.calls.map(correct) };
 }
 
 /** Makes room in the record for a new turn. */
@@ -32,11 +41,19 @@ export function idempotencyKeyOf(run: RunIdentity, call: Call): string {
   return `pawl_${shortHash(`${run.salt}call`)}_${call.id}`;
 }
 
-/** The run's other calls of this tool with these arguments. Refs are hashes, so no payload is read. */
-export function twinsOf(turns: Turn[], call: Pick<Call, "id" | "tool" | "input">): Call[] {
-  return turns.flatMap(({ calls }) =>
-    calls.filter(({ id, tool, input }) => id !== call.id && tool === call.tool && input === call.input),
-  );
+export async function fingerprintOf({ context, payloads }: Reader, input: Ref): Promise<string> {
+  await payloads.load([input]);
+  if (!payloads.has(input)) return input;
+  // Half a surrogate pair has no canonical form, so its escape is bent into that of a whole character.
+  const json = JSON.stringify(toJson(await payloads.get(input))).replace(/\\ud(?=[89a-f])/g, "\\u0");
+  return identityOf(JSON.parse(json), context.run.salt);
+}
+
+type Likeness = Pick<Call, "tool" | "args" | "fingerprint">;
+
+/** The same tool with the same arguments, as proposed or as parsed. Both are hashes, so no payload is read. */
+export function areTwins(a: Likeness, b: Likeness): boolean {
+  return a.tool === b.tool && (a.fingerprint === b.fingerprint || (a.args !== undefined && a.args === b.args));
 }
 
 /** Whether the run has had this very outcome before. A write in between makes a read worth repeating. */
@@ -45,7 +62,9 @@ export function isRepeat(turns: Turn[], call: Call, outcome: Pick<Call, "status"
   const since = call.risk === "read" ? turns.findLastIndex(({ calls }) => calls.some(isProgress)) + 1 : 0;
   const isSame = (twin: Call): boolean =>
     twin.status === outcome.status && twin.denial === outcome.denial && twin.result === outcome.result;
-  return twinsOf(turns.slice(since), call).some(isSame);
+  return turns
+    .slice(since)
+    .some(({ calls }) => calls.some((other) => other.id !== call.id && areTwins(other, call) && isSame(other)));
 }
 
 /** A call's arguments, for a report. One whose arguments were tampered with is still reported. */

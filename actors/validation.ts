@@ -7,12 +7,12 @@ import { encodeParsed } from "../contract/payloads.ts";
 import { isCallsStage } from "../contract/turn.ts";
 import type { Acceptance, SettledCheck } from "../workflow/definition.ts";
 import { acceptanceFor } from "./acceptance.ts";
-import { type Finding, type Reading, readCalls, readFallback, readReply } from "./candidate.ts";
+import { type Finding, malformed, type Reading, readCalls, readFallback, readReply } from "./candidate.ts";
 import { readArguments, type StoredReply } from "./conversation.ts";
 import type { Actor, Job } from "./job.ts";
 import { judgementOf } from "./opinions.ts";
-import { scopeOf } from "./reading.ts";
-import { reviewTerms } from "./review.ts";
+import { readAs, scopeOf } from "./reading.ts";
+import { deriveCalls, reviewTerms } from "./review.ts";
 import { archiveTurn } from "./transcript.ts";
 import { ask, type Judgement } from "./user-code.ts";
 
@@ -87,12 +87,19 @@ async function check(job: Job, acceptance: Acceptance, { candidate, findings }: 
   findings.push(...(await runChecks(job, acceptance.checks, candidate.value)));
   const judge = await hearJudges(job, acceptance, findings);
 
+  const isForReview = judge === undefined && decisiveFailures(findings)[0]?.onFail === "review";
+  const derived = isForReview
+    ? await deriveCalls(job, acceptance, await readAs(job, job.payloads.putText(text), acceptance.output))
+    : undefined;
+  if (derived?.objections.length) findings.push(...malformed("plan_blocked", derived.objections.join("\n")).findings);
+
   const decisive = decisiveFailures(findings);
   const severity = decisive[0] && severityOf(decisive[0].onFail);
   const needsTerms =
     (severity === "review" && judge === undefined) || (severity === "soft" && job.context.policy.waiver !== undefined);
   const value = severity === "hard" || (severity === "soft" && !needsTerms) ? undefined : job.payloads.putText(text);
-  const terms = needsTerms && value !== undefined ? await reviewTerms(job, acceptance, value, findings) : undefined;
+  const terms =
+    needsTerms && value !== undefined ? await reviewTerms(job, acceptance, value, findings, derived) : undefined;
   return {
     type: "candidate.checked",
     checks: findings.map(resultOf),

@@ -19,11 +19,14 @@ export function expiryOf(request: OpenRequest): number {
 }
 
 /** Covers all that a reviewer is shown and all that their approval will let run. Refs stand for their content. */
-export function digestOf(run: Pick<RunIdentity, "id" | "tenant" | "salt">, request: OpenRequest): string {
+export function digestOf(
+  run: Pick<RunIdentity, "id" | "workflow" | "tenant" | "actor" | "salt">,
+  request: OpenRequest,
+): string {
   const { number, version, kind, subject, evidence, policy, gate, calls, plan, duplicateOf } = request;
   const covered = calls.map((call) => [call.tool, call.args, call.policy]);
   const terms = [kind, subject, evidence, covered, plan, duplicateOf, policy, gate.role, gate.by, expiryOf(request)];
-  return sha256(JSON.stringify([run.salt, run.tenant, run.id, number, version, terms]));
+  return sha256(JSON.stringify([run.salt, run.tenant, run.actor, run.workflow, run.id, number, version, terms]));
 }
 
 export function audienceOf(gate: Gate, requester: string | undefined): string {

@@ -13,7 +13,14 @@ export interface Reviewer {
 }
 
 /** The pipeline's verdict on one call. */
-export type Screening = { callId: string; tool: string; risk?: Risk; gated: boolean; args?: Ref } & (
+export type Screening = {
+  callId: string;
+  tool: string;
+  risk?: Risk;
+  gated: boolean;
+  args?: Ref;
+  fingerprint?: string;
+} & (
   | { denial: DenialCode; detail?: Ref; repeat: boolean }
   | { denial?: undefined; policy: string; idempotent: boolean; timeoutMs: number; terms?: Terms }
 );

@@ -101,6 +101,8 @@ const call = z.object({
   /** The arguments as proposed, and then as the tool will get them. */
   input: ref,
   args: ref.optional(),
+  /** The same for equal arguments, whatever the order of their keys. */
+  fingerprint: text.optional(),
   status: z.enum(["proposed", "ready", "asked", "granted", "running", "unknown", "succeeded", "failed", "denied"]),
   risk: z.enum(["read", "write", "external"]).optional(),
   /** It needs a grant, and takes its turn in the model's order. */
@@ -119,6 +121,8 @@ const call = z.object({
   shown: ref.optional(),
   settledAtMs: count.optional(),
   reconciled: flag.optional(),
+  /** An operator had ruled it out before its receipt came. */
+  overruled: flag.optional(),
   /** The run has had this outcome from this call before. */
   repeat: flag.optional(),
 });
@@ -182,6 +186,8 @@ const context = z.object({
   /** The calls that a reviewer saw with the last stage's candidate, and the grants that their approval gave. */
   plan: z.object({ calls: ref, grants: z.array(grant) }).optional(),
   wrote: flag.optional(),
+  /** The writes that an operator said did not happen. One with a `result` has since proved them wrong. */
+  ruledOut: z.array(z.object({ callId: text, result: ref.optional() })).optional(),
   /** The ending that waits for a write's outcome. */
   ending: z.enum(["cancelled", "failed", "transferred"]).optional(),
 });

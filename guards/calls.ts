@@ -68,6 +68,12 @@ export function settlesUnknownWrite(context: RunContext, { outcome }: RunEvent<"
   );
 }
 
+/** The write that an operator ruled out has happened after all. */
+export function contradictsOperator({ ruledOut }: RunContext, { outcome }: RunEvent<"receipt.arrived">): boolean {
+  const isRuledOut = ruledOut?.some(({ callId, result }) => callId === outcome.callId && result === undefined);
+  return isRuledOut === true && outcome.status === "succeeded";
+}
+
 export const isEnding = ({ ending }: RunContext): boolean => ending !== undefined;
 export const isCancelPending = ({ ending }: RunContext): boolean => ending === "cancelled";
 export const isFailurePending = ({ ending }: RunContext): boolean => ending === "failed";

@@ -248,6 +248,7 @@ export const controlLoop = chart.createMachine({
       { guard: "canAffordTakeover", actions: "spendTakeover", meta: edge.takeOver },
       { target: ".failed", actions: "blameTakeovers", meta: edge.exhaustTakeovers },
     ],
+    "receipt.arrived": { guard: "contradictsOperator", actions: "overruleOperator", meta: edge.overruleOperator },
     "actor.faulted": { target: ".failed", actions: "blameFault", meta: edge.fault },
     "run.migrated": { actions: "migrateRun", meta: edge.migrate },
   },

@@ -133,6 +133,7 @@ const rows = {
   expireLifetime: ["clock", "none", "lifetime_exceeded"],
   takeOver: ["clock", "none", "worker_lost"],
   exhaustTakeovers: ["clock", "none", "worker_lost"],
+  overruleOperator: ["tool", "none", "outcome_reconciled"],
   fault: ["harness", "none", "user_code_fault"],
   migrate: ["operator", "none", "run_migrated"],
 } satisfies Record<string, Row>;

@@ -4,6 +4,7 @@ import type { RunIdentity } from "../contract/record.ts";
 import { describeDefects } from "../contract/schema.ts";
 import type { Caller } from "../contract/scope.ts";
 import type { Page } from "../contract/store.ts";
+import { redactText } from "../tools/personal-data/index.ts";
 import type { Core } from "./core.ts";
 import { isRunId, Journal } from "./journal.ts";
 
@@ -28,7 +29,7 @@ export function checked<T>(schema: z.ZodType<T>, value: unknown, what: string): 
   if (error)
     throw new PawlError(
       "invalid_argument",
-      `${what} is not valid, so nothing was done.\n${describeDefects(error.issues, what)}`,
+      `${what} is not valid, so nothing was done.\n${redactText(describeDefects(error.issues, what).slice(0, 4_000))}`,
     );
   return data;
 }

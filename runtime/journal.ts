@@ -1,9 +1,10 @@
 import { audit } from "../actors/audit.ts";
 import type { Job } from "../actors/job.ts";
+import { errorText } from "../actors/user-code.ts";
 import { audienceOf, requestIdOf } from "../contract/approval.ts";
 import { seal } from "../contract/approval-request.ts";
 import type { ControlEvent } from "../contract/control-event.ts";
-import { messageOf, PawlError } from "../contract/errors.ts";
+import { PawlError } from "../contract/errors.ts";
 import type { RunEvent } from "../contract/events.ts";
 import { Payloads } from "../contract/payloads.ts";
 import type { OpenRequest, RunRecord } from "../contract/record.ts";
@@ -120,7 +121,7 @@ export class Journal {
       ...(await this.#inboxChanges()),
       durable: isWriteInFlight(record.context),
     };
-    const answer = await insisting(run.id, () => core.store.commit(commit));
+    const answer = await insisting(core, run.id, () => core.store.commit(commit));
     if (answer !== "committed") return answer;
     this.#stored = record;
     this.version += 1;
@@ -176,17 +177,16 @@ export class Journal {
   }
 }
 
-async function insisting<T>(runId: string, commit: () => Promise<T>, triesLeft = COMMIT_TRIES): Promise<T> {
+async function insisting<T>(core: Core, runId: string, commit: () => Promise<T>, triesLeft = COMMIT_TRIES): Promise<T> {
   try {
     return await commit();
   } catch (cause) {
     if (cause instanceof PawlError && cause.code !== "store_unavailable") throw cause;
-    if (triesLeft > 1) return insisting(runId, commit, triesLeft - 1);
+    if (triesLeft > 1) return insisting(core, runId, commit, triesLeft - 1);
     const advice = "Nothing was done on the strength of it. If the run is stored, `wait` or a worker carries it on.";
     throw new PawlError(
       "store_unavailable",
-      `A commit of run ${runId} was not confirmed: ${messageOf(cause)} ${advice}`,
-      { cause },
+      `A commit of run ${runId} was not confirmed: ${errorText(core.services, cause)} ${advice}`,
     );
   }
 }
