@@ -122,3 +122,9 @@ export async function conversationOf(job: Job): Promise<Message[]> {
   }
   return messages.concat(context.turn ? await stageMessages(job) : [], await feedbackMessages(job));
 }
+
+/** The conversation to which the current turn's calls were the reply. */
+export async function messagesBeforeTurn(job: Job): Promise<Message[]> {
+  const turn = (await turnsOf(job)).at(-2);
+  return conversationOf({ ...job, context: { ...job.context, turn } });
+}

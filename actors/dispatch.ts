@@ -6,7 +6,7 @@ import { callsWith, isWrite } from "../contract/turn.ts";
 import { findTool, type RegisteredTool } from "../tools/registry.ts";
 import { isToolFailure } from "../tools/tool.ts";
 import { configure, placeOf } from "./configuration.ts";
-import { conversationOf } from "./conversation.ts";
+import { messagesBeforeTurn } from "./conversation.ts";
 import type { Actor, Assignment } from "./job.ts";
 import { policyOf, readArgs } from "./pipeline.ts";
 import { infoOf } from "./reading.ts";
@@ -55,9 +55,8 @@ async function execute(
 ): Promise<CallOutcome> {
   const { id: callId, toolCallId } = call;
   const info = { ...infoOf(job), signal, callId, toolCallId, idempotencyKey: idempotencyKeyOf(job.context.run, call) };
-  const messages = () => conversationOf({ ...job, context: { ...job.context, turn: undefined } });
   try {
-    const output = await tool.run(args, info, messages);
+    const output = await tool.run(args, info, () => messagesBeforeTurn(job));
     return {
       callId,
       status: "succeeded",
