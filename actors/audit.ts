@@ -31,7 +31,9 @@ async function auditCall(auditor: Auditor, call: AuditedCall): Promise<AuditedCa
     if (text === undefined) return undefined;
     return text.length > LONGEST_AUDITED ? `[${text.length} characters]` : redact(display(text), services.detectors);
   };
-  const [args, output] = [await textOf(auditor, call.refs.args), await textOf(auditor, call.refs.result)];
+  const args = await textOf(auditor, call.refs.args);
+  // What a denied call has for a result is a guardrail's message or a reviewer's note, and those stay payloads.
+  const output = call.status === "denied" ? undefined : await textOf(auditor, call.refs.result);
   // A model makes up both names.
   const named = { ...call, tool: scrubName(services, call.tool), toolCallId: scrubName(services, call.toolCallId) };
   const redactors = [

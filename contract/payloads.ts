@@ -97,7 +97,16 @@ export class Payloads {
   async load(refs?: (Ref | undefined)[]): Promise<void> {
     const missing = refs?.filter((ref): ref is Ref => ref !== undefined && !this.#texts.has(ref));
     if (missing?.length === 0) return;
-    for (const [ref, text] of Object.entries(await this.#store.payloads(this.#run.id, missing))) {
+    const found = await this.#store.payloads(this.#run.id, missing).catch((cause: unknown) => {
+      if (cause instanceof PawlError) throw cause;
+      // Any other error would pass for a fault of the workflow, and end the run.
+      throw new PawlError(
+        "store_unavailable",
+        `The payloads of run ${this.#run.id} could not be read. Try again; the run is unchanged.`,
+        { cause },
+      );
+    });
+    for (const [ref, text] of Object.entries(found)) {
       if (refOf(this.#run.salt, text) === ref) this.#texts.set(ref, text);
     }
   }
