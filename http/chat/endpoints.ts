@@ -1,0 +1,127 @@
+import { z } from "zod";
+import type { ControlEvent } from "../../contract/control-event.ts";
+import { sha256 } from "../../contract/digest.ts";
+import { PawlError } from "../../contract/errors.ts";
+import { MAX_CALLS_PER_REPLY } from "../../contract/limits.ts";
+import { nameSchema } from "../../runtime/access.ts";
+import type { Workflow } from "../../workflow/definition.ts";
+import { endpoint, type Visit } from "../endpoint.ts";
+import { assertInput, exposedWorkflow } from "../exposure.ts";
+import { Problem } from "../problems.ts";
+import { correlationOf, isAnswer, type Place, parseApprovalId, placeOf } from "./ids.ts";
+import { inputFrom, textOf, type UiMessage, uiMessage } from "./input.ts";
+import { messageStream } from "./stream.ts";
+
+/** How many of a caller's newest runs are searched for a chat's. */
+const SEARCHED_RUNS = 25;
+
+// Not strict: hosts add fields of their own to what useChat sends.
+const chatSchema = z.object({
+  id: nameSchema,
+  messages: z.array(uiMessage).min(1),
+  trigger: z.enum(["submit-message", "regenerate-message"]).default("submit-message"),
+  messageId: nameSchema.optional(),
+});
+
+type Chat = z.infer<typeof chatSchema>;
+
+/** Nothing, if the run is gone, another's, or of another workflow. */
+async function eventsOf({ client }: Visit, { id }: Workflow, runId: string): Promise<ControlEvent[]> {
+  const events = await client.history(runId).catch((error: unknown) => {
+    if (error instanceof PawlError && error.code === "run_not_found") return [];
+    throw error;
+  });
+  return events[0]?.workflow === id ? events : [];
+}
+
+async function assertOwn(visit: Visit, workflow: Workflow, place: Place | undefined): Promise<Place> {
+  if (!place || (await eventsOf(visit, workflow, place.runId)).length === 0) throw new Problem("not_found");
+  return place;
+}
+
+async function latest(visit: Visit, workflow: Workflow, correlation: string): Promise<Place | undefined> {
+  const query = { workflow: workflow.id, actor: visit.login.actor, limit: SEARCHED_RUNS };
+  for (const { runId } of await visit.client.runs.list(query)) {
+    const events = await eventsOf(visit, workflow, runId);
+    if (events[0]?.correlationId.startsWith(correlation)) return { runId, answers: events.filter(isAnswer).length };
+  }
+  return undefined;
+}
+
+/** A response is a decision on a stored request, by the caller, and nothing more. The run's stream tells the rest. */
+async function decideResponses({ client }: Visit, { runId }: Place, { parts }: UiMessage): Promise<void> {
+  const responses = parts.flatMap(({ state, approval }) =>
+    state === "approval-responded" && approval ? [{ ...approval, ...parseApprovalId(approval.id) }] : [],
+  );
+  if (responses.length > MAX_CALLS_PER_REPLY || responses.some(({ approved }) => approved === undefined))
+    throw new Problem("invalid_request", "Give one response for each request, with `approved`.");
+  if (responses.some((response) => response.runId !== runId)) throw new Problem("not_found");
+  for (const { requestId, digest, approved, reason } of responses) {
+    const decision = approved ? "approve" : "reject";
+    const outcome = await client.approvals.decide(requestId, { digest, decision, note: reason });
+    if (outcome === "forbidden" || outcome === "not_found") throw new Problem(outcome);
+  }
+}
+
+/** If the message before was a run's question, this one answers it. */
+async function answerQuestion(visit: Visit, workflow: Workflow, { messages }: Chat): Promise<Place | undefined> {
+  const asked = placeOf(messages.at(-2)?.id);
+  if (!asked) return undefined;
+  const next = { runId: asked.runId, answers: asked.answers + 1 };
+  const events = await eventsOf(visit, workflow, asked.runId);
+  if (events.filter(isAnswer).length === next.answers) return next;
+  if (events.at(-1)?.to !== "awaitingClarification") return undefined;
+  const answer = messages.slice(-1).map(textOf).join("");
+  const outcome = await visit.client.answer(asked.runId, answer, { questionNumber: next.answers });
+  return outcome === "recorded" ? next : undefined;
+}
+
+async function startTurn(visit: Visit, workflow: Workflow, chat: Chat, isRedone: boolean): Promise<Place> {
+  const input = inputFrom(chat.messages);
+  await assertInput(workflow, input);
+  const correlationId = correlationOf(chat.id, chat.messages.at(-1)?.id);
+  const replaced = isRedone ? await latest(visit, workflow, correlationId) : undefined;
+  const { runId } = await visit.client.start(workflow.id, input, {
+    // A message that is sent twice is answered once.
+    key: chat.trigger === "regenerate-message" ? undefined : `${correlationId}:${sha256(JSON.stringify(input))}`,
+    correlationId,
+    supersedes: replaced?.runId,
+    stream: workflow.definition.options.stream ?? true,
+  });
+  return { runId, answers: 0 };
+}
+
+export const sendChat = endpoint({
+  id: "sendChat",
+  summary: "Send the messages of the AI SDK's useChat",
+  path: "/chat/{workflow}",
+  body: chatSchema,
+  responses: { 200: ["A UI message stream", "text/event-stream"] },
+  async handle(visit, { path, body: chat }) {
+    const workflow = exposedWorkflow(visit, path.workflow);
+    const message = chat.messages.find(({ id }) => id === chat.messageId) ?? chat.messages.at(-1);
+    if (chat.trigger === "submit-message" && message?.role === "assistant") {
+      const place = await assertOwn(visit, workflow, placeOf(message.id));
+      await decideResponses(visit, place, message);
+      return messageStream(visit, place, message.parts);
+    }
+    if (chat.messages.at(-1)?.role !== "user")
+      throw new Problem("invalid_request", "The last message must be the user's.");
+    const isRedone = chat.trigger === "regenerate-message" || chat.messageId !== undefined;
+    const answered = isRedone ? undefined : await answerQuestion(visit, workflow, chat);
+    return messageStream(visit, answered ?? (await startTurn(visit, workflow, chat, isRedone)));
+  },
+});
+
+export const resumeChat = endpoint({
+  id: "resumeChat",
+  summary: "Replay a chat's latest assistant message, or the one with this id, as it now stands",
+  path: "/chat/{workflow}/{id}/stream",
+  responses: { 200: ["A UI message stream", "text/event-stream"], 204: ["The caller has no recent run in this chat"] },
+  async handle(visit, { path }) {
+    const workflow = exposedWorkflow(visit, path.workflow);
+    const named = placeOf(path.id);
+    const place = await (named ? assertOwn(visit, workflow, named) : latest(visit, workflow, correlationOf(path.id)));
+    return place ? messageStream(visit, place) : new Response(null, { status: 204 });
+  },
+});

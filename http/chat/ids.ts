@@ -1,0 +1,45 @@
+import { parseRequestId } from "../../contract/approval.ts";
+import type { ApprovalRequest } from "../../contract/approval-request.ts";
+import type { ControlEvent } from "../../contract/control-event.ts";
+import { shortHash } from "../../contract/digest.ts";
+
+// The server keeps no chats. The ids that it gives the client say where in which run a message stands.
+
+/** A run is one assistant message, and one more for each of its questions that is answered. */
+export interface Place {
+  runId: string;
+  answers: number;
+}
+
+export function messageIdOf({ runId, answers }: Place): string {
+  return answers === 0 ? runId : `${runId}~${answers}`;
+}
+
+export function placeOf(messageId: string | undefined): Place | undefined {
+  const [, runId, answers = 0] = /^(run_\w+)(?:~(\d{1,9}))?$/.exec(messageId ?? "") ?? [];
+  return runId === undefined ? undefined : { runId, answers: Number(answers) };
+}
+
+export function isAnswer({ kind, reason }: ControlEvent): boolean {
+  return kind === "transition" && reason === "question_answered";
+}
+
+/** The digest comes back with the response, which binds it to what the user was shown. */
+export function approvalIdOf({ id, digest }: ApprovalRequest): string {
+  return `${id}:${digest}`;
+}
+
+export function parseApprovalId(approvalId: string): { runId?: string; requestId: string; digest: string } {
+  const [requestId = "", digest = ""] = approvalId.split(":");
+  return { runId: parseRequestId(requestId)?.runId, requestId, digest };
+}
+
+/** Without digits, which the audit might take for an account number and redact. */
+function inLetters(id: string): string {
+  return shortHash(id).replaceAll(/[^a-z]/gi, "");
+}
+
+/** The correlation id of a chat's runs for one user message. Without the message, how all of them begin. */
+export function correlationOf(chatId: string, userMessageId?: string): string {
+  return `chat-${inLetters(chatId)}-${userMessageId === undefined ? "" : inLetters(userMessageId)}`;
+}

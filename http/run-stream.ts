@@ -1,0 +1,60 @@
+import { z } from "zod";
+import type { StreamItem, StreamOptions } from "../runtime/stream.ts";
+import { endpoint, type Visit } from "./endpoint.ts";
+import { eventStream, frame } from "./event-stream.ts";
+import { exposedRun } from "./exposure.ts";
+import { problemOf } from "./problems.ts";
+import { type Detail, showEvent, showRun } from "./views.ts";
+
+/** The id of a stream's last event. EventSource sends it back when it reconnects, and gives up on the 204. */
+const END = "end";
+
+const cursor = z.string().regex(/^\d{1,9}-\d{1,9}$/, "This is not the cursor of a stream's item");
+
+function showItem(item: StreamItem, detail: Detail): unknown {
+  if (item.type === "event") return { ...item, event: showEvent(item.event, detail) };
+  return item.type === "result" ? { ...item, result: showRun(item.result, detail) } : item;
+}
+
+async function* framesOf(
+  { client, detail, settings }: Visit,
+  runId: string,
+  options: StreamOptions & { signal: AbortSignal },
+): AsyncGenerator<string, void> {
+  // A login is checked once for each request, so a stream must not outlive it for long.
+  const overdue = new AbortController();
+  const timer = setTimeout(() => overdue.abort(), settings.maxStreamMs).unref();
+  const signal = AbortSignal.any([options.signal, overdue.signal]);
+  try {
+    for await (const item of client.stream(runId, { ...options, signal })) {
+      const isLast = item.type === "result" && !(options.follow && item.result.status === "waiting");
+      yield frame({ event: item.type, id: isLast ? END : item.cursor, data: showItem(item, detail) });
+    }
+  } catch (error) {
+    yield frame({ event: "problem", data: problemOf(error, settings.onError).body });
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+export const streamRun = endpoint({
+  id: "streamRun",
+  summary: "Follow a run's events and provisional text, as server-sent events",
+  path: "/runs/{runId}/stream",
+  query: z.strictObject({
+    after: cursor.optional().describe("The cursor of the last item already seen."),
+    follow: z.stringbool().optional().describe("Go on through waits, until the run ends."),
+  }),
+  headers: z.object({ "last-event-id": cursor.or(z.literal(END)).optional() }),
+  responses: {
+    200: ["Events named `event`, `text`, `withdrawn`, `result` and `problem`", "text/event-stream"],
+    204: ["The reader has already had the last event"],
+  },
+  async handle(visit, { path, query, headers }) {
+    // Once the stream has begun, its status can't say that the run is missing.
+    const { runId } = await visit.client.get(await exposedRun(visit, path.runId));
+    const after = headers["last-event-id"] ?? query.after;
+    if (after === END) return new Response(null, { status: 204 });
+    return eventStream(visit, (signal) => framesOf(visit, runId, { after, follow: query.follow, signal }));
+  },
+});
