@@ -17,10 +17,14 @@ export function isUsageError(error: unknown): error is PawlError {
   return isPawlError(error) && USAGE_CODES.includes(error.code);
 }
 
+export function describeError(error: unknown): { code: string; message: string } {
+  return { code: isPawlError(error) ? error.code : "unexpected", message: messageOf(error) };
+}
+
 /** Tells of an error that ends the command, and gives its exit code. */
 export function reportError(error: unknown, asJson: boolean): number {
   const [first = "", ...rest] = block(messageOf(error));
   note([styled("red", "pawl: "), first], ...rest.map((line) => `  ${line}`));
-  if (asJson) printJson({ error: { code: isPawlError(error) ? error.code : "unexpected", message: messageOf(error) } });
+  if (asJson) printJson({ error: describeError(error) });
   return isUsageError(error) ? EXIT.usage : EXIT.error;
 }

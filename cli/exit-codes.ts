@@ -11,11 +11,13 @@ export const EXIT = {
   cancelled: 8,
   /** A decision, an answer or a cancellation that the run did not take. */
   refused: 9,
+  /** A batch that was stopped before its end. */
+  interrupted: 130,
 } as const;
 
 export const EXIT_HELP = `
 Exit codes:
-  0  accepted, or done     4  waiting          7  failed
-  1  error                 5  transferred      8  cancelled
-  2  bad usage or input    6  rejected         9  decision or answer not recorded
-  3  degraded`;
+  0  accepted, or done     4  waiting          8  cancelled
+  1  error                 5  transferred      9  not recorded
+  2  bad usage or input    6  rejected       130  batch stopped early
+  3  degraded              7  failed`;

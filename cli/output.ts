@@ -3,7 +3,7 @@ import { toJson } from "../contract/json.ts";
 
 // Everything that the command prints goes through here, so no caller has to remember which text is somebody else's.
 
-export type Style = Parameters<typeof styleText>[0];
+export type Style = Extract<Parameters<typeof styleText>[0], string>;
 export type Part = string | { style: Style; text: string };
 export type Line = Part | readonly Part[];
 
@@ -30,7 +30,7 @@ const textOf = (part: Part): string => printable(typeof part === "string" ? part
 
 function write(stream: NodeJS.WriteStream, lines: readonly Line[]): void {
   const paint = (part: Part): string =>
-    typeof part === "string" || !stream.isTTY ? textOf(part) : styleText(part.style, textOf(part), { stream });
+    typeof part === "string" ? textOf(part) : styleText(part.style, textOf(part), { stream });
   stream.write(lines.map((line) => `${partsOf(line).map(paint).join("").trimEnd()}\n`).join(""));
 }
 

@@ -1,18 +1,32 @@
 import { Console } from "node:console";
 import { createRequire } from "node:module";
 import { Command } from "commander";
+import * as answer from "./commands/answer.ts";
+import * as approvals from "./commands/approvals.ts";
+import * as cancel from "./commands/cancel.ts";
+import * as decide from "./commands/decide.ts";
+import * as doctor from "./commands/doctor.ts";
+import * as explain from "./commands/explain.ts";
+import * as init from "./commands/init.ts";
+import * as reconcile from "./commands/reconcile.ts";
+import * as run from "./commands/run.ts";
+import * as runs from "./commands/runs.ts";
+import * as spec from "./commands/spec.ts";
+import * as work from "./commands/work.ts";
 import { CONFIG_FILE, globalsOf } from "./config.ts";
 import { EXIT_HELP } from "./exit-codes.ts";
 import { block, note } from "./output.ts";
 
-const COMMANDS: { register(program: Command): void }[] = [];
+/** In the order of the help. */
+const COMMANDS = [init, run, runs, explain, approvals, decide, answer, reconcile, cancel, work, spec, doctor];
 
 export function createProgram(): Command {
   const { version }: { version: string } = createRequire(import.meta.url)("pawl/package.json");
   const program = new Command("pawl")
     .description("Run the workflows of a Pawl harness, and look after their runs.")
-    .version(version)
-    .option("-c, --config <path>", `the file that exports the harness (default: ${CONFIG_FILE})`)
+    // No short flags here: they would be picked out of a digest that starts with a dash.
+    .version(version, "--version")
+    .option("--config <path>", `the file that exports the harness (default: ${CONFIG_FILE})`)
     .option("--json", "print JSON, for programs")
     .configureHelp({ showGlobalOptions: true })
     .configureOutput({ outputError: (message) => note(...block(message.trimEnd().replace(/^error:/, "pawl:"))) })

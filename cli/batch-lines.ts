@@ -1,0 +1,70 @@
+import { sha256 } from "../contract/digest.ts";
+import { MAX_PAYLOAD_BYTES } from "../contract/limits.ts";
+import { usageError } from "./errors.ts";
+import { chunksOf, decodeText, type Format, nameOf, parseInput, tooLarge } from "./input.ts";
+
+export type BatchLine = { line: number } & ({ input: unknown; identity: string } | { error: unknown });
+
+/** Splits bytes, not text, so that a line which is too long or badly encoded spoils no other. Too long is undefined. */
+async function* splitLines(path: string): AsyncGenerator<Buffer | undefined> {
+  let [pieces, size, endedInReturn] = [[] as string[], 0, false];
+  const whole = (): Buffer | undefined =>
+    size > MAX_PAYLOAD_BYTES ? undefined : Buffer.from(pieces.join(""), "latin1");
+  for await (const chunk of chunksOf(path)) {
+    const text: string = chunk.toString("latin1", endedInReturn && chunk[0] === 0x0a ? 1 : 0);
+    endedInReturn = text.endsWith("\r");
+    for (const [at, piece] of text.split(/\r\n?|\n/).entries()) {
+      if (at > 0) {
+        yield whole();
+        [pieces, size] = [[], 0];
+      }
+      if ((size += piece.length) <= MAX_PAYLOAD_BYTES) pieces.push(piece);
+    }
+  }
+  yield whole();
+}
+
+function withSortedKeys(_key: string, value: unknown): unknown {
+  if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
+  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+}
+
+const isBlank = (bytes: Buffer | undefined): boolean => bytes?.toString().trim() === "";
+
+export async function countLines(path: string): Promise<number> {
+  let total = 0;
+  for await (const bytes of splitLines(path)) if (!isBlank(bytes)) total += 1;
+  return total;
+}
+
+/**
+ * The inputs of a batch, as the file is read. A line's identity is its content, and how often that has come before,
+ * so it survives lines being added, mended, moved or removed around it.
+ */
+export async function* readLines(path: string, format: Format): AsyncGenerator<BatchLine> {
+  const occurrences = new Map<string, number>();
+
+  function read(bytes: Buffer | undefined, line: number): BatchLine {
+    try {
+      if (!bytes) throw tooLarge("The line");
+      const input = parseInput(decodeText(bytes, "The line"), format, "The line");
+      const digest = sha256(JSON.stringify(input, withSortedKeys));
+      const occurrence = (occurrences.get(digest) ?? 0) + 1;
+      occurrences.set(digest, occurrence);
+      return { line, input, identity: `${digest}:${occurrence}` };
+    } catch (error) {
+      return { line, error };
+    }
+  }
+
+  let line = 0;
+  for await (const bytes of splitLines(path)) {
+    line += 1;
+    // Of a list's lines only the last would parse, and it alone would run.
+    if (line === 1 && format === "json" && bytes?.toString().trim() === "[")
+      throw usageError(
+        `${nameOf(path)} is a JSON list. A batch has one value on each line: \`jq -c '.[]'\` makes that.`,
+      );
+    if (!isBlank(bytes)) yield read(bytes, line);
+  }
+}

@@ -1,0 +1,73 @@
+import type { Command } from "commander";
+import type { ControlEvent } from "../../contract/control-event.ts";
+import type { RunView } from "../../contract/result.ts";
+import type { Harness } from "../../runtime/harness.ts";
+import { globalsOf, withHarness } from "../config.ts";
+import { describeError, isPawlError } from "../errors.ts";
+import { outcomeLines } from "../outcome.ts";
+import { bold, dim, type Line, print, printJson } from "../output.ts";
+import { budgetLines, type Remarks, timelineLines } from "../timeline.ts";
+import { moment } from "../wording.ts";
+
+interface Explanation {
+  events: ControlEvent[];
+  result?: RunView;
+  /** Why there is no result. The events outlive erased payloads and a damaged record. */
+  unreadable?: { code: string; message: string };
+  remarks: Remarks;
+}
+
+async function remarksOf(harness: Harness, runId: string, events: ControlEvent[]): Promise<Remarks> {
+  const refs = events.flatMap(({ id, evidence = {} }) => {
+    const ref = evidence.detail ?? evidence.note ?? evidence.answer ?? evidence.operator;
+    return ref === undefined ? [] : [{ id, ref }];
+  });
+  const texts = await harness.payloads(runId, [...new Set(refs.map(({ ref }) => ref))]);
+  return Object.fromEntries(refs.flatMap(({ id, ref }) => (typeof texts[ref] === "string" ? [[id, texts[ref]]] : [])));
+}
+
+async function explanationOf(harness: Harness, runId: string): Promise<Explanation> {
+  const events = await harness.history(runId);
+  try {
+    return { events, result: await harness.get(runId), remarks: await remarksOf(harness, runId, events) };
+  } catch (error) {
+    if (!isPawlError(error)) throw error;
+    return { events, unreadable: describeError(error), remarks: {} };
+  }
+}
+
+function headerLines(first: ControlEvent | undefined): Line[] {
+  if (!first) return [];
+  const { runId, workflow, workflowVersion, at, supersedes, correlationId } = first;
+  const facts = [
+    `${workflow}, version ${workflowVersion}`,
+    `started ${moment(at)}`,
+    supersedes && `supersedes ${supersedes}`,
+    correlationId !== runId && `correlation ${correlationId}`,
+  ];
+  return [bold(runId), dim(facts.filter(Boolean).join(" · ")), ""];
+}
+
+export function register(program: Command): void {
+  program
+    .command("explain")
+    .description("Tell what a run decided, why, and what it cost")
+    .argument("<run>", "the run's id")
+    .option("--all", "add the routine steps, and each step's edge in the statechart")
+    .action(async (runId: string, { all = false }: { all?: boolean }, command: Command) => {
+      const { events, result, unreadable, remarks } = await withHarness(command, (harness) =>
+        explanationOf(harness, runId),
+      );
+      if (globalsOf(command).json) return printJson({ result, unreadable, events, remarks });
+      const lines = [
+        ...headerLines(events[0]),
+        ...timelineLines(events, remarks, all),
+        "",
+        bold("Spent"),
+        ...budgetLines(events),
+        "",
+        ...(result ? outcomeLines(result) : [unreadable?.message ?? ""]),
+      ];
+      for (const line of lines) print(line);
+    });
+}

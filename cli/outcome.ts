@@ -1,0 +1,99 @@
+import type { Command } from "commander";
+import type { Reason, Result, RunFacts, RunView, Wait } from "../contract/result.ts";
+import type { RunStatus } from "../contract/store.ts";
+import { globalsOf } from "./config.ts";
+import { EXIT } from "./exit-codes.ts";
+import { block, bold, dim, type Line, note, type Part, print, printJson, type Style, styled } from "./output.ts";
+import { clipped, inline, moment, usageText, valueLines } from "./wording.ts";
+
+const LOOKS: Record<RunStatus, [mark: string, style: Style]> = {
+  running: ["▸", "cyan"],
+  waiting: ["…", "cyan"],
+  accepted: ["✓", "green"],
+  degraded: ["△", "yellow"],
+  transferred: ["→", "magenta"],
+  rejected: ["✗", "red"],
+  failed: ["✗", "red"],
+  cancelled: ["–", "gray"],
+};
+
+export function statusPart(status: RunStatus, width = 0): Part {
+  const [mark, style] = LOOKS[status];
+  return styled(style, `${mark} ${status}`.padEnd(width));
+}
+
+const GIST_WIDTH = 60;
+
+/** An outcome in a few words, for a list. */
+export function gistOf(result: Result): string {
+  if (result.status === "accepted") return clipped(inline(result.value), GIST_WIDTH);
+  if (result.status === "degraded") return `${result.label}, after ${result.reason.code}`;
+  if (result.status === "waiting") return `on ${result.on}`;
+  if (result.status === "transferred") return `to ${result.owner}, after ${result.reason.code}`;
+  return `${result.reason.code}: ${clipped(result.reason.message.replaceAll("\n", "; "), GIST_WIDTH * 2)}`;
+}
+
+function reasonLines({ code, cause, message }: Reason): Line[] {
+  return [["  Reason: ", bold(code), cause ? ` on ${cause}` : ""], ...block(message, "    ")];
+}
+
+const next = (command: string): Line => ["  Next: ", bold(command)];
+
+function waitLines(wait: Wait & RunFacts): Line[] {
+  const until = `until ${moment(wait.expiresAt)}`;
+  if (wait.on === "approval") return [`  Needs approval, ${until}.`, next(`pawl approvals --run ${wait.runId}`)];
+  if (wait.on === "reconciliation")
+    return [
+      `  Needs someone to find out whether a write happened, ${until}.`,
+      ...wait.unknownWrites.map(({ callId }) => next(`pawl reconcile ${wait.runId} ${callId} --happened yes|no`)),
+    ];
+  return [
+    `  Needs an answer, ${until}:`,
+    ...block(wait.question, "    "),
+    ...(wait.options ? [`    One of: ${wait.options.join(", ")}`] : []),
+    next(`pawl answer ${wait.runId} --question ${wait.questionNumber} "…"`),
+  ];
+}
+
+function detailLines(view: RunView): Line[] {
+  if (view.status === "running") return [];
+  if (view.status === "accepted") return valueLines(view.value);
+  if (view.status === "waiting") return waitLines(view);
+  if (view.status === "transferred")
+    return [`  To ${view.owner}, due ${moment(view.dueAt)}: ${view.decision}`, ...reasonLines(view.reason)];
+  if (view.status !== "degraded") return reasonLines(view.reason);
+  return [
+    ["  ", bold(view.label), `: ${view.notice}`],
+    ...(view.lost.length > 0 ? [`  Lost: ${view.lost.join(", ")}`] : []),
+    ...reasonLines(view.reason),
+    "  Partial result:",
+    ...valueLines(view.partial, "    "),
+  ];
+}
+
+function effectLines({ receipts, denials, unknownWrites }: RunFacts): Line[] {
+  const call = ({ tool, args }: { tool: string; args: unknown }): string => `${tool} ${inline(args)}`;
+  return [
+    ...receipts.map((receipt) => `  Done: ${call(receipt)}`),
+    ...denials.map((denial) => `  Denied (${denial.code}): ${call(denial)}`),
+    ...unknownWrites.map((write) => ["  ", styled("yellow", "May have happened"), `: ${call(write)}`]),
+  ];
+}
+
+export function outcomeLines(view: RunView): Line[] {
+  return [[statusPart(view.status), "  ", dim(view.runId)], ...detailLines(view), ...effectLines(view)];
+}
+
+/** Prints how a run stands, and makes that the exit code. */
+export function finishWith(command: Command, result: Result): void {
+  if (globalsOf(command).json) printJson(result);
+  else print(...outcomeLines(result), dim(`  ${usageText(result.usage)}`));
+  process.exitCode = EXIT[result.status];
+}
+
+/** For a decision, an answer or a cancellation that changed nothing. */
+export function refuse(command: Command, code: string, message: string): void {
+  note([styled("red", "Not recorded: "), message]);
+  if (globalsOf(command).json) printJson({ error: { code, message } });
+  process.exitCode = EXIT.refused;
+}

@@ -1,0 +1,32 @@
+import { stat } from "node:fs/promises";
+import { countLines } from "./batch-lines.ts";
+import { STDIN } from "./input.ts";
+
+export interface Progress {
+  /** Counts one line, and lets `show` print above the bar. */
+  advance(tally: string, show: () => void): void;
+  stop(): void;
+}
+
+/** A bar on standard error, if that is a terminal. A pipe can be read only once, so it gets a count instead. */
+export async function startProgress(path: string): Promise<Progress> {
+  const { stderr } = process;
+  if (!stderr.isTTY) return { advance: (_, show) => show(), stop: () => {} };
+  const { default: bars } = await import("cli-progress");
+  const total = path !== STDIN && (await stat(path)).isFile() ? await countLines(path) : 0;
+  const format = total > 0 ? "{bar} {value}/{total}  {eta_formatted} left  {tally}" : "{value} done  {tally}";
+  // With `linewrap` it leaves the terminal's modes alone, so a kill leaves nothing to restore.
+  const options = { format, stream: stderr, barsize: 24, linewrap: true, forceRedraw: true, clearOnComplete: true };
+  const bar = new bars.SingleBar(options, bars.Presets.shades_classic);
+  bar.start(total || Number.MAX_SAFE_INTEGER, 0, { tally: "" });
+  return {
+    advance(tally, show) {
+      stderr.cursorTo(0);
+      stderr.clearLine(0);
+      show();
+      bar.increment({ tally });
+      bar.render();
+    },
+    stop: () => bar.stop(),
+  };
+}

@@ -1,0 +1,15 @@
+import { note } from "./output.ts";
+
+const SIGNALS = ["SIGINT", "SIGTERM"] as const;
+
+/** Aborts at the first SIGINT or SIGTERM, with its name as the reason. A second one ends the process at once. */
+export function stopSignal(): AbortSignal {
+  const controller = new AbortController();
+  function stop(signal: NodeJS.Signals): void {
+    for (const name of SIGNALS) process.off(name, stop);
+    note("", "Finishing the runs in flight. Interrupt again to leave them to the next process.");
+    controller.abort(signal);
+  }
+  for (const name of SIGNALS) process.on(name, stop);
+  return controller.signal;
+}
