@@ -1,0 +1,102 @@
+import { createHarness, memoryStore, workflow } from "pawl";
+import { scriptedModel } from "pawl/testing";
+import { expect, test } from "vitest";
+import { z } from "zod";
+import { counting, guess } from "./rig.ts";
+
+const ok = () => true;
+const checks = (...builds: ((check: any) => unknown)[]) => ({
+  checks: (check: any) => builds.map((build) => build(check)),
+});
+const reviewed = checks((check) => check.review());
+const mistake = (fix: string) =>
+  expect.objectContaining({ name: "PawlError", code: "invalid_definition", message: expect.stringContaining(fix) });
+
+test.each<[string, object, string]>([
+  ["an id with a space", { id: "my flow" }, "Start with a letter"],
+  ["a misspelt option", { check: () => [] }, "no option `check`"],
+  ["a version of zero", { version: 0 }, "from 1"],
+  ["no input schema", { input: undefined }, "such as z.string()"],
+  ["a shape in place of a schema", { output: { n: z.int() } }, "Pass a zod schema"],
+  ["a string as the prompt", { prompt: "Count" }, "Add prompt: (input) =>"],
+  ["a model's name in place of a model", { model: "gpt-5" }, "Pass a provider's object"],
+  ["a misspelt setting", { settings: { maxTokens: 100 } }, "maxOutputTokens"],
+  ["a context that is not a function", { context: { id: "a", data: 1 } }, "context"],
+  ["an unknown budget", { budget: { retries: 3 } }, "Use one of modelCalls"],
+  ["an endless budget", { budget: { repairs: Infinity } }, "Give a whole number"],
+  ["checks as a list", { checks: [] }, "checks: (check) =>"],
+  ["one guard in place of named ones", { admission: ok }, "{ my_code:"],
+  [
+    "two checks with one code",
+    checks(
+      (check) => check.policy("a", ok),
+      (check) => check.constraint("a", ok),
+    ),
+    "Give each its own",
+  ],
+  ["an unknown disposition", checks((check) => check.policy("a", ok, { onFail: "retry" })), "Use one of repair"],
+  ["a misspelt option of a check", checks((check) => check.constraint("a", ok, { onfail: "reject" })), "onFail"],
+  [
+    "a misspelt option of citations",
+    checks((check) => check.citations({ from: ok, sources: ok, onfail: "reject" })),
+    "onFail",
+  ],
+  ["citations with no sources", checks((check) => check.citations({ from: ok })), "sources"],
+  [
+    "a misspelt option of a judge",
+    checks((check) => check.judge("a", { criteria: "Fair.", onfail: "review" })),
+    "onFail",
+  ],
+  [
+    "a judge that rejects",
+    checks((check) => check.judge("a", { criteria: "Fair.", onFail: "reject" })),
+    'Use "review"',
+  ],
+  ["a transfer to nobody", checks((check) => check.policy("a", ok, { onFail: "transfer" })), "Give it an `owner`"],
+  ["re-preparing with no context", checks((check) => check.policy("a", ok, { onFail: "reprepare" })), "Add one"],
+  ["rerouting with one route", checks((check) => check.policy("a", ok, { onFail: "reroute" })), "Declare `routes`"],
+  ["a router with one route", { router: true }, "two routes or more"],
+  ["an unknown safe route", { routes: { a: {}, b: {} }, router: true, safeRoute: "c" }, "Use one of a, b"],
+  ["a gate for a role and the requester", { ...reviewed, approval: { role: "a", by: "requester" } }, "Keep one"],
+  ["a misspelt option of a gate", { ...reviewed, approval: { roles: ["manager"] } }, "`roles`"],
+  ["a gate that nothing leads to", { approval: { role: "manager" } }, "check.review()"],
+  ["a misspelt option of a waiver", { waiver: { cover: ["a"] } }, "covers"],
+  ["a misspelt option of a transfer", { transfer: { owner: "desk", dueMs: 5 } }, "dueInMs"],
+  ["a fallback with no notice", { fallback: { ...guess, notice: "" } }, "`notice`"],
+  ["a fallback for an unknown reason", { fallback: { ...guess, on: ["timeout"] } }, "Fix its spelling"],
+  [
+    "a fallback whose schema drops a hard check",
+    { ...checks((check) => check.policy("a", ok)), fallback: { ...guess, output: z.string() } },
+    'restate the check "a"',
+  ],
+  [
+    "a fallback that softens a hard check",
+    {
+      ...checks((check) => check.policy("a", ok)),
+      fallback: { ...guess, output: z.string(), ...checks((check) => check.constraint("a", ok)) },
+    },
+    'with onFail "reject"',
+  ],
+  ["stages beside a prompt", { stages: (stages: any) => stages.model("a", { prompt: () => "" }) }, "into a stage"],
+])("a workflow with %s throws when it is defined, and names the fix", (_, options, fix) => {
+  expect(() => counting(options)).toThrow(mistake(fix));
+});
+
+test.each<[string, object, string]>([
+  ["no store", { store: undefined }, "memoryStore()"],
+  ["no model", { model: undefined }, "Add `model`"],
+  ["a misspelt option", { aprover: ok }, "approver"],
+  ["an approver that is not a function", { approver: "approve" }, "approver"],
+  ["two workflows with one id and version", { workflows: [counting(), counting()] }, "another id or version"],
+  ["a cost budget and no prices", { workflows: [counting({ budget: { cost: 5 } })] }, "Add a `price`"],
+  ["a lease of no length", { leaseMs: 0 }, "above zero"],
+])("a harness with %s throws when it is made, and names the fix", (_, options, fix) => {
+  expect(() =>
+    createHarness({ workflows: [counting()], model: scriptedModel([]), store: memoryStore(), ...options }),
+  ).toThrow(mistake(fix));
+});
+
+test("no options at all is a mistake like any other", () => {
+  expect(() => workflow(undefined as never)).toThrow(mistake("id"));
+  expect(() => createHarness(undefined as never)).toThrow(mistake("store"));
+});
