@@ -17,7 +17,7 @@ export const startRun = endpoint({
     "idempotency-key": nameSchema.optional().describe("The same key, caller and workflow give the same run."),
   }),
   body: z.strictObject({
-    input: z.unknown().optional(),
+    input: z.unknown(),
     wait: z.boolean().optional().describe("Answer once the run ends or waits."),
     stream: z.boolean().optional().describe("Keep provisional text for the run's stream."),
     supersedes: nameSchema.optional().describe("A run that this one replaces."),
