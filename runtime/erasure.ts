@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { z } from "zod";
 import { PawlError } from "../contract/errors.ts";
 import type { Erasable } from "../contract/store.ts";
@@ -55,5 +56,7 @@ export async function applyRetention(core: Core): Promise<boolean> {
     await Promise.all(runIds.map((runId) => core.store.erase(runId, part)));
     hasMore ||= runIds.length === BATCH;
   }
+  // A store that answers without I/O would otherwise keep the event loop for as long as there is more.
+  if (hasMore) await setImmediate();
   return hasMore;
 }

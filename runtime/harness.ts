@@ -5,6 +5,7 @@ import { viewerOf } from "./access.ts";
 import type { Decision } from "./approvals.ts";
 import { type Client, clientFor } from "./client.ts";
 import { Core } from "./core.ts";
+import { type Diagnosis, type DoctorOptions, diagnose } from "./doctor.ts";
 import { Engine } from "./engine.ts";
 import type { HarnessOptions } from "./options.ts";
 import { startWorker, type Worker, type WorkOptions, type WorkReport, workOnce } from "./worker.ts";
@@ -23,6 +24,8 @@ export interface Harness extends Client<Decision> {
   work(options: WorkOptions & { once: true }): Promise<WorkReport>;
   /** Starts a worker that fires deadlines, takes over orphaned runs and applies retention. */
   work(options?: WorkOptions): Worker;
+  /** Checks the store, the models, and that every live run would resume under these workflows. It changes nothing. */
+  doctor(options?: DoctorOptions): Promise<Diagnosis>;
   /** Waits for the runs that are being driven here, stops the workers, and closes the store and the queue. */
   close(): Promise<void>;
 }
@@ -63,6 +66,7 @@ export function createHarness(options: HarnessOptions): Harness {
     breakers: { list: () => breakers?.list() ?? [], reset: (filter) => breakers?.reset(filter) },
     as: (caller) => clientFor(engine, viewerOf(caller)),
     work: work as Harness["work"],
+    doctor: (given) => core.serve(() => diagnose(core, given)),
     close: () => (closed ??= close()),
   };
 }

@@ -1,16 +1,18 @@
-import PQueue from "p-queue";
 import { z } from "zod";
 import { pause } from "../contract/clock.ts";
 import { PawlError } from "../contract/errors.ts";
+import type { Queue } from "../contract/queue.ts";
 import { checked } from "./access.ts";
+import type { Core } from "./core.ts";
 import type { Engine } from "./engine.ts";
 import { applyRetention } from "./erasure.ts";
-import { Journal } from "./journal.ts";
+import { Slots } from "./slots.ts";
+import { Sweeper } from "./sweeper.ts";
 
 export interface WorkOptions {
   /** How many runs it drives at once. Default 16. */
   concurrency?: number;
-  /** With a queue: the most runs of one tenant that are driven at once. */
+  /** With a queue: the most runs of one tenant that this worker drives at once. */
   perTenant?: number;
   /** How often it looks for due runs. Default: a third of a lease, and at most a second. */
   sweepMs?: number;
@@ -27,10 +29,8 @@ export interface WorkReport {
   skipped: number;
 }
 
-const PAGE = 200;
-/** How long a run that is parked or unreadable is left alone before it is looked at, and reported, again. */
-const SHUN_MS = 60_000;
-const LASTING_FAULTS = ["unknown_workflow", "record_corrupt", "format_too_new"];
+/** How long a worker waits when the queue has work only for tenants that are at their limit here. */
+const REST_MS = 50;
 
 const positive = z.int().min(1).optional();
 const optionsSchema = z.strictObject({
@@ -40,65 +40,48 @@ const optionsSchema = z.strictObject({
   once: z.boolean().optional(),
 });
 
-/** Goes through the store's due index, and wakes each run or hands it to the queue. */
-class Sweeper {
-  readonly pool: PQueue;
-  readonly report: WorkReport = { woken: 0, skipped: 0 };
-  readonly #engine: Engine;
-  readonly #stopping: AbortSignal;
-  readonly #busy = new Set<string>();
-  readonly #shunnedUntil = new Map<string, number>();
-
-  constructor(engine: Engine, concurrency: number, stopping: AbortSignal) {
-    this.#engine = engine;
-    this.#stopping = stopping;
-    this.pool = new PQueue({ concurrency });
-  }
-
-  /** One run's trouble stops no other. */
-  async guarded(runId: string, work: () => Promise<unknown>): Promise<void> {
-    const { core } = this.#engine;
-    try {
-      await work();
-      this.report.woken += 1;
-    } catch (error) {
-      this.report.skipped += 1;
-      if (error instanceof PawlError && LASTING_FAULTS.includes(error.code))
-        this.#shunnedUntil.set(runId, core.now() + SHUN_MS);
-      core.report(error);
-    }
-  }
-
-  async sweep(handle: (runId: string) => Promise<unknown>): Promise<void> {
-    const { core } = this.#engine;
-    const nowMs = core.now();
-    for (const [runId, untilMs] of this.#shunnedUntil) if (untilMs <= nowMs) this.#shunnedUntil.delete(runId);
-    for (let rows = await core.store.due(nowMs, { limit: PAGE }); ; ) {
-      for (const { runId } of rows) {
-        if (this.#busy.has(runId) || this.#shunnedUntil.has(runId)) continue;
-        await this.pool.onSizeLessThan(1);
-        if (this.#stopping.aborted) return;
-        this.#busy.add(runId);
-        void this.pool.add(() => this.guarded(runId, () => handle(runId)).finally(() => this.#busy.delete(runId)));
-      }
-      if (rows.length < PAGE) return;
-      rows = await core.store.due(nowMs, { limit: PAGE, after: rows.at(-1)?.cursor });
-    }
-  }
-}
-
 /** Drives what is due now, applies retention, and returns. For cron and serverless hosts. */
 export async function workOnce(engine: Engine, options: WorkOptions): Promise<WorkReport> {
   const { core } = engine;
-  const { concurrency = 16 } = checked(optionsSchema, options, "The worker's options");
-  const sweeper = new Sweeper(engine, concurrency, core.closing);
+  const { concurrency = 16, perTenant } = checked(optionsSchema, options, "The worker's options");
+  if (perTenant !== undefined)
+    throw new PawlError("invalid_argument", "`once` drives every due run, oldest first. Leave `perTenant` out.");
+
+  async function wake(runId: string): Promise<unknown> {
+    // There may be no worker that would ever take the run's wake-up.
+    await core.options.queue?.withdraw(runId).catch((error: unknown) => core.report(error));
+    return engine.seeThrough(engine.wake(runId));
+  }
+
+  const slots = new Slots(core, { concurrency, stopping: core.closing, wake });
   try {
-    await sweeper.sweep((runId) => engine.seeThrough(engine.wake(runId)));
+    await new Sweeper(core, slots, undefined, core.closing).sweep();
   } finally {
-    await sweeper.pool.onIdle();
+    await slots.drain();
   }
   while ((await applyRetention(core)) && !core.closing.aborted);
-  return sweeper.report;
+  return slots.report;
+}
+
+/** Takes a wake-up whenever a slot is free. One whose tenant is at its limit goes back, for any worker to take. */
+async function consume(core: Core, queue: Queue, slots: Slots, signal: AbortSignal): Promise<void> {
+  const turnedAway = new Set<string | undefined>();
+  for await (const wakeUp of queue.take({ signal, redeliverMs: core.leaseMs })) {
+    if (slots.shuns(wakeUp.runId)) continue;
+    if (slots.hasRoomFor(wakeUp.tenant)) {
+      slots.admit(wakeUp);
+      turnedAway.clear();
+      await slots.vacancy();
+      continue;
+    }
+    await queue.enqueue(wakeUp);
+    // Tenants take turns, so meeting one twice means that no other is waiting.
+    if (turnedAway.has(wakeUp.tenant)) {
+      turnedAway.clear();
+      await slots.rest(REST_MS);
+    }
+    turnedAway.add(wakeUp.tenant);
+  }
 }
 
 export function startWorker(engine: Engine, options: WorkOptions): Worker {
@@ -110,32 +93,26 @@ export function startWorker(engine: Engine, options: WorkOptions): Worker {
     sweepMs = Math.min(core.leaseMs / 3, 1_000),
   } = checked(optionsSchema, options, "The worker's options");
   if (perTenant !== undefined && !queue)
-    throw new PawlError("invalid_argument", "`perTenant` is the queue's to enforce. Give the harness a `queue`.");
+    throw new PawlError("invalid_argument", "`perTenant` needs a queue. Give the harness a `queue`.");
   core.assertOpen();
   const stopper = new AbortController();
   const stopping = AbortSignal.any([stopper.signal, core.closing]);
-  const sweeper = new Sweeper(engine, concurrency, stopping);
-  const report = (error: unknown): void => core.report(error);
-  const wake = (runId: string): Promise<unknown> => engine.wake(runId);
-  const enqueue = (runId: string): Promise<unknown> =>
-    Journal.open(core, runId).then((journal) => journal && engine.enqueue(journal));
+  const slots = new Slots(core, { concurrency, perTenant, stopping, wake: (runId) => engine.wake(runId) });
+  const sweeper = new Sweeper(core, slots, queue, stopping);
 
-  async function work(): Promise<void> {
-    const stopConsuming = queue?.consume((runId) => sweeper.guarded(runId, () => wake(runId)), {
-      concurrency,
-      perTenant,
-      onError: report,
-    });
-    stopping.addEventListener("abort", () => core.inBackground(stopConsuming?.() ?? Promise.resolve()));
+  /** A round that fails is reported, and the next comes all the same. One that gives `true` has more to do. */
+  async function repeat(round: () => Promise<boolean | void>): Promise<void> {
     while (!stopping.aborted) {
-      await sweeper.sweep(queue ? enqueue : wake).catch(report);
-      const hasMore = await applyRetention(core).catch(report);
-      await pause(core.services.clock, hasMore ? 0 : sweepMs, stopping);
+      const hasMore = await round().catch((error: unknown) => core.report(error));
+      if (!hasMore) await pause(core.services.clock, sweepMs, stopping);
     }
-    await Promise.all([stopConsuming?.(), sweeper.pool.onIdle()]);
   }
 
-  const working = work();
+  const working = Promise.all([
+    repeat(() => sweeper.sweep()),
+    core.options.retention && repeat(() => applyRetention(core)),
+    queue && repeat(() => consume(core, queue, slots, stopping)),
+  ]).then(() => slots.drain());
   core.inBackground(working);
   return {
     stop() {
