@@ -7,12 +7,11 @@ import { inOrder, type Update } from "./update.ts";
 
 const FIRST_BACKOFF_MS = 500;
 const LONGEST_BACKOFF_MS = 8_000;
-const LONGEST_RETRY_AFTER_MS = 60_000;
 
 /** Jitter comes from the run's id: runs that failed together come back apart, and the step stays pure. */
 function backoffMs({ failure, spent, run }: RunContext): number {
   if (failure?.code === "worker_lost") return 0;
-  if (failure?.retryAfterMs !== undefined) return Math.min(failure.retryAfterMs, LONGEST_RETRY_AFTER_MS);
+  if (failure?.retryAfterMs !== undefined) return failure.retryAfterMs;
   const jitter = 1 - (run.id.charCodeAt(run.id.length - 1) % 16) / 64;
   return Math.round(Math.min(FIRST_BACKOFF_MS * 2 ** (spent.replays ?? 0), LONGEST_BACKOFF_MS) * jitter);
 }

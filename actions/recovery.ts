@@ -24,7 +24,10 @@ function feedbackOf({ reply, failure }: RunContext, kind: "repair" | "replan"): 
   return { feedback: { kind, reply, defects: failure?.detail } };
 }
 
-export const spendReplay = (context: RunContext): Update => begin(context, "replay");
+export function spendReplay(context: RunContext): Update {
+  return begin({ ...context, spent: spend(context.spent, { activeMs: context.failure?.retryAfterMs }) }, "replay");
+}
+
 export const spendRepair = (context: RunContext): Update => ({
   ...begin(context, "repair"),
   ...feedbackOf(context, "repair"),
@@ -57,22 +60,24 @@ export function spendReroute(context: RunContext): Update {
 export function giveUp(context: RunContext): Update {
   const { origin, failure } = context;
   const exhausted =
-    failure && failure.remedy !== "stop" ? shortfall(context, remedyNeeds(failure.remedy)) : failure?.exhausted;
+    failure && failure.remedy !== "stop"
+      ? shortfall(context, remedyNeeds(failure.remedy, context))
+      : failure?.exhausted;
   const cause =
     origin ?? (isStalled(context) ? blameRepetition(context).failure : failure && { ...failure, exhausted });
   return { origin: cause, failure: cause, consulting: undefined, opinions: undefined };
 }
 
 export function startFallback(): Update {
-  return { fallback: {}, candidate: undefined };
+  return { fallback: {} };
 }
 
 export function recordFallback(_: RunContext, { value }: Fact<"fallback.produced">): Update {
   return { fallback: { value } };
 }
 
-export function recordCandidate(_: RunContext, { value }: Fact<"candidate.checked">): Update {
-  return { candidate: value };
+export function recordCandidate({ candidate }: RunContext, { value }: Fact<"candidate.checked">): Update {
+  return { candidate: value ?? candidate };
 }
 
 /** A waiver covers the soft checks of a well-formed candidate for the last stage, and never a policy. */

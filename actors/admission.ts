@@ -1,9 +1,9 @@
 import { PawlError } from "../contract/errors.ts";
 import type { Fact } from "../contract/events.ts";
-import { encodeParsed } from "../contract/payloads.ts";
+import { encodeParsed } from "../contract/parsed-value.ts";
 import { describeDefects, parse } from "../contract/schema.ts";
 import type { Job } from "./job.ts";
-import { infoOf } from "./reading.ts";
+import { infoOf, readAs } from "./reading.ts";
 import { errorText, firstObjection, within } from "./user-code.ts";
 
 /** A fault here says nothing about the request, so it must not be remembered as a rejection. */
@@ -28,8 +28,8 @@ export async function admission(job: Job): Promise<Fact> {
     };
 
   const input = payloads.putText(encodeParsed(parsed.value, request));
-  const objection = await firstObjection(job, definition.options.admission, (guard) =>
-    guard(parsed.value, infoOf(job)),
+  const objection = await firstObjection(job, definition.options.admission, async (guard) =>
+    guard(await readAs(job, input, definition.options.input), infoOf(job)),
   );
   if (objection?.status === "errored") throw unavailable(objection.message);
   return objection

@@ -1,6 +1,7 @@
 import type { AuditedCall, ControlEvent } from "../contract/control-event.ts";
 import { type Json, toJson } from "../contract/json.ts";
-import { display, type Payloads } from "../contract/payloads.ts";
+import { display } from "../contract/parsed-value.ts";
+import type { Payloads } from "../contract/payloads.ts";
 import type { Ref } from "../contract/record.ts";
 import type { AuditEntry } from "../tools/guardrails.ts";
 import { redact } from "../tools/personal-data/index.ts";

@@ -50,6 +50,7 @@ function identify({ context }: Job, model: string, { system }: Configuration): s
   return shortHash(
     JSON.stringify([
       run.salt,
+      context.route?.name,
       model,
       system,
       prompt,

@@ -7,7 +7,6 @@ import { acceptanceFor } from "./acceptance.ts";
 import { configure, placeOf } from "./configuration.ts";
 import type { Job } from "./job.ts";
 import { areIntact, policyOf } from "./pipeline.ts";
-import { readAs } from "./reading.ts";
 import { runChecks } from "./validation.ts";
 
 type Decided = Fact<"approval.decided">;
@@ -72,7 +71,7 @@ export async function recheck(job: Job, request: OpenRequest): Promise<Pick<Deci
   const { identity: policy, checks, output } = acceptanceFor(job);
   if (policy !== request.policy) return { policy };
   const hard = checks.filter((check) => check.onFail === "reject");
-  const failed = (await runChecks(job, hard, await readAs(job, request.subject, output))).find(
+  const failed = (await runChecks(job, hard, await job.payloads.text(request.subject), output)).find(
     ({ status }) => status !== "passed",
   );
   return { policy, hardFailure: failed && { code: failed.code, detail: job.payloads.put(failed.message) } };

@@ -16,7 +16,8 @@ const SETTLING_MS = 120_000;
 const NOTHING = { inputTokens: 0, outputTokens: 0, estimated: false };
 
 function timeoutOf({ context, services }: Assignment): number {
-  return Math.min(services.transport.timeoutMs, remaining(context, "activeMs"));
+  const lifeLeftMs = context.run.createdAtMs + context.limits.lifetimeMs - services.clock.now();
+  return Math.min(services.transport.timeoutMs, remaining(context, "activeMs"), Math.max(1, lifeLeftMs));
 }
 
 function send(job: Assignment, { model, request, isProvisional }: ClearedRequest): Promise<ModelOutcome> {
@@ -62,7 +63,13 @@ function sendMetered(job: Assignment, cleared: ClearedRequest, meter: Meter): Pr
 
 function report(job: Assignment, { model }: ClearedRequest, outcome: ModelOutcome): Fact {
   const spent = { usage: outcome.usage, cost: costOf(job, model, outcome.usage) };
-  const replied = (reply: StoredReply): Fact => ({ type: "model.replied", reply: job.payloads.put(reply), ...spent });
+  const replied = (reply: StoredReply): Fact => {
+    try {
+      return { type: "model.replied", reply: job.payloads.put(reply), ...spent };
+    } catch (error) {
+      return { type: "model.failed", code: "reply_malformed", detail: keepError(job, error), ...spent };
+    }
+  };
   if (outcome.ok) return replied(outcome.reply);
   const { code, message, retryAfterMs } = outcome.failure;
   if (code === "model_refused") return replied({ content: [], refusal: message });

@@ -1,6 +1,6 @@
 import { shortHash } from "../contract/digest.ts";
 import type { ProposedCall } from "../contract/events.ts";
-import { encodeParsed } from "../contract/payloads.ts";
+import { encodeParsed } from "../contract/parsed-value.ts";
 import type { DenialCode } from "../contract/reasons.ts";
 import type { Ref } from "../contract/record.ts";
 import { describeDefects } from "../contract/schema.ts";

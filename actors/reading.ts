@@ -1,7 +1,7 @@
 import { describeReason } from "../contract/reasons.ts";
 import type { Failure, Ref } from "../contract/record.ts";
 import type { Reason } from "../contract/result.ts";
-import { parse, type Schema } from "../contract/schema.ts";
+import { type Parsed, parse, type Schema } from "../contract/schema.ts";
 import type { RunInfo, Scope } from "../contract/scope.ts";
 import type { Job } from "./job.ts";
 import { receiptsOf, turnsOf } from "./transcript.ts";
@@ -9,8 +9,12 @@ import { scrub } from "./user-code.ts";
 
 // A run's stored values, as its workflow's functions are given them.
 
+export function parserOf(schema: Schema | undefined): (source: unknown) => Promise<Parsed> {
+  return async (source) => (schema ? parse(schema, source) : { ok: true, value: source });
+}
+
 export function readAs(job: Pick<Job, "payloads">, ref: Ref, schema: Schema | undefined): Promise<unknown> {
-  return schema ? job.payloads.getParsed(ref, (source) => parse(schema, source)) : job.payloads.get(ref);
+  return job.payloads.getParsed(ref, parserOf(schema));
 }
 
 export function infoOf({ context: { run }, signal }: Job): RunInfo {

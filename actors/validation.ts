@@ -3,7 +3,8 @@ import { shortHash } from "../contract/digest.ts";
 import type { Fact } from "../contract/events.ts";
 import { toJson } from "../contract/json.ts";
 import { toolCallsOf } from "../contract/model.ts";
-import { encodeParsed } from "../contract/payloads.ts";
+import { encodeParsed } from "../contract/parsed-value.ts";
+import type { Schema } from "../contract/schema.ts";
 import { isCallsStage } from "../contract/turn.ts";
 import type { Acceptance, SettledCheck } from "../workflow/definition.ts";
 import { acceptanceFor } from "./acceptance.ts";
@@ -11,7 +12,7 @@ import { type Finding, malformed, type Reading, readCalls, readFallback, readRep
 import { readArguments, type StoredReply } from "./conversation.ts";
 import type { Actor, Job } from "./job.ts";
 import { judgementOf } from "./opinions.ts";
-import { readAs, scopeOf } from "./reading.ts";
+import { parserOf, readAs, scopeOf } from "./reading.ts";
 import { deriveCalls, reviewTerms } from "./review.ts";
 import { archiveTurn } from "./transcript.ts";
 import { ask, type Judgement } from "./user-code.ts";
@@ -31,19 +32,22 @@ const resultOf = ({ code, layer, status, onFail, owner }: Finding): CheckResult 
   owner,
 });
 
-/** Every deterministic check sees the candidate, so that a soft failure can't hide a hard one. */
-export async function runChecks(job: Job, checks: SettledCheck[], candidate: unknown): Promise<Finding[]> {
-  const deterministic = checks.filter((check) => check.test);
-  if (deterministic.length === 0) return [];
-  const scope = await scopeOf(job);
+/**
+ * Every deterministic check sees the candidate, so that a soft failure can't hide a hard one. Each gets its own copy of
+ * the stored text and of the scope, so that a `pop()` or a `sort()` in one can't hide anything from the next.
+ */
+export async function runChecks(
+  job: Job,
+  checks: SettledCheck[],
+  text: string,
+  output: Schema | undefined,
+): Promise<Finding[]> {
   const findings: Finding[] = [];
-  for (const check of deterministic) {
-    findings.push(
-      findingOf(
-        check,
-        await ask(job, check.code, () => check.test?.(candidate, scope) ?? (undefined as never), check.timeoutMs),
-      ),
-    );
+  for (const check of checks) {
+    const { code, test, timeoutMs } = check;
+    if (!test) continue;
+    const [candidate, scope] = [await job.payloads.parseText(text, parserOf(output)), await scopeOf(job)];
+    findings.push(findingOf(check, await ask(job, code, () => test(candidate, scope), timeoutMs)));
   }
   return findings;
 }
@@ -81,10 +85,10 @@ function blameOf(
 async function check(job: Job, acceptance: Acceptance, { candidate, findings }: Reading): Promise<Fact> {
   if (!candidate)
     return { type: "candidate.checked", checks: findings.map(resultOf), ...blameOf(job, findings, undefined) };
-  // Encoded before any check can change it. While judges are heard, it stays the value that they were shown.
+  // While judges are heard, it stays the value that they were shown.
   const heard = job.context.opinions && job.context.candidate;
   const text = heard ? await job.payloads.text(heard) : encodeParsed(candidate.value, candidate.source);
-  findings.push(...(await runChecks(job, acceptance.checks, candidate.value)));
+  findings.push(...(await runChecks(job, acceptance.checks, text, acceptance.output)));
   const judge = await hearJudges(job, acceptance, findings);
 
   const isForReview = judge === undefined && decisiveFailures(findings)[0]?.onFail === "review";
@@ -97,7 +101,8 @@ async function check(job: Job, acceptance: Acceptance, { candidate, findings }: 
   const severity = decisive[0] && severityOf(decisive[0].onFail);
   const needsTerms =
     (severity === "review" && judge === undefined) || (severity === "soft" && job.context.policy.waiver !== undefined);
-  const value = severity === "hard" || (severity === "soft" && !needsTerms) ? undefined : job.payloads.putText(text);
+  const isWanted = severity === "soft" ? needsTerms || job.context.policy.transfer !== undefined : severity !== "hard";
+  const value = isWanted ? job.payloads.putText(text) : undefined;
   const terms =
     needsTerms && value !== undefined ? await reviewTerms(job, acceptance, value, findings, derived) : undefined;
   return {

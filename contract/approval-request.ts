@@ -1,6 +1,7 @@
 import { DEFAULT_ROLE, digestOf, expiryOf, requestIdOf } from "./approval.ts";
 import type { Reviewer } from "./events.ts";
-import { display, type Payloads, refOf } from "./payloads.ts";
+import { display } from "./parsed-value.ts";
+import { type Payloads, refOf } from "./payloads.ts";
 import type { OpenRequest, RunIdentity } from "./record.ts";
 import type { Awaitable } from "./scope.ts";
 

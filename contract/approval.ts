@@ -1,5 +1,6 @@
 import { durationMistake, HOUR_MS } from "./budget.ts";
 import { sha256 } from "./digest.ts";
+import { unknownKey } from "./options.ts";
 import type { Gate, OpenRequest, RunIdentity, Terms } from "./record.ts";
 import type { ApprovalOptions } from "./scope.ts";
 
@@ -42,7 +43,12 @@ export function gateOf({
   return { gate: { role, by }, expiresInMs };
 }
 
-export function approvalMistake({ role, by, expiresInMs }: ApprovalOptions = {}): string | undefined {
+export function approvalMistake(options: ApprovalOptions = {}): string | undefined {
+  if (typeof options !== "object" || options === null)
+    return '`approval` must be an object, such as { role: "manager" }.';
+  const { role, by, expiresInMs } = options;
+  const stray = unknownKey("`approval`", options, ["role", "by", "expiresInMs", "evidence"]);
+  if (stray) return stray;
   if (by !== undefined && by !== "requester") return `approval.by is "${String(by)}". Use "requester", or name a role.`;
   if (by !== undefined && role !== undefined) return "approval has both `role` and `by`. Keep one.";
   if (role !== undefined && (typeof role !== "string" || role === ""))

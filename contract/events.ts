@@ -64,7 +64,7 @@ export interface Facts {
   };
   "candidate.checked": {
     checks: CheckResult[];
-    /** Left out unless the candidate is well-formed and free of failures that no reviewer can overrule. */
+    /** Left out where nobody will be shown the candidate: it is malformed, rejected, or only to be repaired. */
     value?: Ref;
     /** The messages and the fingerprint of the decisive failures. */
     detail?: Ref;

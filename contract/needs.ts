@@ -15,9 +15,10 @@ export const REMEDY_LINES = {
   clarify: "clarifications",
 } as const;
 
-/** A remedy is worth starting only if the model call that it leads to can be made. */
-export function remedyNeeds(remedy: Exclude<Remedy, "stop">): Spent {
-  return { [REMEDY_LINES[remedy]]: 1, modelCalls: 1, tokens: 1, activeMs: 1 };
+/** A remedy is worth starting only if its model call can be made, after any wait that the provider asked for. */
+export function remedyNeeds(remedy: Exclude<Remedy, "stop">, { failure }: RunContext): Spent {
+  const waitMs = remedy === "replay" ? (failure?.retryAfterMs ?? 0) : 0;
+  return { [REMEDY_LINES[remedy]]: 1, modelCalls: 1, tokens: 1, activeMs: waitMs + 1 };
 }
 
 export function requestNeeds({ inputTokens, leastCost }: Facts["request.built"]): Spent {

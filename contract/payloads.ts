@@ -1,32 +1,13 @@
 import { shortHash } from "./digest.ts";
-import { decode, encode } from "./encoding.ts";
+import { encode } from "./encoding.ts";
 import { PawlError } from "./errors.ts";
+import { decodeParsed, display } from "./parsed-value.ts";
 import type { Ref, RunIdentity } from "./record.ts";
-import { describeDefects, type Parsed } from "./schema.ts";
+import type { Parsed } from "./schema.ts";
 import type { Store } from "./store.ts";
-
-// Marks a schema's input that is stored in place of its result.
-const UNPARSED = "!";
 
 export function refOf(salt: string, text: string): Ref {
   return shortHash(salt + text);
-}
-
-/**
- * Encodes a schema's result, so that a random default reads the same after a restart. An instance of the user's own
- * class can't be stored; its source is, and `getParsed` sends that through the schema again.
- */
-export function encodeParsed(value: unknown, source: unknown): string {
-  try {
-    return encode(value);
-  } catch {
-    return UNPARSED + encode(source);
-  }
-}
-
-/** A stored value as people are shown it. */
-export function display(text: string): unknown {
-  return decode(text.startsWith(UNPARSED) ? text.slice(UNPARSED.length) : text);
 }
 
 /** One run's inputs, prompts, replies and results. New ones are held here until a commit takes them along. */
@@ -61,16 +42,16 @@ export class Payloads {
   }
 
   async getParsed(ref: Ref, parse: (source: unknown) => Promise<Parsed>): Promise<unknown> {
-    const text = await this.text(ref);
-    if (!text.startsWith(UNPARSED)) return decode(text);
-    const parsed = await parse(display(text));
-    if (parsed.ok) return parsed.value;
-    const defects = describeDefects(parsed.defects, "value");
-    const advice = "Register the version of the workflow that wrote it; the run is unchanged.";
-    throw new PawlError(
-      "unknown_workflow",
-      `A value of run ${this.#run.id} no longer fits its schema (${defects}). ${advice}`,
-    );
+    return this.parseText(await this.text(ref), parse);
+  }
+
+  parseText(text: string, parse: (source: unknown) => Promise<Parsed>): Promise<unknown> {
+    return decodeParsed(text, async (source) => {
+      const parsed = await parse(source);
+      if (parsed.ok) return parsed.value;
+      const advice = "Register the version of the workflow that wrote it; the run is unchanged.";
+      throw new PawlError("unknown_workflow", `A value of run ${this.#run.id} no longer fits its schema. ${advice}`);
+    });
   }
 
   /** The same object each time, for what is read on every turn. It must not be changed. */

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { BUDGET_LINES, type Budget, type Spent } from "./budget.ts";
+import { BUDGET_LINES, type Budget, DEFAULT_BUDGET, type Spent } from "./budget.ts";
 import { DENIALS, type DenialCode } from "./reasons.ts";
 import { ACTORS, STATES } from "./states.ts";
 
@@ -135,7 +135,7 @@ const question = z.object({ text: ref, options: z.array(text).optional() });
 const context = z.object({
   run: identity,
   policy,
-  limits: amounts as z.ZodType<Budget>,
+  limits: amounts.refine((limits) => Object.keys(DEFAULT_BUDGET).every((line) => line in limits)) as z.ZodType<Budget>,
   spent: amounts as z.ZodType<Spent>,
   usage: tokenUsage,
   /** The time of the last event, and the version under which it is stored. */

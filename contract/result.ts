@@ -68,6 +68,7 @@ export interface Transfer {
 
 export interface RunFacts {
   runId: string;
+  workflow: string;
   usage: Usage;
   receipts: Receipt[];
   denials: Denial[];

@@ -6,7 +6,7 @@ import { isCallsStage } from "../contract/turn.ts";
 type Attempt = Exclude<Remedy, "stop">;
 
 function canAfford(context: RunContext, remedy: Attempt): boolean {
-  return shortfall(context, remedyNeeds(remedy)) === undefined;
+  return shortfall(context, remedyNeeds(remedy, context)) === undefined;
 }
 
 /** Eligible, changed and affordable. A fallback gets no second model answer, though its judges may be replayed. */

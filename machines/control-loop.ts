@@ -90,7 +90,7 @@ export const controlLoop = chart.createMachine({
         "candidate.checked": [
           { guard: "hasHardFailure", target: "rejected", actions: "blameChecks", meta: edge.rejectCandidate },
           { guard: "asksForTransfer", target: "transferred", actions: ["recordCandidate", "blameChecks"], meta: edge.transferCandidate },
-          { guard: "hasSoftFailure", target: "recoverable", actions: ["blameChecks", "keepForWaiver"], meta: edge.findDefect },
+          { guard: "hasSoftFailure", target: "recoverable", actions: ["recordCandidate", "blameChecks", "keepForWaiver"], meta: edge.findDefect },
           { guard: "needsJudge", target: "prepared", actions: ["recordCandidate", "consultJudge"], meta: edge.consultJudge },
           { guard: and(["asksForReview", "canAffordApproval"]), target: "awaitingApproval", actions: ["recordCandidate", "requestReview"], meta: edge.requestReview },
           { guard: "asksForReview", target: "recoverable", actions: ["recordCandidate", "blameApprovalBudget"], meta: edge.lackReview },

@@ -1,5 +1,4 @@
 import { type SpanPlan, traced } from "../actors/telemetry.ts";
-import { pause } from "../contract/clock.ts";
 import type { Fact, RunEvent } from "../contract/events.ts";
 import type { Payloads } from "../contract/payloads.ts";
 import { isTerminal } from "../contract/states.ts";
@@ -10,6 +9,8 @@ import { Drive, type DriveHooks } from "./drive.ts";
 import { Journal } from "./journal.ts";
 import { migrate } from "./migration.ts";
 import { isOffer, offer, Tenure } from "./tenure.ts";
+
+const LONGEST_NAP_MS = 1_000;
 
 type Submission = Fact & Pick<RunEvent, "effectId">;
 
@@ -68,7 +69,12 @@ export class Engine {
     const journal = await driving;
     if (journal?.record.state !== "recoverable") return journal;
     const delayMs = (deadlineOf(journal.record) ?? 0) - core.now();
-    if (delayMs > 0) await pause(core.services.clock, delayMs, core.closing);
+    if (delayMs > 0) {
+      // The run may be cancelled meanwhile, here or elsewhere.
+      const watch = core.changes.watch(journal.runId);
+      await watch.next(Math.min(delayMs, LONGEST_NAP_MS), [core.closing]);
+      watch.stop();
+    }
     return core.closing.aborted ? undefined : this.seeThrough(this.wake(journal.runId));
   }
 

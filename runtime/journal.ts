@@ -146,6 +146,7 @@ export class Journal {
   async #takeEvents(): Promise<ControlEvent[]> {
     const events = this.#events;
     this.#events = [];
+    for (const event of events) if (event.kind === "ignored") event.id += `.${this.core.newId()}`;
     await audit({ services: this.core.services, payloads: this.payloads, definition: this.definition }, events);
     return events;
   }

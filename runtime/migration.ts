@@ -1,6 +1,6 @@
 import { errorText, NEVER, within } from "../actors/user-code.ts";
 import { PawlError } from "../contract/errors.ts";
-import { encodeParsed } from "../contract/payloads.ts";
+import { encodeParsed } from "../contract/parsed-value.ts";
 import { describeDefects, parse } from "../contract/schema.ts";
 import { isTerminal } from "../contract/states.ts";
 import { parked } from "./catalogue.ts";

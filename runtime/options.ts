@@ -8,12 +8,13 @@ import type { Meter, Price } from "../contract/meter.ts";
 import type { LanguageModel } from "../contract/model.ts";
 import type { Queue } from "../contract/queue.ts";
 import type { Store } from "../contract/store.ts";
+import { functionMistake, unknownKey } from "../contract/options.ts";
 import type { Guardrails } from "../tools/guardrails.ts";
 import { builtInDetectors, type Detector } from "../tools/personal-data/index.ts";
 import { createBreakers } from "../transport/breaker.ts";
 import type { Resolve } from "../workflow/config.ts";
 import type { Workflow } from "../workflow/definition.ts";
-import { modelMistake, unknownKey } from "../workflow/mistakes.ts";
+import { modelMistake } from "../workflow/mistakes.ts";
 
 /** How long after a run has ended its parts are kept. What is left out is kept for ever. */
 export interface Retention {
@@ -96,6 +97,7 @@ function optionsMistake(options: HarnessOptions): string | undefined {
   };
   return [
     unknownKey("It", options, KEYS),
+    functionMistake(options, ["approver", "resolve", "price", "onEvent", "onError"]),
     unknownKey("`transport`", transport, ["attempts", "timeoutMs"]),
     unknownKey("`timeouts`", timeouts, ["approverMs", "codeMs"]),
     unknownKey("`breaker`", breaker, ["failures", "coolDownMs"]),
@@ -113,7 +115,7 @@ function optionsMistake(options: HarnessOptions): string | undefined {
 }
 
 export function servicesOf(options: HarnessOptions): Services {
-  const mistake = optionsMistake(options);
+  const mistake = optionsMistake(options ?? {});
   if (mistake) throw new PawlError("invalid_definition", `The harness is not valid. ${mistake}`);
   const {
     clock = systemClock,

@@ -60,7 +60,7 @@ export async function historyOf(core: Core, viewer: Viewer, runId: string): Prom
   if (viewer) await openFor(core, viewer, runId);
   const stored = isRunId(runId) ? await core.store.load(runId) : undefined;
   if (!stored) throw notFound(runId);
-  const events = (await core.store.events(runId, 0)).flatMap((entry, position) => unpackEvents(runId, entry, position));
+  const events = (await core.store.events(runId, 0)).flatMap((entry) => unpackEvents(runId, entry));
   const last = events.findLast(({ kind }) => kind === "ignored");
   if (!last || stored.ignored <= MAX_IGNORED_EVENTS) return events;
   const count = stored.ignored - events.filter(({ kind }) => kind === "ignored").length;

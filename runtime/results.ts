@@ -107,6 +107,7 @@ export async function viewOf(journal: Journal): Promise<RunView> {
   await payloads.load([...(record.state === "accepted" ? [context.outputs.at(-1), context.reply] : []), ...callRefs]);
   return {
     runId,
+    workflow: context.run.workflow,
     ...(await outcomeOf(journal)),
     usage: usageOf(context),
     receipts: await receiptsOf(reader, turns),

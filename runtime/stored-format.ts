@@ -79,6 +79,7 @@ export function packEvents(events: ControlEvent[]): string {
       if (event[field] !== expected(field, event.runId, before)) fields[key] = event[field] ?? null;
     for (const [key, field] of OCCASIONAL) if (event[field] !== undefined) fields[key] = event[field];
     const { budget } = event;
+    if (event.kind === "ignored") fields.i = event.id;
     if (budget.before !== before?.budget.after) fields.b = budget.before;
     fields.d = grownLines(budget.before, budget.after);
     fields.l = budget.limits;
@@ -87,8 +88,7 @@ export function packEvents(events: ControlEvent[]): string {
   return JSON.stringify(packed);
 }
 
-/** `position` is the entry's place in the log, which gives an ignored event an id of its own. */
-export function unpackEvents(runId: string, entry: string, position: number): ControlEvent[] {
+export function unpackEvents(runId: string, entry: string): ControlEvent[] {
   const packed = parseJson(runId, entry, "an entry of its log");
   if (!Array.isArray(packed)) throw corrupt(runId, "an entry of its log is not a list");
   let before: ControlEvent | undefined;
@@ -102,7 +102,7 @@ export function unpackEvents(runId: string, entry: string, position: number): Co
     const event = read as unknown as ControlEvent;
     const isIgnored = event.kind === "ignored";
     const spent = (fields.b ?? before?.budget.after) as Spent;
-    event.id = `${runId}:${event.sequence}${isIgnored ? `.${position}` : ""}`;
+    event.id = (fields.i as string | undefined) ?? `${runId}:${event.sequence}`;
     event.priorVersion = isIgnored ? event.version : event.version - 1;
     event.budget = { before: spent, after: { ...spent, ...(fields.d as Spent) } };
     if (fields.l) event.budget.limits = fields.l as Budget;

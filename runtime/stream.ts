@@ -109,7 +109,8 @@ export async function* streamOf(
       const journal = await openFor(core, viewer, runId);
       const entries = await core.store.events(runId, position);
       const chunks = journal.record.context.run.stream ? await core.store.text(runId, interleaver.chunksRead) : [];
-      const events = entries.flatMap((entry) => unpackEvents(runId, entry, position++));
+      const events = entries.flatMap((entry) => unpackEvents(runId, entry));
+      position += entries.length;
       yield* interleaver.merge(events, chunks);
       if (entries.length + chunks.length > 0) idleLooks = 0;
 

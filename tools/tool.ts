@@ -2,6 +2,7 @@ import { approvalMistake } from "../contract/approval.ts";
 import { durationMistake } from "../contract/budget.ts";
 import { PawlError } from "../contract/errors.ts";
 import type { JsonSchema } from "../contract/json.ts";
+import { unknownKey } from "../contract/options.ts";
 import type { Risk } from "../contract/record.ts";
 import type { Schema } from "../contract/schema.ts";
 import type { ApprovalOptions, RunInfo } from "../contract/scope.ts";
@@ -71,6 +72,17 @@ export function isSdkTool(source: AnyTool): source is SdkTool {
   return "inputSchema" in source;
 }
 
+export const POLICY_KEYS = [
+  "risk",
+  "approval",
+  "idempotent",
+  "repeatable",
+  "thirdParty",
+  "allowPersonalData",
+  "timeoutMs",
+  "version",
+  "domain",
+];
 const RISKS = ["read", "write", "external"];
 
 export function policyMistake(policy: Partial<ToolPolicy>): string | undefined {
@@ -90,7 +102,8 @@ export function shapeMistake(source: AnyTool): string | undefined {
 
 /** Declares something that a model may ask for. Whether it then runs is the harness's decision. */
 export function tool<Args = Record<string, unknown>>(definition: Tool<Args>): Tool<Args> {
-  const mistake = shapeMistake(definition) ?? policyMistake(definition);
+  const keys = ["description", "input", "run", ...POLICY_KEYS];
+  const mistake = shapeMistake(definition) ?? unknownKey("It", definition, keys) ?? policyMistake(definition);
   if (mistake)
     throw new PawlError("invalid_definition", `The tool "${definition?.description ?? ""}" is not valid. ${mistake}`);
   return Object.freeze({ ...definition });

@@ -2,6 +2,7 @@ import type { Disposition, Layer } from "../contract/checks.ts";
 import type { LanguageModel } from "../contract/model.ts";
 import type { Scope, Verdict } from "../contract/scope.ts";
 import { type Citation, checkCitations } from "./citations.ts";
+import { insist } from "./mistakes.ts";
 
 export interface CheckOptions {
   onFail?: Disposition;
@@ -69,19 +70,20 @@ export const checkBuilder: CheckBuilder<unknown> = {
   constraint: inLayer("constraint"),
   policy: inLayer("admissibility", "reject"),
   completion: inLayer("completion"),
-  citations: (options) => {
-    const { code = "citation_unsupported", atLeast = 1, onFail, owner, version, timeoutMs } = options;
-    const test: Check["test"] = (candidate, scope) =>
-      checkCitations(options.from(candidate), options.sources(scope.input, scope), atLeast);
-    return { code, layer: "referential", test, onFail, owner, version, timeoutMs };
+  citations: ({ from, sources, code = "citation_unsupported", atLeast = 1, ...options }) => {
+    if (typeof from !== "function" || typeof sources !== "function")
+      insist("check.citations needs the functions `from` and `sources`.");
+    return inLayer("referential")(
+      code,
+      (candidate, scope) => checkCitations(from(candidate), sources(scope.input, scope), atLeast),
+      options,
+    );
   },
-  judge: (code, judge) => ({
+  judge: (code, { criteria, show, model, ...options }) => ({
+    ...options,
     code,
     layer: "completion",
-    judge,
-    onFail: judge.onFail,
-    owner: judge.owner,
-    version: judge.version,
+    judge: { criteria, show, model },
   }),
   review: (code = "review_required", options) =>
     inLayer("admissibility", "review")(code, () => "This needs a review.", options),

@@ -1,10 +1,11 @@
 import { type Budget, budgetMistake } from "../contract/budget.ts";
 import type { LanguageModel, ModelSettings } from "../contract/model.ts";
 import type { Awaitable, Caller } from "../contract/scope.ts";
+import { unknownKey } from "../contract/options.ts";
 import { declaredPolicy, type RegisteredTool, registerAll } from "../tools/registry.ts";
 import type { AnyTool } from "../tools/tool.ts";
 import type { Definition, Stage, Workflow } from "./definition.ts";
-import { insist, modelMistake, unknownKey } from "./mistakes.ts";
+import { insist, modelMistake, settingsMistake } from "./mistakes.ts";
 
 export interface ResolveRequest {
   tenant?: string;
@@ -42,6 +43,7 @@ export async function overridesFor(resolve: Resolve | undefined, request: Resolv
   insist(
     unknownKey("What `resolve` returns", overrides, OVERRIDE_KEYS) ??
       modelMistake(overrides.model) ??
+      settingsMistake(overrides.settings) ??
       budgetMistake(overrides.budget ?? {}),
   );
   if (overrides.byok && !overrides.model)

@@ -3,9 +3,10 @@ import { durationMistake } from "../contract/budget.ts";
 import { DISPOSITIONS, type Disposition, isBinding, LAYERS } from "../contract/checks.ts";
 import { identityOf } from "../contract/digest.ts";
 import { isSchema, jsonSchemaOf } from "../contract/schema.ts";
+import { unknownKey } from "../contract/options.ts";
 import { type Check, checkBuilder } from "./checks.ts";
 import { type Acceptance, DEFAULT_ROUTE, type NamedRoute, type SettledCheck, type Stage } from "./definition.ts";
-import { codeMistake, insist, modelMistake, unknownKey } from "./mistakes.ts";
+import { codeMistake, insist, modelMistake, settingsMistake } from "./mistakes.ts";
 import type { LooseOptions, Stages, Task } from "./options.ts";
 
 type LooseTask = Task<unknown, unknown, unknown, unknown> & { tools?: readonly string[] };
@@ -102,6 +103,7 @@ function routesOf({
     }
     if (typeof (route.instructions ?? "") !== "string")
       insist("`instructions` must be a string. Put what varies in `prompt`.");
+    insist(settingsMistake(settings) ?? settingsMistake(own.settings));
     return { ...route, settings: { ...settings, ...own.settings } };
   });
 }
@@ -109,6 +111,7 @@ function routesOf({
 function modelStage(name: string, task: LooseTask): Stage {
   const { router, safeRoute, tools, toolChoice } = task;
   insist(modelMistake(task.model) ?? modelMistake(router === true ? undefined : router?.model));
+  insist(unknownKey("`router`", router, ["model", "show"]));
   const routes = routesOf(task);
   const acceptance = acceptanceOf(task, checksOf(task.checks, "repair"));
   if (task.output && !acceptance.jsonSchema)

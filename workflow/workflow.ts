@@ -4,10 +4,11 @@ import { PawlError } from "../contract/errors.ts";
 import { describeReason } from "../contract/reasons.ts";
 import type { Policy } from "../contract/record.ts";
 import { isSchema } from "../contract/schema.ts";
+import { functionMistake, unknownKey } from "../contract/options.ts";
 import { declaredPolicy, type RegisteredTool, registerAll } from "../tools/registry.ts";
-import { policyMistake, shapeMistake } from "../tools/tool.ts";
+import { POLICY_KEYS, policyMistake, shapeMistake } from "../tools/tool.ts";
 import type { Definition, Stage, Workflow } from "./definition.ts";
-import { codeMistake, insist, unknownKey } from "./mistakes.ts";
+import { codeMistake, insist } from "./mistakes.ts";
 import type { LooseOptions, WorkflowOptions } from "./options.ts";
 import { fallbackAcceptance, stagesOf, TASK_KEYS } from "./stages.ts";
 
@@ -29,6 +30,13 @@ const FALLBACK_KEYS = [
   "notApplicable",
   "run",
 ];
+const NESTED_KEYS = {
+  guardrails: ["before", "after"],
+  waiver: ["covers", "notice"],
+  transfer: ["owner", "decision", "dueInMs"],
+  clarification: ["expiresInMs"],
+  reconciliation: ["expiresInMs"],
+};
 const WAIVER_NOTICE = "A reviewer let this through although it failed some checks.";
 
 function checkBasics(options: LooseOptions): void {
@@ -40,7 +48,9 @@ function checkBasics(options: LooseOptions): void {
   insist(durationMistake("transfer.dueInMs", transfer?.dueInMs));
   insist(durationMistake("clarification.expiresInMs", options.clarification?.expiresInMs));
   insist(durationMistake("reconciliation.expiresInMs", options.reconciliation?.expiresInMs));
-  insist(options.guardrails && unknownKey("`guardrails`", options.guardrails, ["before", "after"]));
+  for (const [name, keys] of Object.entries(NESTED_KEYS))
+    insist(unknownKey(`\`${name}\``, options[name as keyof LooseOptions], keys));
+  insist(functionMistake(options, ["context", "stages", "dynamicTools"]));
   for (const kind of ["admission", "requires", "inputGuards"] as const) {
     if (typeof options[kind] === "function")
       insist(`\`${kind}\` names each guard by its reason code: { my_code: (…) => true }.`);
@@ -58,6 +68,11 @@ function checkTools({ tools = {}, risks = {}, dynamicTools }: LooseOptions, stag
         `The tool "${name}" is not valid. ${mistake}${mistake.includes("risk") ? ` For a tool defined elsewhere, add risks: { ${name}: … }.` : ""}`,
     );
   }
+  for (const [name, policy] of Object.entries(risks)) {
+    const mistake =
+      unknownKey("It", policy, POLICY_KEYS) ?? policyMistake(typeof policy === "string" ? { risk: policy } : policy);
+    insist(mistake && `risks.${name} is not valid. ${mistake}`);
+  }
   if (dynamicTools) return;
   const chosen = stages.flatMap(({ toolChoice }) => (typeof toolChoice === "object" ? [toolChoice.tool] : []));
   const named = [...Object.keys(risks), ...chosen, ...stages.flatMap((stage) => stage.tools ?? [])];
@@ -73,6 +88,13 @@ function checkWaysOut(options: LooseOptions, stages: Stage[], fallback: Definiti
       insist(`Check "${code}" transfers, but to nobody. Give it an \`owner\`, or add transfer: { owner }.`);
     if (onFail === "reprepare" && !options.context)
       insist(`Check "${code}" re-prepares, but there is no \`context\` to rebuild. Add one, or use "repair".`);
+  }
+  const reviewed = [...stages, fallback].filter((rules) => rules?.checks.some(({ onFail }) => onFail === "review"));
+  const used = [...reviewed, options.waiver && stages.at(-1)].map((rules) => rules?.approval);
+  if (stages.some(({ approval }) => approval && !used.includes(approval))) {
+    insist(
+      "It has an `approval`, but nothing asks for one. Add check.review() to its checks. A tool's gate goes on the tool.",
+    );
   }
   const known = [...checks.map(({ code }) => code), ...Object.keys(options.requires ?? {})];
   const waived = typeof options.waiver === "object" ? options.waiver.covers : undefined;
@@ -121,6 +143,7 @@ function policyOf(options: LooseOptions, stages: Stage[]): Policy {
 }
 
 function define(options: LooseOptions): Definition {
+  insist(options ? undefined : "It needs its options: workflow({ id, input, prompt }).");
   checkBasics(options);
   const stages = stagesOf(options);
   const fallback = fallbackOf(options, stages.at(-1) ?? stages[0]);
@@ -151,6 +174,6 @@ export function workflow<In, I, C = undefined, T = string, Last = never, D = Eit
     return Object.freeze({ id: definition.id, version: definition.version, definition });
   } catch (error) {
     if (!(error instanceof PawlError)) throw error;
-    throw new PawlError("invalid_definition", `Workflow "${options.id}" is not valid. ${error.message}`);
+    throw new PawlError("invalid_definition", `Workflow "${options?.id}" is not valid. ${error.message}`);
   }
 }
