@@ -47,10 +47,13 @@ export interface Ruling {
   to?: string;
 }
 
-export type Approver = (
+export type ApproverAnswer = "approve" | "deny" | "pending" | "unavailable" | Ruling;
+
+/** `Answer` is there for inference: without it, TypeScript widens an async function's lone "pending" to `string`. */
+export type Approver<Answer extends ApproverAnswer = ApproverAnswer> = (
   request: ApprovalRequest,
   options: { signal: AbortSignal },
-) => Awaitable<"approve" | "deny" | "pending" | "unavailable" | Ruling>;
+) => Awaitable<Answer>;
 
 /** A request with the text of its payloads, as the inbox holds it. */
 export interface SealedRequest {

@@ -1,3 +1,4 @@
+import type { ApproverAnswer } from "../contract/approval-request.ts";
 import type { Caller } from "../contract/scope.ts";
 import type { Breakers } from "../transport/breaker.ts";
 import type { Workflow } from "../workflow/definition.ts";
@@ -44,7 +45,7 @@ function share(resource: Closable): () => Promise<void> {
   return async () => (count(-1) === 0 ? resource.close() : undefined);
 }
 
-export function createHarness(options: HarnessOptions): Harness {
+export function createHarness<const Answer extends ApproverAnswer>(options: HarnessOptions<Answer>): Harness {
   const core = new Core(options);
   const engine = new Engine(core);
   const releases = [options.queue, options.store].flatMap((resource) => (resource ? [share(resource)] : []));

@@ -1,5 +1,5 @@
 import type { Services } from "../actors/job.ts";
-import type { Approver } from "../contract/approval-request.ts";
+import type { Approver, ApproverAnswer } from "../contract/approval-request.ts";
 import { durationMistake } from "../contract/budget.ts";
 import { type Clock, systemClock } from "../contract/clock.ts";
 import type { ControlEvent } from "../contract/control-event.ts";
@@ -24,14 +24,14 @@ export interface Retention {
   eventsMs?: number;
 }
 
-export interface HarnessOptions {
+export interface HarnessOptions<Answer extends ApproverAnswer = ApproverAnswer> {
   /** Several versions of one workflow may stand side by side. */
   workflows: readonly Workflow[];
   store: Store;
   /** For workflows and tenants that name none. */
   model?: LanguageModel;
   /** Told of each approval request. Without one, every request is denied. */
-  approver?: Approver;
+  approver?: Approver<Answer>;
   /** `attempts` defaults to 1, and `timeoutMs`, which covers them all, to 120 s. */
   transport?: { attempts?: number; timeoutMs?: number };
   /** For the approver, and for any other function of yours. Both default to 30 s. */
