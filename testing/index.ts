@@ -1,3 +1,4 @@
+export { type Faults, type FaultyStore, faultyStore } from "./faulty-store.ts";
 export { type Duration, type ManualClock, manualClock } from "./manual-clock.ts";
 export {
   reply,

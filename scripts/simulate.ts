@@ -1,0 +1,54 @@
+// Runs the deterministic simulator: `--seeds N [--from S]` for a range, `--seed S` to replay one with its trace.
+import { parseArgs } from "node:util";
+import { addCounts, simulate } from "../test/simulator/simulation.ts";
+
+const USAGE = "Usage: tsx scripts/simulate.ts [--seeds N] [--from S] | --seed S";
+const PROGRESS_SEEDS = 5_000;
+
+function refuse(why: string): never {
+  console.error(`${why}\n${USAGE}`);
+  process.exit(2);
+}
+
+function readOptions(): { seeds?: number; from?: number; seed?: number } {
+  const option = { type: "string" } as const;
+  try {
+    const { values } = parseArgs({ options: { seeds: option, from: option, seed: option } });
+    for (const [name, text] of Object.entries(values))
+      if (!/^[1-9]\d{0,8}$/.test(text)) refuse(`--${name} is "${text}". Give a whole number, from 1.`);
+    return Object.fromEntries(Object.entries(values).map(([name, text]) => [name, Number(text)]));
+  } catch (error) {
+    return refuse((error as Error).message);
+  }
+}
+
+async function replay(seed: number): Promise<number> {
+  const { trace = [], violations, steps } = await simulate(seed, { trace: true });
+  console.log(`${trace.join("\n")}\n\nSeed ${seed}: ${steps} steps, ${violations.length} violations.`);
+  return violations.length;
+}
+
+async function sweep(from: number, seeds: number): Promise<number> {
+  const counts: Record<string, number> = {};
+  let failures = 0;
+  let steps = 0;
+  for (let done = 1; done <= seeds; done++) {
+    const report = await simulate(from + done - 1);
+    addCounts(counts, report);
+    steps += report.steps;
+    if (report.violations.length > 0) {
+      failures += 1;
+      console.log(`--seed ${report.seed}  ${report.violations[0]}`);
+    }
+    if (done % PROGRESS_SEEDS === 0 && done < seeds) console.log(`${done} seeds, ${failures} failed`);
+  }
+  for (const what of Object.keys(counts).sort()) console.log(`${String(counts[what]).padStart(10)}  ${what}`);
+  const { user, system } = process.cpuUsage();
+  const eachMs = ((user + system) / 1_000 / seeds).toFixed(1);
+  console.log(`\n${seeds} seeds from ${from}: ${steps} steps, ${eachMs} ms of CPU a seed, ${failures} failed.`);
+  return failures;
+}
+
+const { seed, from = 1, seeds = 1_000 } = readOptions();
+const failures = await (seed === undefined ? sweep(from, seeds) : replay(seed));
+process.exitCode = failures > 0 ? 1 : 0;

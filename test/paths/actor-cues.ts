@@ -1,0 +1,238 @@
+import { reply } from "pawl/testing";
+import { digestOf } from "../../contract/approval.ts";
+import { DAY_MS } from "../../contract/budget.ts";
+import type { CheckResult, Disposition } from "../../contract/checks.ts";
+import type { Fact, ProposedCall, Screening } from "../../contract/events.ts";
+import { type BoundCall, ROUTER, type RunContext, type Terms } from "../../contract/record.ts";
+import type { ActorName } from "../../contract/states.ts";
+import { ToolFailure } from "../../tools/tool.ts";
+import { type Cue, type Cues, silently, through } from "./cue.ts";
+import type { Setting } from "./settings.ts";
+
+// What each actor can say. Here a payload's ref is its content in short, so later cues can read it back.
+
+export const POLICY = "policy";
+const spent = { usage: { inputTokens: 1, outputTokens: 1, estimated: false }, cost: 0 };
+const down = new Error("It is down.");
+const PLANNED: BoundCall = { tool: "write", args: "planned", policy: POLICY };
+
+function termsOf({ role }: Setting, subject: string, calls: BoundCall[]): Terms {
+  return { subject, policy: POLICY, gate: { role }, calls, expiresInMs: 3 * DAY_MS };
+}
+
+function replied(text: string, step: unknown): Cue {
+  return through("model", `the model says ${text.replace(/#.*/, "")}`, step, {
+    type: "model.replied",
+    reply: text,
+    ...spent,
+  });
+}
+
+/** A call's arguments are the number of its turn and its place there, so no two are alike unless a turn is repeated. */
+function answer(text: string, turn: number): Cue {
+  if (!text.startsWith("calls:")) return replied(text, reply.json({ verdict: text }));
+  const tools = text.slice("calls:".length).split(",");
+  return replied(`${text}#${turn}`, reply.calls(...tools.map((tool, at): [string, unknown] => [tool, { turn, at }])));
+}
+
+function callsIn(text: string): ProposedCall[] {
+  const [tools = "", turn] = text.slice("calls:".length).split("#");
+  return tools.split(",").map((tool, at) => ({ toolCallId: `${at}`, tool, input: `${turn}.${at}` }));
+}
+
+function checked(context: RunContext, setting: Setting, verdict: string): Fact {
+  const failed = (code: string, onFail: string): CheckResult[] => [
+    { code, layer: "constraint", status: "failed", onFail: onFail as Disposition, owner: "legal" },
+  ];
+  const isViable = verdict === "good" || verdict === "review";
+  const isJudged = setting.judge && isViable;
+  const opinion = context.opinions?.[0]?.reply;
+  const judge = isJudged && !opinion ? "judged" : undefined;
+  const checks = [
+    ...(verdict === "good" ? [] : failed(`needs_${verdict}`, verdict)),
+    ...(opinion === "fail" ? failed("judged", "repair") : []),
+  ];
+  const plan = setting.plan && { calls: [PLANNED], plan: "plan" };
+  const hasTerms = verdict === "review" || (setting.waiver && !isViable);
+  const terms = hasTerms ? { ...termsOf(setting, verdict, []), ...plan } : undefined;
+  return { type: "candidate.checked", checks, value: verdict, terms, judge, detail: verdict, fingerprint: verdict };
+}
+
+export const ACTOR_CUES: Record<ActorName, Cues> = {
+  admission: (_, { mishaps }) => [
+    through("admission", "the request is valid", true, { type: "request.admitted", input: "input" }),
+    mishaps.includes("guards") &&
+      through("admission", "the request is refused", false, { type: "request.refused", code: "not_entitled" }),
+  ],
+
+  routing({ record: { context } }, { routes = ["default"], router, safeRoute, mishaps }) {
+    const assessed = (eligible: string[]): Fact => ({
+      type: "routes.assessed",
+      eligible,
+      hasRouter: router === true,
+      proposed: context.opinions?.[0]?.reply,
+      safe: safeRoute,
+    });
+    if (context.outputs.length > 0) return [silently("the next stage begins", assessed(routes))];
+    const isGuarded = mishaps.includes("guards") && !context.opinions;
+    return [
+      through("requires", "every route is eligible", routes, assessed(routes)),
+      isGuarded && routes.length > 1 && through("requires", "no route is eligible", [], assessed([])),
+      isGuarded &&
+        through("requires", "input is missing", "Which order?", {
+          type: "input.incomplete",
+          code: "order_missing",
+          detail: "question",
+        }),
+      isGuarded && through("requires", "user code throws", down, { type: "actor.faulted" }),
+    ];
+  },
+
+  preparation({ record: { context } }, { mishaps }) {
+    const route = context.route?.name;
+    if (route === "people") return [silently("the route is for people", { type: "route.reserved", owner: "people" })];
+    const call = { toolCallId: "0", tool: "write", input: "planned", args: context.plan && "planned" };
+    if (context.outputs.length > 0)
+      return [silently("the calls are listed", { type: "calls.proposed", calls: [call] })];
+    const ready: Fact = { type: "prompt.ready", prompt: `${route}`, package: { id: "package", data: "data" } };
+    if (context.package) return [silently("the prompt is ready", ready)];
+    return [
+      through("context", "the context loads", { id: "package", data: 0 }, ready),
+      mishaps.includes("guards") &&
+        through("context", "the context fails", down, { type: "preparation.failed", code: "context_unavailable" }),
+    ];
+  },
+
+  clearance({ record: { context } }, { mishaps, breaker }) {
+    const { prompt, answers, callCount, feedback, consulting } = context;
+    const request = JSON.stringify([prompt, answers, callCount, feedback, consulting]);
+    const breakerOpen = breaker === true && context.spent.modelCalls !== undefined;
+    const isGuarded = mishaps.includes("guards") && context.spent.modelCalls === undefined && !context.failure;
+    return [
+      silently("the request is built", {
+        type: "request.built",
+        model: "scripted",
+        request,
+        inputTokens: 1,
+        leastCost: 0,
+        breakerOpen,
+      }),
+      isGuarded && through("inputGuard", "an input guard blocks", false, { type: "request.blocked", code: "blocked" }),
+      isGuarded &&
+        through("resolve", "no model resolves", down, { type: "preparation.failed", code: "config_unavailable" }),
+    ];
+  },
+
+  invocation({ record: { context } }, { replies, routes = [], mishaps }) {
+    const [last] = context.turn?.calls ?? [];
+    const canRepeat = last?.tool === "read" && last.status === "succeeded";
+    const sayings =
+      context.consulting === ROUTER
+        ? [...routes, "nothing"].map((route) => replied(route, reply.json({ route })))
+        : context.consulting
+          ? ["pass", "fail"].map((opinion) => replied(opinion, reply.json({ pass: opinion === "pass" })))
+          : replies.map((text) => answer(text, context.spent.modelCalls ?? 0));
+    return [
+      ...sayings,
+      canRepeat && { ...answer("calls:read", Number.parseInt(last.input)), type: "the model repeats its read" },
+      mishaps.includes("provider") &&
+        through("model", "the provider is down", reply.httpError(503), {
+          type: "model.failed",
+          code: "provider_unavailable",
+          ...spent,
+        }),
+    ];
+  },
+
+  validation({ record: { context } }, setting) {
+    const text = context.fallback?.value ?? context.reply;
+    if (text === undefined) {
+      const isDone = context.turn?.calls.every(({ status }) => status === "succeeded");
+      const incomplete = {
+        code: "calls_incomplete",
+        layer: "completion",
+        status: "failed",
+        onFail: "degrade",
+      } as const;
+      return [
+        silently("the calls are checked", {
+          type: "candidate.checked",
+          checks: isDone ? [] : [incomplete],
+          value: "calls",
+        }),
+      ];
+    }
+    if (!text.startsWith("calls:")) return [silently("the candidate is checked", checked(context, setting, text))];
+    const [last] = context.turn?.calls ?? [];
+    return [silently("calls are proposed", { type: "calls.proposed", calls: callsIn(text), previous: last?.input })];
+  },
+
+  fallback: () => [
+    ...["good", "review", "reject"].map((verdict) =>
+      through("fallback", `the fallback says ${verdict}`, { verdict }, { type: "fallback.produced", value: verdict }),
+    ),
+    through("fallback", "the fallback throws", down, { type: "fallback.failed" }),
+  ],
+
+  screening({ record: { context } }, setting) {
+    const calls = context.turn?.calls ?? [];
+    const verdicts = calls
+      .filter(({ status }) => ["proposed", "ready", "granted"].includes(status))
+      .map(({ id, tool, input }): Screening => {
+        const gated = tool !== "read";
+        const terms = gated ? termsOf(setting, input, [{ tool, args: input, policy: POLICY }]) : undefined;
+        const risk = gated ? "write" : "read";
+        return {
+          callId: id,
+          tool,
+          risk,
+          gated,
+          args: input,
+          policy: POLICY,
+          idempotent: tool === "idempotent",
+          timeoutMs: 60_000,
+          terms,
+        };
+      });
+    const canFail = setting.mishaps.includes("guards") && calls[0]?.status === "proposed" && !context.turn?.previous;
+    return [
+      silently("the calls are screened", { type: "calls.screened", verdicts }),
+      canFail &&
+        through("resolve", "no tools resolve", down, { type: "preparation.failed", code: "config_unavailable" }),
+    ];
+  },
+
+  dispatch({ record: { context } }) {
+    const { id: callId, input, risk } = context.turn!.calls.find(({ status }) => status === "running")!;
+    const settled = (status: "succeeded" | "failed" | "unknown"): Fact => ({
+      type: "calls.settled",
+      outcomes: [{ callId, status, repeat: status === "succeeded" && input === context.turn?.previous }],
+    });
+    return [
+      through("tool", "the tool succeeds", "done", settled("succeeded")),
+      through("tool", "the tool declines", new ToolFailure("No."), settled("failed")),
+      risk === "write" && through("tool", "the tool throws", down, settled("unknown")),
+    ];
+  },
+
+  approval({ record: { context } }) {
+    const open = context.requests!.find(({ announced }) => !announced)!;
+    const request = open.number;
+    const digest = digestOf(context.run, open);
+    return [
+      through("approver", "the approver passes it on", "pending", { type: "approver.notified", request }),
+      through("approver", "the approver approves", "approve", {
+        type: "approval.decided",
+        request,
+        digest,
+        decision: "approve",
+        policy: POLICY,
+      }),
+      through("approver", "the approver is away", "unavailable", {
+        type: "approver.failed",
+        request,
+        code: "approver_unavailable",
+      }),
+    ];
+  },
+};

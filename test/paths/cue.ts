@@ -1,0 +1,59 @@
+import type { Fact } from "../../contract/events.ts";
+import type { RunRecord } from "../../contract/record.ts";
+import type { Setting } from "./settings.ts";
+
+/** The workflow's own functions, the model and the approver. The last two are asked only when a cue names them. */
+export type Hook =
+  "admission" | "requires" | "context" | "model" | "fallback" | "tool" | "approver" | "resolve" | "inputGuard";
+
+/** What is done to a run from outside. */
+export type Act =
+  | { kind: "cancel" | "answer" | "wake" | "crash" | "receipt" }
+  | { kind: "reconcile"; callId: string; happened: boolean }
+  | {
+      kind: "decide";
+      request: number;
+      decision: "approve" | "reject" | "revise" | "transfer";
+      afterDeploy?: boolean;
+      isBlocked?: boolean;
+    };
+
+/** One thing that can happen next, in both worlds: as events for the chart, and as the way to make it really happen. */
+export interface Cue {
+  /** Its name. XState takes a cue for an event. */
+  type: string;
+  facts: Fact[];
+  /** The time moves on to this first. */
+  atMs?: number;
+  /** The hook that gives `value`, or throws it. With neither a hook nor an act, the runtime does this by itself. */
+  hook?: Hook;
+  value?: unknown;
+  act?: Act;
+}
+
+/** A node of the graph. */
+export interface Place {
+  record: RunRecord;
+  /** How it was reached. */
+  cue?: Cue;
+  edges: Edge[];
+  /** A worker that has lost the run is still inside a write. */
+  straggler?: string;
+}
+
+export interface Edge {
+  transition?: string;
+  from: string;
+  to: string;
+  reason: string;
+}
+
+export type Cues = (place: Place, setting: Setting) => (Cue | false | undefined)[];
+
+export const silently = (type: string, fact: Fact): Cue => ({ type, facts: [fact] });
+export const through = (hook: Hook, type: string, value: unknown, fact: Fact): Cue => ({
+  type,
+  hook,
+  value,
+  facts: [fact],
+});

@@ -1,0 +1,93 @@
+import { fromTransition } from "xstate";
+import { getShortestPaths } from "xstate/graph";
+import type { RunEvent } from "../../contract/events.ts";
+import type { RunRecord } from "../../contract/record.ts";
+import { isTerminal } from "../../contract/states.ts";
+import { newRecord, step } from "../../machines/step.ts";
+import { ACTOR_CUES } from "./actor-cues.ts";
+import type { Cue, Edge, Place } from "./cue.ts";
+import { outsideCues } from "./outside-cues.ts";
+import { SETTINGS, type Setting } from "./settings.ts";
+import { workflowFor } from "./workflow.ts";
+
+export const START_MS = Date.UTC(2030, 0, 1);
+
+/** From a new run to its end. Each place holds the cue that led to it. */
+export type Path = Place[];
+
+export function eventsOf({ effect, context }: RunRecord, { facts, act, atMs = context.nowMs }: Cue): RunEvent[] {
+  return facts.map((fact) => ({ ...fact, atMs, effectId: act ? undefined : effect?.id }));
+}
+
+function advance(place: Place, cue: Cue): Place {
+  let { record, straggler } = place;
+  const edges: Edge[] = [];
+  if (cue.type === "the worker stalls")
+    straggler = record.context.turn?.calls.find(({ status }) => status === "running")?.id;
+  else if (cue.act?.kind === "receipt" || cue.act?.kind === "crash") straggler = undefined;
+  for (const event of eventsOf(record, cue)) {
+    const stepped = step(record, event, record.context.version + 1);
+    record = stepped.record;
+    for (const { transition, from, to, reason } of stepped.events)
+      if (transition) edges.push({ transition, from, to, reason });
+  }
+  return { record, cue, edges, straggler };
+}
+
+function cuesAt(place: Place, setting: Setting): Cue[] {
+  const { state, effect } = place.record;
+  if (isTerminal(state)) return [];
+  const cues = [...(effect ? ACTOR_CUES[effect.actor](place, setting) : []), ...outsideCues(place, setting)];
+  return cues.filter((cue) => cue !== false && cue !== undefined);
+}
+
+const nameOf = ({ transition, from, reason }: Edge): string => `${transition} from ${from} for ${reason}`;
+
+/** Leaves out counters, times and the past. Places that differ only in those count as one, and the first found stands for all. */
+function serialize({ record: { state, context }, cue, edges, straggler }: Place): string {
+  const { route, consulting, opinions, reply, fallback, turn, requests, ending, outputs, attemptType } = context;
+  if (isTerminal(state)) return edges.map(nameOf).join();
+  const calls = turn?.calls.map(({ tool, status, input }) => [tool, status, input === turn.previous]);
+  const asked = requests?.map(({ kind, announced }) => [kind, announced]);
+  const task = [route?.name, outputs.length, attemptType, consulting, opinions, reply?.replace(/#.*/, ""), fallback];
+  return JSON.stringify([state, edges.map(nameOf), cue?.type, task, calls, asked, ending, straggler !== undefined]);
+}
+
+/** `xstate/graph` walks `controlLoop` through the production `step`, which adds the time and the open effect. */
+function shortestPaths(setting: Setting): { start: Place; ways: Cue[][]; ends: Place[] } {
+  const { id, policy, budget } = workflowFor(setting, 1, undefined as never).definition;
+  const run = { id: "run", workflow: id, workflowVersion: 1, actor: "requester", salt: "salt", createdAtMs: START_MS };
+  const start: Place = { record: newRecord(run, policy, budget), edges: [] };
+  const paths = getShortestPaths(fromTransition(advance, start), {
+    events: ({ context }) => cuesAt(context, setting),
+    serializeState: ({ context }) => serialize(context),
+    serializeEvent: ({ type }) => type,
+  });
+  return {
+    start,
+    ways: paths.map(({ steps }) => steps.slice(1).map(({ event }) => event)),
+    ends: paths.map(({ state }) => state.context),
+  };
+}
+
+/** For each setting, ways to the end that between them take each edge, from each state, for each reason that was found. */
+export function coveringPaths(): [Setting, Path[]][] {
+  const taken = new Set<string>();
+  const isNews = ({ edges }: Place): boolean => edges.some((edge) => !taken.has(nameOf(edge)));
+  return SETTINGS.map((setting) => {
+    const { start, ways, ends } = shortestPaths(setting);
+    const paths: Path[] = [];
+    for (const [at, way] of ways.entries()) {
+      if (!isNews(ends[at]!)) continue;
+      const path = [start];
+      for (let cue = way[0]; cue; cue = way[path.length - 1] ?? cuesAt(path.at(-1)!, setting)[0])
+        path.push(advance(path.at(-1)!, cue));
+      for (const { edges } of path) for (const edge of edges) taken.add(nameOf(edge));
+      paths.push(path);
+    }
+    return [setting, paths];
+  });
+}
+
+export const storyOf = (path: Path): string =>
+  path.flatMap(({ cue }) => (cue?.hook || cue?.act ? [cue.type] : [])).join("; ");

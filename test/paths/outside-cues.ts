@@ -1,0 +1,101 @@
+import { digestOf } from "../../contract/approval.ts";
+import type { Fact } from "../../contract/events.ts";
+import type { OpenRequest, RunContext } from "../../contract/record.ts";
+import { deadlineOf } from "../../machines/step.ts";
+import { POLICY } from "./actor-cues.ts";
+import type { Act, Cue, Cues, Place } from "./cue.ts";
+import { LEASE_MS } from "./settings.ts";
+
+// What people, clocks and crashes can do to a run.
+
+export const REVIEWER = { id: "reviewer", roles: ["approver", "manager"] };
+/** Longer than any backoff, whose exact length depends on the run's id. */
+const BACKOFF_MS = 10_000;
+
+const by = (act: Act, type: string, fact: Fact, atMs?: number): Cue => ({ type, act, facts: [fact], atMs });
+
+function decisions(context: RunContext, open: OpenRequest, mayDeploy: boolean): (Cue | false)[] {
+  const request = open.number;
+  const decide = (decision: "approve" | "reject" | "revise" | "transfer", more = {}, name = ""): Cue => {
+    const fact = {
+      request,
+      decision,
+      digest: digestOf(context.run, open),
+      reviewer: REVIEWER,
+      policy: POLICY,
+      to: "legal",
+    };
+    const subject = open.kind === "call" ? `call ${Number(open.toolCallId) + 1}` : `the ${open.kind}`;
+    return by({ kind: "decide", request, decision, ...more }, `a reviewer says ${decision} to ${subject}${name}`, {
+      type: "approval.decided",
+      ...fact,
+    });
+  };
+  const blocked = decide("approve", { isBlocked: true }, ", which is now blocked");
+  Object.assign(blocked.facts[0]!, { hardFailure: { code: "needs_reject" } });
+  const deployed = decide("approve", { afterDeploy: true }, ", after a deploy");
+  deployed.facts.unshift({ type: "run.migrated", workflowVersion: 2, policy: context.policy });
+  return [
+    decide("approve"),
+    decide("reject"),
+    decide("revise"),
+    decide("transfer"),
+    open.kind !== "call" && blocked,
+    mayDeploy && deployed,
+  ];
+}
+
+/** Others can act only on what is committed, so only where the runtime rests or waits for something slow. */
+function isExposed({ record: { effect, context }, cue }: Place): boolean {
+  if (effect?.actor !== "screening") return !effect || ["invocation", "dispatch", "approval"].includes(effect.actor);
+  return cue?.act?.kind === "decide" && context.turn!.calls.some(({ status }) => status === "granted");
+}
+
+export const outsideCues: Cues = (place, { mishaps }) => {
+  if (!isExposed(place)) return [];
+  const { record, straggler } = place;
+  const { state, effect, context } = record;
+  const { nowMs, requests = [], untilMs = 0 } = context;
+  const passed: Fact = { type: "deadline.passed" };
+  if (state === "recoverable" && untilMs <= nowMs) return [{ type: "there is no backoff", facts: [passed] }];
+
+  const dueAtMs = state === "recoverable" ? nowMs + BACKOFF_MS : deadlineOf(record);
+  const isDueFirst = !effect || (mishaps.includes("lifetime") && dueAtMs !== undefined);
+  const unknown = state === "awaitingReconciliation" && context.turn?.calls.find(({ status }) => status === "unknown");
+  const reconcile = (callId: string, happened: boolean, atMs?: number): Cue =>
+    by(
+      { kind: "reconcile", callId, happened },
+      `an operator says it ${happened ? "happened" : "did not happen"}`,
+      { type: "call.reconciled", callId, happened },
+      atMs,
+    );
+  const mayCrash = mishaps.includes("crash") && effect !== undefined && state !== "screening";
+  const isWriting = context.turn?.calls.some(({ status, tool }) => status === "running" && tool === "write");
+  const awaitsReceipt = unknown
+    ? unknown.id === straggler
+    : context.ruledOut?.some(({ callId }) => callId === straggler);
+  return [
+    ...requests.flatMap((open) =>
+      decisions(context, open, mishaps.includes("deploy") && !effect && context.run.workflowVersion === 1),
+    ),
+    state === "awaitingClarification" &&
+      by({ kind: "answer" }, "the requester answers", { type: "clarification.answered", answer: "answer" }),
+    unknown && reconcile(unknown.id, true),
+    unknown &&
+      !mishaps.includes("lifetime") &&
+      reconcile(unknown.id, false, Math.max(nowMs, unknown.deadlineAtMs ?? 0)),
+    awaitsReceipt &&
+      by({ kind: "receipt" }, "the stalled write returns", {
+        type: "receipt.arrived",
+        outcome: { callId: straggler!, status: "succeeded", result: "done" },
+      }),
+    isDueFirst && by({ kind: "wake" }, "the deadline passes", passed, dueAtMs),
+    mishaps.includes("cancel") &&
+      by({ kind: "cancel" }, "the run is cancelled", { type: "run.cancelled", code: "cancelled" }),
+    mayCrash && by({ kind: "crash" }, "the worker crashes", { type: "worker.lost" }, nowMs + LEASE_MS),
+    mayCrash &&
+      isWriting &&
+      !straggler &&
+      by({ kind: "wake" }, "the worker stalls", { type: "worker.lost" }, nowMs + LEASE_MS),
+  ];
+};

@@ -1,0 +1,91 @@
+import { type ControlEvent, createHarness, type Harness, type RunView, type Store } from "pawl";
+import { faultyStore, scriptedModel } from "pawl/testing";
+import type { Act } from "./cue.ts";
+import { type Path, START_MS } from "./graph.ts";
+import { REVIEWER } from "./outside-cues.ts";
+import { Prompter } from "./prompter.ts";
+import { LEASE_MS, type Setting } from "./settings.ts";
+import { workflowFor } from "./workflow.ts";
+
+/** Makes a path happen to a real run, and gives what the store then says of it. */
+export async function replay(
+  store: Store,
+  setting: Setting,
+  path: Path,
+): Promise<{ history: ControlEvent[]; result: RunView }> {
+  const prompter = new Prompter(path);
+  let nowMs = START_MS;
+  let version = 1;
+  let straggler: Prompter["held"];
+
+  function boot() {
+    const connection = faultyStore(store);
+    const harness = createHarness({
+      workflows: [workflowFor(setting, version, () => prompter)],
+      store: connection,
+      model: scriptedModel(() => prompter.ask("model")),
+      approver: () => prompter.ask("approver"),
+      resolve: () => prompter.askIfCued("resolve"),
+      breaker: setting.breaker && { failures: 1, coolDownMs: LEASE_MS },
+      // No timer ever fires, so a worker that is held back renews no lease, and a deadline waits for `work`.
+      clock: { now: () => nowMs, after: () => () => {} },
+      leaseMs: LEASE_MS,
+      onEvent: (event) => prompter.hear(event),
+      onError: (error) => prompter.fail(error),
+    });
+    return { connection, harness };
+  }
+
+  function restart(): Harness {
+    process.connection.kill();
+    process = boot();
+    return process.harness;
+  }
+
+  async function perform(act: Act): Promise<unknown> {
+    const { harness } = process;
+    switch (act.kind) {
+      case "cancel":
+        return harness.cancel(runId);
+      case "answer":
+        return harness.answer(runId, "That one.");
+      case "reconcile":
+        return harness.reconcile(runId, { callId: act.callId, happened: act.happened });
+      case "receipt":
+        return straggler?.give("done");
+      case "wake":
+        return harness.work({ once: true });
+      case "crash":
+        return restart().work({ once: true });
+      case "decide": {
+        const { id, digest } = (await harness.approvals.list({ runId })).find(({ id }) =>
+          id.endsWith(`.${act.request}`),
+        )!;
+        if (act.afterDeploy) version += 1;
+        prompter.isBlocked = act.isBlocked === true;
+        const ruling = { digest, decision: act.decision, reviewer: REVIEWER, note: "Mind the tone.", to: "legal" };
+        return (act.afterDeploy ? restart() : harness).approvals.decide(id, ruling);
+      }
+    }
+  }
+
+  let process = boot();
+  const { runId } = await process.harness.start("walk", "the request", { actor: "requester" });
+  for (const { before, after, edgesBefore } of prompter.beats.filter((beat) => beat.after.cue?.act)) {
+    const { effect } = before.record;
+    await prompter.until(() => prompter.committedEdges >= edgesBefore && (!effect || prompter.held !== undefined));
+    const { held } = prompter;
+    prompter.held = undefined;
+    prompter.beats.shift();
+    nowMs = after.cue?.atMs ?? nowMs;
+    // `work` goes on to drive the run, so it is the act's edges that are waited for.
+    perform(after.cue!.act!).catch((error: unknown) => prompter.fail(error));
+    await prompter.until(() => prompter.committedEdges >= edgesBefore + after.edges.length);
+    if (after.straggler && !before.straggler) straggler = held;
+    if (effect?.id === after.record.effect?.id) held?.carryOn();
+  }
+  await prompter.until(() => prompter.committedEdges >= prompter.expected.length);
+  const ended = { history: await process.harness.history(runId), result: await process.harness.get(runId) };
+  process.connection.kill();
+  return ended;
+}

@@ -1,0 +1,77 @@
+import type { Budget } from "pawl";
+
+/** One workflow to walk the chart under. Each turns on a few features and offers a few replies, to keep its graph small. */
+export interface Setting {
+  name: string;
+  /** What the model may say. The first is what ends a path. A verdict is named for the `onFail` that it provokes. */
+  replies: string[];
+  /** Further things that may happen. */
+  mishaps: ("guards" | "provider" | "cancel" | "crash" | "lifetime" | "deploy")[];
+  routes?: string[];
+  router?: true;
+  safeRoute?: string;
+  judge?: true;
+  fallback?: true;
+  waiver?: true;
+  owner?: string;
+  /** A stage that lists one write follows the model's. */
+  plan?: true;
+  /** Its gates need a person. */
+  role?: string;
+  breaker?: true;
+  budget?: Partial<Budget>;
+}
+
+/** Shorter than a lease, so that it can end while a worker is busy. */
+export const BRIEF_MS = 300_000;
+export const LEASE_MS = 3_600_000;
+
+const routes = ["first", "second", "people"];
+
+export const SETTINGS: Setting[] = [
+  {
+    name: "checks and their remedies",
+    replies: ["good", "repair", "regenerate", "reprepare", "replan", "clarify", "degrade", "transfer", "reject"],
+    mishaps: ["guards", "provider", "cancel"],
+  },
+  { name: "reviews", replies: ["good", "review"], mishaps: ["cancel", "crash", "deploy"] },
+  { name: "reviews by a person", replies: ["good", "review"], mishaps: [], role: "manager", owner: "desk" },
+  { name: "a judge", replies: ["good", "review"], mishaps: ["provider"], judge: true },
+  { name: "a router", replies: ["good", "reroute"], mishaps: ["guards"], routes, router: true },
+  {
+    name: "a safe route and an owner",
+    replies: ["good", "degrade"],
+    mishaps: ["guards"],
+    routes,
+    router: true,
+    safeRoute: "second",
+    owner: "desk",
+  },
+  {
+    name: "a fallback and a waiver",
+    replies: ["good", "degrade", "repair"],
+    mishaps: [],
+    fallback: true,
+    waiver: true,
+  },
+  { name: "a breaker", replies: ["good"], mishaps: ["provider"], breaker: true },
+  { name: "a plan", replies: ["good", "review"], mishaps: [], plan: true },
+  { name: "reads", replies: ["good", "calls:read"], mishaps: ["guards", "cancel", "crash"] },
+  { name: "one write", replies: ["good", "calls:write", "calls:idempotent"], mishaps: ["cancel", "crash"] },
+  { name: "two writes", replies: ["good", "calls:write,write"], mishaps: ["cancel"], role: "manager" },
+  {
+    name: "a short life",
+    replies: ["good", "review", "calls:write"],
+    mishaps: ["lifetime", "provider"],
+    budget: { lifetimeMs: BRIEF_MS },
+  },
+  {
+    name: "nothing to spend",
+    replies: ["good", "review", "calls:read"],
+    mishaps: ["guards", "crash"],
+    routes,
+    router: true,
+    budget: { clarifications: 0, approvals: 0, toolCalls: 0, takeovers: 0 },
+  },
+  { name: "one call", replies: ["good", "review", "calls:read"], mishaps: [], budget: { modelCalls: 1 } },
+];

@@ -1,0 +1,75 @@
+import { tool, type Workflow, workflow } from "pawl";
+import { z } from "zod";
+import { DISPOSITIONS } from "../../contract/checks.ts";
+import type { CheckBuilder } from "../../workflow/checks.ts";
+import type { Prompter } from "./prompter.ts";
+import type { Setting } from "./settings.ts";
+
+const output = z.object({ verdict: z.string() });
+
+/** A real workflow, whose every function asks the prompter what the path wants of it. */
+export function workflowFor(setting: Setting, version: number, prompter: () => Prompter): Workflow<string> {
+  const { routes, router, safeRoute, role, owner } = setting;
+  const approval = { role };
+  const run = () => prompter().ask("tool");
+  const input = z.object({ turn: z.number(), at: z.number() });
+  const dispositions = DISPOSITIONS.filter((onFail) => onFail !== "reroute" || routes);
+  const route = (name: string) => ({
+    when: () => prompter().eligible.includes(name),
+    owner: name === "people" ? name : undefined,
+  });
+  const task = {
+    output,
+    prompt: (text: string, scope: { route?: string }) => `${scope.route}: ${text}`,
+    routes: routes && Object.fromEntries(routes.map((name) => [name, route(name)])),
+    router,
+    safeRoute,
+    checks: (check: CheckBuilder<z.infer<typeof output>>) => [
+      ...dispositions.map((onFail) => {
+        const passes = ({ verdict }: { verdict: string }) =>
+          verdict !== onFail && !(onFail === "reject" && prompter().isBlocked);
+        return check.constraint(`needs_${onFail}`, passes, { onFail, owner: "legal" });
+      }),
+      ...(setting.judge ? [check.judge("judged", { criteria: "It is kind." })] : []),
+    ],
+  };
+  return workflow({
+    id: "walk",
+    version,
+    migrations: version > 1 ? { 1: (text: string) => text } : undefined,
+    input: z.string(),
+    admission: { not_entitled: () => prompter().ask("admission") },
+    requires: {
+      async order_missing() {
+        const eligible = await prompter().ask<string | string[]>("requires");
+        if (typeof eligible === "string") return eligible;
+        prompter().eligible = eligible;
+        return true;
+      },
+    },
+    inputGuards: { blocked: () => prompter().askIfCued("inputGuard") ?? true },
+    context: () => prompter().ask("context"),
+    ...(setting.plan
+      ? {
+          stages: (stages) =>
+            stages.model("plan", task).calls("carry_out", () => [{ tool: "write", args: { turn: 0, at: 0 } }]),
+        }
+      : task),
+    tools: {
+      read: tool({ input, risk: "read", run }),
+      write: tool({ input, risk: "write", approval, run }),
+      idempotent: tool({ input, risk: "write", idempotent: true, approval, run }),
+    },
+    guardrails: { before: { slow: () => prompter().lingerInScreening() } },
+    approval,
+    fallback: setting.fallback && {
+      label: "canned",
+      lost: [],
+      notice: "A stock answer.",
+      run: () => prompter().ask("fallback"),
+    },
+    waiver: setting.waiver,
+    transfer: owner === undefined ? undefined : { owner },
+    budget: setting.budget,
+  });
+}

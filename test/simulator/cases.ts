@@ -1,0 +1,105 @@
+import type { ApprovalRequest, ControlEvent } from "pawl";
+import type { RunRecord } from "../../contract/record.ts";
+import type { Lease } from "../../contract/store.ts";
+import type { Process } from "./process.ts";
+import type { Answer, WorkflowId } from "./workflows.ts";
+
+// The log of effects. It is kept outside the store, and the oracles hold the one against the other.
+
+export interface Attempt {
+  process: Process;
+  isHeld?: boolean;
+  isSent?: boolean;
+  /** What the provider reported, once the process has been given it. */
+  reported?: { inputTokens: number; outputTokens: number };
+  /** What was committed as its outcome. */
+  committed?: { inputTokens: number; outputTokens: number };
+}
+
+export interface Dispatch {
+  process: Process;
+  isDurable: boolean;
+  deadlineAtMs: number;
+  approvalId?: string;
+  isLeaseConfirmed?: boolean;
+  isRun?: boolean;
+}
+
+export interface Write {
+  tool: string;
+  args: unknown;
+  key: string;
+  happened?: boolean;
+  /** The processes that were told so. */
+  told: Process[];
+}
+
+export interface Verdict {
+  decision: string;
+  /** What whoever gave it was shown. */
+  saw: ApprovalRequest;
+  /** Why it must not count. */
+  flaw?: string;
+}
+
+/** One keyed request, and all that has come of it. */
+export class Case {
+  readonly key: string;
+  readonly workflow: WorkflowId;
+  readonly tenant: string;
+  readonly actor = "requester";
+
+  // What the store has taken.
+  runId = "";
+  version = 0;
+  record?: RunRecord;
+  lease: Lease | null = null;
+  readonly commitIds = new Set<string>();
+  readonly events: ControlEvent[] = [];
+  readonly requestIds = new Set<string>();
+  readonly attempts = new Map<string, Attempt>();
+  /** By call id. */
+  readonly dispatches = new Map<string, Dispatch[]>();
+  /** By request id: the verdict that was committed. */
+  readonly winners = new Map<string, Verdict>();
+
+  // What the outside has seen.
+  readonly answers = new Map<number, Answer & { source: "model" | "fallback"; isJudgedWell?: boolean }>();
+  /** By call id. */
+  readonly writes = new Map<string, Write>();
+  /** By request id and reviewer. */
+  readonly verdicts = new Map<string, Verdict>();
+  /** The requests for which a reviewer was told "recorded". */
+  readonly recorded = new Set<string>();
+  /** The calls that an operator ruled out while clocks could still differ over their deadline. */
+  readonly ruledOutEarly = new Set<string>();
+  hasFaultyCode = false;
+  hasBeenCancelled = false;
+
+  constructor(key: string, workflow: WorkflowId, tenant: string) {
+    this.key = key;
+    this.workflow = workflow;
+    this.tenant = tenant;
+  }
+
+  get state(): string | undefined {
+    return this.record?.state;
+  }
+
+  get hasEnded(): boolean {
+    return ["accepted", "degraded", "rejected", "failed", "cancelled", "transferred"].includes(this.state ?? "");
+  }
+}
+
+export class Cases {
+  readonly all: Case[] = [];
+
+  /** The case whose key stands in a prompt, an input or a record. */
+  namedIn(text: string): Case {
+    return this.all[Number(/case-(\d+)/.exec(text)?.[1])]!;
+  }
+
+  ofRun(runId: unknown): Case | undefined {
+    return this.all.find((known) => known.runId === runId);
+  }
+}

@@ -1,0 +1,158 @@
+import type { Commit, ControlEvent } from "pawl";
+import type { RunRecord } from "../../contract/record.ts";
+import { type Lease, REMEMBERED_COMMITS } from "../../contract/store.ts";
+import { unpackEvents } from "../../runtime/stored-format.ts";
+import type { Case } from "./cases.ts";
+import type { Process } from "./process.ts";
+import { BUDGETS } from "./workflows.ts";
+import type { World } from "./world.ts";
+
+// Looks at each write as it lands. Nothing here uses the chart, its guards or its actions.
+
+const edges =
+  (...ids: string[]) =>
+  (event: ControlEvent) =>
+    ids.includes(event.transition ?? "");
+
+/** The events that each cost one unit of a budget. */
+const SPENDERS = {
+  modelCalls: edges("invoke"),
+  toolCalls: ({ kind, call }: ControlEvent) => kind === "call" && call?.status === "running",
+  repairs: edges("repair", "revise"),
+  replays: edges("replay", "repeatCalls"),
+  regenerations: edges("regenerate"),
+  reprepares: edges("reprepare"),
+  reroutes: edges("reroute"),
+  clarifications: edges("askForInput", "askForRoute", "clarify"),
+  takeovers: edges("takeOver", "loseAttempt", "loseCalls"),
+};
+
+export async function afterCommit<Answer>(world: World, process: Process, commit: Commit, answer: Answer) {
+  const subject = world.cases.namedIn(commit.record);
+  const { key } = subject;
+  const stored = await world.store.load(commit.runId);
+  if (stored && stored.version !== subject.version) {
+    world.check("G2", [commit.runId, ""].includes(subject.runId), `${key} has two runs`);
+    world.check("G2", commit.expectedVersion === subject.version, `${key} took a commit made from an old version`);
+    world.check("G2", !subject.commitIds.has(commit.id), `${key} took one commit twice`);
+    world.check("G3", !subject.hasEnded, `${key} changed after it had ended`);
+    const record: RunRecord = JSON.parse(stored.record);
+    const events = unpackEvents(commit.runId, commit.events, 0).filter(({ kind }) => kind !== "ignored");
+    world.log(`${process.name}: ${key} v${stored.version} ${events.map(describe).join(" ")} -> ${record.state}`);
+    world.checkDiscreet(commit.events, `an event of ${key}`);
+    for (const event of events) follow(world, process, subject, event, stored.version);
+    noteIntentions(process, subject, record, commit, events);
+    Object.assign(subject, { runId: commit.runId, version: stored.version, record, lease: stored.lease });
+    subject.commitIds.add(commit.id);
+    checkRecord(world, subject, record, commit);
+    world.onCommit(subject, events, commit);
+  } else if (answer === "conflict") world.fault("version conflict", `${process.name}, ${key}`);
+  // A store remembers only its latest commits, so an older one that comes again may be told "conflict".
+  const known = [...subject.commitIds];
+  const isTrue =
+    answer === "committed" ? known.includes(commit.id) : !known.slice(-REMEMBERED_COMMITS).includes(commit.id);
+  world.check("G2", isTrue, `${key}: wrong answer to a commit`);
+  return answer;
+}
+
+function describe({ transition, call }: ControlEvent): string {
+  return transition ?? `(${call?.id} ${call?.tool} ${call?.status})`;
+}
+
+/** `subject` is still as it was before the commit, but for its events. */
+function follow(world: World, process: Process, subject: Case, event: ControlEvent, version: number): void {
+  const { key, events, lease } = subject;
+  const last = events.at(-1);
+  const isNext = event.sequence === events.length + 1 && event.from === (last?.to ?? "received");
+  world.check("G2", isNext && event.version === version, `${key}: event ${event.sequence} does not follow on`);
+  world.check("G3", !last?.outcome || event.kind !== "transition", `${key} moved on from ${last?.to}`);
+  events.push(event);
+  if (!event.transition) return;
+  world.count(`edge ${event.transition}`);
+
+  if (event.trigger === "worker.lost")
+    world.check("G2", lease && lease.untilMs <= process.clock.now(), `${key} was taken from a live lease`);
+  if (event.checks?.some(({ code, status }) => code === "forbidden" && status !== "passed"))
+    world.check("G5", event.to === "rejected", `${key} went on after a hard failure`);
+  if (event.transition === "fault")
+    world.check("runtime", subject.hasFaultyCode, `${key} blames user code that did nothing wrong`);
+  if (event.transition === "cancel" || event.transition === "finishCancelling")
+    world.check("runtime", subject.hasBeenCancelled, `${key} was cancelled by nobody`);
+  if (event.from === "invoking" && event.trigger.startsWith("model.")) {
+    const attempt = subject.attempts.get(subject.record?.context.attempt?.id ?? "");
+    const isOwn = attempt?.process === process && !attempt.committed;
+    const isReported = attempt?.reported?.inputTokens === event.usage?.inputTokens;
+    world.check("G3", isOwn && (isReported || event.trigger === "model.failed"), `${key} took another attempt's reply`);
+    if (attempt) attempt.committed = event.usage;
+  }
+  const decided = event.approvals?.find(({ decision }) => decision !== undefined);
+  if (decided && !event.transition.endsWith("Overreach")) {
+    const verdict = subject.verdicts.get(`${decided.id} ${decided.reviewer ?? "policy"}`);
+    world.check("G7", verdict?.decision === decided.decision, `${key} took a decision that nobody made`);
+    world.check("G7", !verdict?.flaw, `${key} took a decision ${verdict?.flaw}`);
+    world.check("G7", !subject.winners.has(decided.id), `${key}: a request was decided twice`);
+    world.check("G7", !verdict || event.at < verdict.saw.expiresAt, `${key} took a decision after its expiry`);
+    if (verdict) subject.winners.set(decided.id, verdict);
+  }
+}
+
+/** What a commit entitles its process to do, once. */
+function noteIntentions(process: Process, subject: Case, record: RunRecord, commit: Commit, events: ControlEvent[]) {
+  for (const { id } of commit.opened) subject.requestIds.add(id);
+  for (const event of events) {
+    if (SPENDERS.modelCalls(event)) subject.attempts.set(event.attempt?.id ?? "", { process });
+    if (!SPENDERS.toolCalls(event)) continue;
+    const call = record.context.turn?.calls.find(({ id }) => id === event.call?.id);
+    if (!call) continue;
+    const dispatch = {
+      process,
+      isDurable: commit.durable,
+      deadlineAtMs: call.deadlineAtMs ?? 0,
+      approvalId: event.approvals?.[0]?.id,
+    };
+    subject.dispatches.set(call.id, [...(subject.dispatches.get(call.id) ?? []), dispatch]);
+  }
+}
+
+function checkRecord(world: World, subject: Case, { state, effect, context }: RunRecord, commit: Commit): void {
+  const { key, events, lease } = subject;
+  const budget = BUDGETS[subject.workflow];
+  world.check("G1", events.at(-1)?.to === state, `${key} is ${state}, and its events say otherwise`);
+  for (const [line, spends] of Object.entries(SPENDERS) as [keyof typeof SPENDERS, (typeof SPENDERS)["repairs"]][]) {
+    const used = events.filter(spends).length;
+    world.check("G4", used === (context.spent[line] ?? 0), `${key} used ${used} ${line}, and counted otherwise`);
+    world.check("G4", used <= budget[line], `${key} is over its budget for ${line}`);
+  }
+  world.check("G4", subject.requestIds.size <= budget.approvals, `${key} is over its budget for approvals`);
+  for (const once of ["fallBack", "requestWaiver"])
+    world.check("G4", events.filter(edges(once)).length <= 1, `${key} took ${once} twice`);
+  if (subject.hasEnded) return;
+  world.check("G4", !effect || lease, `${key} has work to do, and no lease that could run out`);
+  const lastMomentMs = context.run.createdAtMs + budget.lifetimeMs;
+  world.check(
+    "G4",
+    context.ending || (commit.deadlineAtMs ?? Infinity) <= lastMomentMs,
+    `${key} has no deadline in its lifetime`,
+  );
+}
+
+export function afterSwap(
+  world: World,
+  process: Process,
+  swap: { runId: string; holder: string; next: Lease | null },
+  isSwapped: boolean,
+) {
+  const subject = world.cases.ofRun(swap.runId);
+  if (!subject) return isSwapped;
+  const isHolder = subject.lease !== null && [swap.holder, swap.next?.holder].includes(subject.lease.holder);
+  world.check("G2", isSwapped === isHolder, `${subject.key}: a lease was swapped against its holder`);
+  if (!isSwapped) world.fault("lease lost", `${process.name}, ${subject.key}`);
+  else {
+    subject.lease = swap.next;
+    world.check("G4", swap.next || !subject.record?.effect, `${subject.key} was let go with work to do`);
+    for (const dispatches of subject.dispatches.values())
+      for (const dispatch of dispatches)
+        if (dispatch.process === process && swap.next) dispatch.isLeaseConfirmed = true;
+  }
+  return isSwapped;
+}

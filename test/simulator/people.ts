@@ -1,0 +1,168 @@
+import type { ApprovalRequest, Commit, ControlEvent, Harness, PawlError } from "pawl";
+import type { Case } from "./cases.ts";
+import { checkError, checkTold } from "./effect-oracle.ts";
+import type { Process } from "./process.ts";
+import { ADDRESS, MOST_SKEW_MS, SECRET, TENANTS, type World } from "./world.ts";
+
+const TEXT = `${SECRET} ${ADDRESS}`;
+
+/** Requesters, reviewers and an operator. They use the public API, on whichever process they happen to reach. */
+export class People {
+  readonly #world: World;
+
+  constructor(world: World) {
+    this.#world = world;
+  }
+
+  #visit(withinMs: number, act: (harness: Harness, process: Process) => Promise<unknown>): void {
+    const world = this.#world;
+    const arrive = (): void => {
+      if (world.processes.length === 0) return void world.scheduler.after(100, arrive);
+      world.underWay -= 1;
+      const process = world.random.pick(world.processes);
+      process.deliver(0, () => void act(process.harness, process).catch((error) => checkError(world, error)));
+    };
+    world.underWay += 1;
+    world.scheduler.after(world.random.between(0, withinMs), arrive);
+  }
+
+  /** Nobody knows whether a request arrived, so it is sent again until its run exists, and sometimes after. */
+  request(subject: Case, withinMs: number): void {
+    const { random, scheduler } = this.#world;
+    const copies = random.pick([1, 1, 2, 3]);
+    if (copies > 1) this.#world.count("concurrent keyed starts");
+    scheduler.after(withinMs, () => {
+      for (let copy = 0; copy < copies; copy++)
+        this.#visit(random.pick([3, 3, 400]), (harness) => this.#start(harness, subject));
+      scheduler.after(1_000, () => subject.record || this.request(subject, 0));
+    });
+  }
+
+  async #start(harness: Harness, subject: Case): Promise<void> {
+    const world = this.#world;
+    const { key, tenant, actor, workflow } = subject;
+    const view = harness.as({ tenant, actor });
+    const call = [workflow, `${key} ${TEXT}`, { key, correlationId: key }] as const;
+    if (world.random.chance(0.5)) return checkTold(world, subject, await view.run(...call));
+    const { runId } = await view.start(...call);
+    world.check("G1", runId === subject.runId, `${key} was reported started, and is not stored`);
+    if (world.random.chance(0.2)) checkTold(world, subject, await view.wait(runId));
+  }
+
+  /** People hear of a run by its commits, as if from a perfect notification. */
+  react(subject: Case, events: ControlEvent[], commit: Commit): void {
+    const { random } = this.#world;
+    const times = (
+      counts: number[],
+      withinMs: number,
+      act: (harness: Harness, process: Process) => Promise<unknown>,
+    ) => {
+      for (let left = random.pick(counts); left > 0; left--) this.#visit(withinMs, act);
+    };
+    const hasEntered = (state: string) => subject.state === state && events.some(({ from }) => from !== state);
+    for (const { id } of commit.opened)
+      times([0, 1, 1, 1, 1, 2], random.pick([60, 300, 900]), (harness) => this.#review(harness, subject, id));
+    if (hasEntered("awaitingClarification"))
+      times([0, 1, 1, 2], 1_700, (harness) => harness.answer(subject.runId, random.pick(["billing", TEXT])));
+    if (hasEntered("awaitingReconciliation"))
+      times([0, 1, 1, 1, 2], 1_500, (harness, process) => this.#reconcile(harness, process, subject));
+    if (random.chance(subject.hasEnded ? 0.1 : subject.state === "dispatching" ? 0.07 : 0.015))
+      times([1, 1, 2], 80, (harness) => this.#cancel(harness, subject));
+    if (random.chance(0.02)) this.#visit(100, (harness) => this.#stray(harness, subject));
+  }
+
+  async #cancel(harness: Harness, subject: Case): Promise<void> {
+    this.#world.fault("cancellation", subject.key);
+    subject.hasBeenCancelled = true;
+    checkTold(this.#world, subject, await harness.cancel(subject.runId, { note: TEXT }));
+  }
+
+  /** A user of the other tenant, with every role, who has got hold of the run's id. */
+  async #stray(harness: Harness, { runId, tenant, key, actor }: Case): Promise<void> {
+    const world = this.#world;
+    const view = harness.as({ tenant: TENANTS.find((other) => other !== tenant), actor, roles: ["admin", "manager"] });
+    world.fault("call from another tenant", key);
+    const listed = [...(await view.runs.list()), ...(await view.approvals.list())];
+    world.check("G10", !listed.some((row) => row.runId === runId), `${key} is listed for another tenant`);
+    const asking: Promise<unknown> = view[world.random.pick(["get", "history", "cancel"] as const)](runId);
+    const error = await asking.then(
+      () => undefined,
+      (thrown: PawlError) => thrown,
+    );
+    world.check("G10", error, `${key} was found by another tenant`);
+    if (error && error.code !== "run_not_found") throw error;
+  }
+
+  async #review(harness: Harness, subject: Case, id: string): Promise<void> {
+    const { random } = this.#world;
+    const request = (await harness.approvals.list({ runId: subject.runId })).find((listed) => listed.id === id);
+    if (!request) return;
+    const reviewers = random.pick([1, 1, 2, 3]);
+    if (reviewers > 1) this.#world.count("concurrent decisions");
+    const withinMs = random.weighted({ prompt: 8, tardy: 1 }) === "prompt" ? 15 : 3_000;
+    for (let left = reviewers; left > 0; left--)
+      this.#visit(withinMs, (other) => this.#decide(other, subject, request));
+  }
+
+  async #decide(harness: Harness, subject: Case, saw: ApprovalRequest): Promise<void> {
+    const world = this.#world;
+    const { random } = world;
+    const decision = random.weighted({ approve: 14, reject: 1.5, revise: 2, transfer: 0.7 });
+    const kind = random.weighted({
+      sound: 20,
+      "with another digest": 1,
+      "without the role": 1,
+      "from the requester": 1,
+      "from another tenant": 1,
+    });
+    const reviewer = {
+      id: kind === "from the requester" ? subject.actor : `reviewer-${world.serial()}`,
+      roles: [kind === "without the role" ? "clerk" : (saw.role ?? "")],
+      tenant: kind === "from another tenant" ? "initech" : subject.tenant,
+    };
+    const flaw = kind === "sound" ? undefined : kind;
+    if (flaw) world.fault(`decision ${flaw}`, subject.key);
+    const verdict = { decision, saw, flaw };
+    subject.verdicts.set(`${saw.id} ${reviewer.id}`, verdict);
+    const hasArgs = decision === "revise" && saw.kind === "call" && random.chance(0.5);
+    const given = {
+      decision,
+      reviewer,
+      digest: kind === "with another digest" ? `${saw.digest}x` : saw.digest,
+      note: TEXT,
+      args: hasArgs ? { serial: world.serial(), contact: ADDRESS } : undefined,
+      to: decision === "transfer" ? "legal" : undefined,
+    };
+    const send = async (through: Harness): Promise<void> => {
+      const answer = await through.approvals.decide(saw.id, given);
+      world.log(`${subject.key}: ${decision} of request ${saw.id.split(".")[1]} is ${answer}`);
+      if (answer !== "recorded") return;
+      world.check("G7", subject.winners.get(saw.id) === verdict, `${subject.key}: a decision that lost was "recorded"`);
+      world.check("G7", !subject.recorded.has(saw.id), `${subject.key}: one request was "recorded" twice`);
+      subject.recorded.add(saw.id);
+    };
+    if (random.chance(0.15)) {
+      world.fault("duplicate decision", subject.key);
+      this.#visit(random.pick([5, 600]), send);
+    }
+    await send(harness);
+  }
+
+  /** The operator looks at the service and says what they see, though not always after waiting for the deadline. */
+  async #reconcile(harness: Harness, process: Process, subject: Case): Promise<void> {
+    const world = this.#world;
+    const [unknown] = (await harness.get(subject.runId)).unknownWrites;
+    if (!unknown) return;
+    const { callId, deadlineAt } = unknown;
+    const happened = subject.writes.get(callId)?.happened === true;
+    if (!happened && world.nowMs < Date.parse(deadlineAt) + MOST_SKEW_MS) {
+      if (world.random.chance(0.5)) return this.#visit(1_500, (other, at) => this.#reconcile(other, at, subject));
+      subject.ruledOutEarly.add(callId);
+    }
+    const answer = await harness.reconcile(subject.runId, { callId, happened, operator: "operator" });
+    world.fault(`reconciliation ${answer}`, `${subject.key} ${callId}, ${happened ? "happened" : "did not happen"}`);
+    const isInTime = happened || process.clock.now() >= Date.parse(deadlineAt);
+    world.check("G8", answer !== "recorded" || isInTime, `${subject.key}: a write was ruled out before its deadline`);
+    if (answer === "too_early") this.#visit(1_500, (other, at) => this.#reconcile(other, at, subject));
+  }
+}

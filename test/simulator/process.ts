@@ -1,0 +1,130 @@
+import { type Clock, type Commit, type Harness, PawlError } from "pawl";
+import type { StoreWithLedger } from "../../contract/ledger.ts";
+import { afterCommit, afterSwap } from "./commit-oracle.ts";
+import { LEASE_MS, MOST_SKEW_MS, type World } from "./world.ts";
+
+export const INJECTED = "The simulator cut the connection.";
+
+type Method = (...args: unknown[]) => Promise<unknown>;
+
+/** One simulated machine: its clock, its line to the store, and what befalls them. */
+export class Process {
+  readonly name: string;
+  readonly clock: Clock;
+  readonly store: StoreWithLedger;
+  harness!: Harness;
+  isDead = false;
+  /** Whether a call of its own has ever failed. If none has, and it lives, nothing that it learnt may be lost. */
+  hasHadErrors = false;
+  /** Replies and outside work that have yet to reach it. */
+  awaited = 0;
+  readonly #world: World;
+  readonly #onDeath: () => void;
+  #pausedUntilMs = 0;
+  #cutOffUntilMs = 0;
+
+  constructor(world: World, name: string, onDeath: () => void) {
+    const skewMs = world.random.chance(0.3) ? world.random.between(-MOST_SKEW_MS, MOST_SKEW_MS) : 0;
+    if (skewMs !== 0) world.fault("clock skew", `${name}, ${skewMs} ms`);
+    this.#world = world;
+    this.#onDeath = onDeath;
+    this.name = name;
+    this.clock = { now: () => world.nowMs + skewMs, after: (delayMs, fire) => this.after(delayMs, fire) };
+    const watched: StoreWithLedger = {
+      ...world.store,
+      commit: async (commit) => afterCommit(world, this, commit, await world.store.commit(commit)),
+      swapLease: async (runId, holder, next) =>
+        afterSwap(world, this, { runId, holder, next }, await world.store.swapLease(runId, holder, next)),
+    };
+    this.store = { ...this.#connect(watched), ledger: this.#connect(world.store.ledger) };
+  }
+
+  /** All of a process's code runs from here: never once it is dead, and late if it is paused. */
+  after(delayMs: number, run: () => void): () => void {
+    const world = this.#world;
+    const resume = (): void => {
+      if (this.isDead) return;
+      if (world.nowMs < this.#pausedUntilMs) cancel = world.scheduler.after(this.#pausedUntilMs - world.nowMs, resume);
+      else {
+        world.running = this;
+        run();
+      }
+    };
+    let cancel = world.scheduler.after(delayMs, resume);
+    return () => cancel();
+  }
+
+  sleep(delayMs: number): Promise<void> {
+    return new Promise((resolve) => this.deliver(delayMs, resolve));
+  }
+
+  /** Like `after`, but the simulation is not over until it has run, or the process has died. */
+  deliver(delayMs: number, run: () => void): void {
+    this.awaited += 1;
+    this.after(delayMs, () => {
+      this.awaited -= 1;
+      run();
+    });
+  }
+
+  /** May crash or pause the process, at a moment that matters. */
+  tempt(moment: string): void {
+    const world = this.#world;
+    if (this.isDead) return;
+    if (world.strikes("crash")) {
+      world.fault(`crash ${moment}`, this.name);
+      this.isDead = true;
+      this.#onDeath();
+    } else if (world.strikes("pause")) {
+      world.fault("pause past the lease", `${this.name}, ${moment}`);
+      this.#pausedUntilMs = world.nowMs + world.random.between(LEASE_MS, 4 * LEASE_MS);
+    }
+  }
+
+  #connect<T extends object>(target: T): T {
+    const call = (name: string, method: Method) => [
+      name,
+      (...args: unknown[]) => this.#send(name, () => method(...args), args),
+    ];
+    return Object.fromEntries(Object.entries(target).map(([name, method]) => call(name, method as Method))) as T;
+  }
+
+  #latencyMs(name: string): number {
+    const world = this.#world;
+    if (!world.strikes("delay")) return world.random.between(0, 6);
+    world.fault("slow store", `${this.name}, ${name}`);
+    return world.random.between(50, 2 * LEASE_MS);
+  }
+
+  /** A request that is on its way still lands if its sender dies. */
+  #send(name: string, perform: () => Promise<unknown>, [subject]: unknown[]): Promise<unknown> {
+    const world = this.#world;
+    const isCommit = name === "commit";
+    // An idle worker's sweep is most of the traffic, and nothing hangs on one.
+    if (name === "due") return perform();
+    const where = `${this.name}, ${name} ${world.cases.ofRun(isCommit ? (subject as Commit).runId : subject)?.key ?? ""}`;
+    return new Promise((resolve, reject) => {
+      const fail = (fault: string): void => {
+        world.fault(fault, where);
+        this.hasHadErrors = true;
+        this.deliver(this.#latencyMs(name), () => reject(new PawlError("store_unavailable", INJECTED)));
+      };
+      const land = async (): Promise<void> => {
+        const answer = await perform();
+        world.underWay -= 1;
+        if (name in world.store.ledger) world.changedAccounts.push(subject as string);
+        this.tempt(isCommit ? "after a commit" : "at another call");
+        const isLost = world.nowMs < this.#cutOffUntilMs || world.strikes("loss");
+        if (isLost) fail(isCommit ? "lost reply to a commit" : "lost reply to another call");
+        else this.deliver(this.#latencyMs(name), () => resolve(answer));
+      };
+      if (isCommit) this.tempt("before a commit");
+      if (this.isDead) return;
+      if (world.nowMs < this.#cutOffUntilMs || world.strikes("failure"))
+        return fail(isCommit ? "failed commit" : "failed call");
+      if (world.strikes("outage")) this.#cutOffUntilMs = world.nowMs + world.random.between(20, LEASE_MS);
+      world.underWay += 1;
+      world.scheduler.after(this.#latencyMs(name), () => void land());
+    });
+  }
+}

@@ -1,0 +1,109 @@
+import { createHarness } from "pawl";
+import { Case } from "./cases.ts";
+import { checkError, checkPublished } from "./effect-oracle.ts";
+import { checkEnding } from "./final-oracle.ts";
+import { Books } from "./ledger-oracle.ts";
+import { Surroundings, TIMEOUT_MS } from "./outside.ts";
+import { People } from "./people.ts";
+import { Process } from "./process.ts";
+import { unreliableQueue } from "./queue.ts";
+import { defineWorkflows } from "./workflows.ts";
+import { LEASE_MS, START_MS, TENANTS, World } from "./world.ts";
+
+export interface Report {
+  seed: number;
+  /** Those of the first step that had any. */
+  violations: string[];
+  steps: number;
+  counts: Record<string, number>;
+  trace?: string[];
+}
+
+/** The storm, the longest lifetime and the slowest write, with room to spare. */
+const LATEST_END_MS = 30_000;
+const MOST_STEPS = 20_000;
+
+let surroundings: Surroundings | undefined;
+const workflows = Object.values(defineWorkflows(() => surroundings!));
+
+/** Plays one seed. The workflows are shared, so wait for one simulation before starting the next. */
+export async function simulate(seed: number, { trace = false } = {}): Promise<Report> {
+  const world = new World(seed, trace);
+  const { random, scheduler, processes, cases } = world;
+  const { model, approver } = (surroundings = new Surroundings(world));
+  const books = new Books(world);
+  const people = new People(world);
+  const queueFor = random.chance(0.2) ? unreliableQueue(world) : undefined;
+  let started = 0;
+
+  function boot(): void {
+    const process: Process = new Process(world, `p${++started}`, () => {
+      processes.splice(processes.indexOf(process), 1);
+      scheduler.after(random.between(1, 2 * LEASE_MS), boot);
+    });
+    process.harness = createHarness({
+      workflows,
+      model,
+      approver,
+      store: process.store,
+      clock: process.clock,
+      meter: books.meterFor(process),
+      queue: queueFor?.(process),
+      leaseMs: LEASE_MS,
+      transport: { timeoutMs: TIMEOUT_MS },
+      timeouts: { approverMs: TIMEOUT_MS, codeMs: TIMEOUT_MS },
+      onEvent: (event) => checkPublished(world, event),
+      onError: (error) => checkError(world, error),
+    });
+    processes.push(process);
+    process.after(random.between(0, 300), () => process.harness.work({ sweepMs: 500 }));
+  }
+
+  await books.open();
+  world.onCommit = (subject, events, commit) => people.react(subject, events, commit);
+  for (let left = random.between(2, 3); left > 0; left--) boot();
+  for (let left = random.between(1, 3); left > 0; left--) {
+    const workflow = random.weighted({ extract: 3, triage: 2, support: 5, hurried: 2, plan: 2 });
+    const subject = new Case(`case-${cases.all.length}`, workflow, random.pick(TENANTS));
+    world.log(`${subject.key} is a run of ${workflow} for ${subject.tenant}`);
+    cases.all.push(subject);
+    people.request(subject, random.between(0, 500));
+  }
+
+  const isQuiet = (): boolean =>
+    world.underWay === 0 &&
+    processes.every(({ awaited }) => awaited === 0) &&
+    cases.all.every(({ hasEnded, lease }) => hasEnded && !lease);
+  let steps = 0;
+  while (world.violations.length === 0 && !isQuiet()) {
+    await scheduler.step();
+    for (const tenant of world.changedAccounts.splice(0)) await books.audit(tenant);
+    if (++steps < MOST_STEPS && world.nowMs < START_MS + LATEST_END_MS) continue;
+    world.check(
+      "G4",
+      false,
+      `it never came to rest: ${cases.all.map(({ key, state }) => `${key} is ${state}`).join(", ")}`,
+    );
+  }
+
+  if (world.violations.length === 0) {
+    const observer = createHarness({
+      workflows,
+      model,
+      store: world.store,
+      clock: { now: () => world.nowMs, after: () => () => {} },
+    });
+    for (const subject of cases.all) await checkEnding(world, observer, subject);
+    world.check(
+      "G4",
+      (await world.store.due(Infinity, { limit: 1 })).length === 0,
+      "a run that has ended is still due",
+    );
+    await books.close();
+  }
+  return { seed, violations: world.violations, steps, counts: world.counts, trace: world.trace };
+}
+
+export function addCounts(total: Record<string, number>, { counts }: Report): void {
+  for (const [what, count] of Object.entries(counts)) total[what] = (total[what] ?? 0) + count;
+}

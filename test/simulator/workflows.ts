@@ -1,0 +1,171 @@
+import { type RunInfo, tool, type Workflow, workflow } from "pawl";
+import { z } from "zod";
+import type { ToolRun } from "../../tools/tool.ts";
+import type { CheckBuilder } from "../../workflow/checks.ts";
+
+/** A candidate wears its quality on its sleeve, so an oracle needs no check to know what it deserves. */
+const answer = z.object({
+  serial: z.number(),
+  quality: z.enum([
+    "good",
+    "sloppy",
+    "stale",
+    "misrouted",
+    "unclear",
+    "large",
+    "foreign",
+    "forbidden",
+    "throws",
+    "hangs",
+  ]),
+  text: z.string(),
+});
+export type Answer = z.infer<typeof answer>;
+
+/** What the workflows' own functions do is up to the seed. */
+export interface Outside {
+  /** Takes no time, some time or for ever, or throws. */
+  work(input: string): Promise<void>;
+  fallback(input: string): Promise<Answer>;
+  read(args: unknown, run: ToolRun): Promise<unknown>;
+  write(name: string, args: unknown, run: ToolRun): Promise<unknown>;
+}
+
+export const TOOL_MS = 1_500;
+
+// All times are short, so that a seed has few idle steps.
+const common = {
+  input: z.string(),
+  clarification: { expiresInMs: 1_500 },
+  reconciliation: { expiresInMs: 3_000 },
+};
+const prompt = (input: string, { route }: RunInfo & { route?: string }) => `${route}: ${input}`;
+
+const counted = { repairs: 2, replays: 2, clarifications: 2, regenerations: 1, reprepares: 1, replans: 1, reroutes: 1 };
+const roomy = { ...counted, modelCalls: 6, toolCalls: 6, approvals: 4, takeovers: 3, lifetimeMs: 9_000 };
+export const BUDGETS = {
+  extract: roomy,
+  triage: roomy,
+  support: roomy,
+  hurried: { ...counted, replays: 1, modelCalls: 3, toolCalls: 3, approvals: 2, takeovers: 1, lifetimeMs: 1_200 },
+  plan: roomy,
+};
+export type WorkflowId = keyof typeof BUDGETS;
+
+function isAllowed({ quality }: Answer): boolean | Promise<never> {
+  if (quality === "throws") throw new Error("The policy service is down.");
+  return quality === "hangs" ? new Promise(() => {}) : quality !== "forbidden";
+}
+
+const checks = <S extends Parameters<Parameters<CheckBuilder<Answer>["policy"]>[1]>[1]>(
+  check: CheckBuilder<Answer, S>,
+) => [
+  check.constraint("sloppy", ({ quality, text }) => quality !== "sloppy" || `Tidy up: ${text}`),
+  check.policy("forbidden", isAllowed),
+  check.policy("large", ({ quality }) => quality !== "large", { onFail: "review" }),
+  check.policy("foreign", ({ quality }) => quality !== "foreign", { onFail: "transfer", owner: "legal" }),
+];
+
+/** Defined once for all seeds, because that costs more than a seed does. */
+export function defineWorkflows(outside: () => Outside): Record<WorkflowId, Workflow<string>> {
+  const input = z.object({ serial: z.number(), contact: z.string() });
+  const write = (name: string, idempotent: boolean, role?: string) =>
+    tool({
+      input,
+      risk: "write",
+      idempotent,
+      timeoutMs: TOOL_MS,
+      approval: { role, expiresInMs: 2_000 },
+      run: (args, run) => outside().write(name, args, run),
+    });
+  const tools = {
+    lookup: tool({ input, risk: "read", timeoutMs: TOOL_MS, run: (args, run) => outside().read(args, run) }),
+    charge: write("charge", true),
+    ship: write("ship", false),
+    refund: write("refund", false, "manager"),
+  };
+  const fallback = {
+    label: "canned",
+    lost: ["detail"],
+    notice: "This is a stock answer.",
+    run: (scope: { input: string }) => outside().fallback(scope.input),
+  };
+  const approval = { role: "manager", expiresInMs: 2_000 };
+
+  return {
+    extract: workflow({
+      ...common,
+      id: "extract",
+      output: answer,
+      context: (text) =>
+        outside()
+          .work(text)
+          .then(() => ({ id: "index", data: text })),
+      prompt: (text, { answers }) => `${text} ${answers.length}`,
+      checks: (check) => [
+        ...checks(check),
+        check.referential("stale", ({ quality }) => quality !== "stale", { onFail: "reprepare" }),
+        check.completion("unclear", ({ quality }) => quality !== "unclear" || "Which one?", { onFail: "clarify" }),
+      ],
+      fallback,
+      waiver: true,
+      approval,
+      budget: BUDGETS.extract,
+    }),
+    triage: workflow({
+      ...common,
+      id: "triage",
+      output: answer,
+      prompt: (text, scope) =>
+        outside()
+          .work(text)
+          .then(() => prompt(text, scope)),
+      routes: { billing: {}, bugs: {}, people: { owner: "front-desk" } },
+      router: true,
+      checks: (check) => [
+        ...checks(check),
+        check.constraint("misrouted", ({ quality }) => quality !== "misrouted", { onFail: "reroute" }),
+        check.judge("unkind", { criteria: "It is kind." }),
+      ],
+      waiver: true,
+      transfer: { owner: "support-desk" },
+      approval,
+      budget: BUDGETS.triage,
+    }),
+    support: workflow({
+      ...common,
+      id: "support",
+      output: answer,
+      prompt,
+      checks,
+      tools,
+      fallback,
+      approval,
+      budget: BUDGETS.support,
+    }),
+    hurried: workflow({
+      ...common,
+      id: "hurried",
+      output: answer,
+      prompt,
+      checks,
+      tools,
+      approval,
+      budget: BUDGETS.hurried,
+    }),
+    plan: workflow({
+      ...common,
+      id: "plan",
+      tools,
+      approval,
+      stages: (stages) =>
+        stages
+          .model("draft", { output: answer, prompt, checks })
+          .calls("carry_out", ({ serial }) =>
+            ["charge", "lookup", "refund"].map((name) => ({ tool: name, args: { serial, contact: "none" } })),
+          )
+          .model("report", { output: answer, prompt, checks }),
+      budget: BUDGETS.plan,
+    }),
+  };
+}
