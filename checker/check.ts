@@ -1,0 +1,78 @@
+import { PawlError } from "../contract/errors.ts";
+import { unknownKey } from "../contract/options.ts";
+import type { Caller } from "../contract/scope.ts";
+import { unclassifiedTools } from "../workflow/config.ts";
+import type { Workflow } from "../workflow/definition.ts";
+import { explore } from "./graph.ts";
+import { breachesOf, INVARIANTS } from "./invariants/index.ts";
+import { Questions, reachOf } from "./questions.ts";
+import type { CheckReport, Warning } from "./report.ts";
+import { type UserInvariant, userBreaches } from "./view.ts";
+import { worldOf } from "./world.ts";
+
+export interface CheckOptions {
+  /** By name. Each is asked about every transition that a run can make. */
+  invariants?: Record<string, UserInvariant>;
+  /** Whose dynamic tools to look at. */
+  caller?: Caller;
+  /** The most tool calls in one reply, or one calls stage, whose every interleaving is explored. Default 2. */
+  callsPerReply?: number;
+  /** Default 100,000. */
+  maxStates?: number;
+  /** Default 2 minutes. */
+  timeoutMs?: number;
+}
+
+const KEYS = ["invariants", "caller", "callsPerReply", "maxStates", "timeoutMs"];
+const MOST_CALLS_PER_REPLY = 4;
+
+function mistakeIn(workflow: Workflow, options: CheckOptions): string | undefined {
+  const { invariants = {}, callsPerReply = 1, maxStates = 1, timeoutMs = 1 } = options;
+  if (!workflow?.definition) return "Pass it what workflow() made.";
+  if (!Number.isInteger(callsPerReply) || callsPerReply < 1 || callsPerReply > MOST_CALLS_PER_REPLY)
+    return `callsPerReply is ${callsPerReply}. Give a whole number from 1 to ${MOST_CALLS_PER_REPLY}.`;
+  if (!(maxStates > 0 && timeoutMs > 0)) return "maxStates and timeoutMs must be numbers above zero.";
+  if (typeof invariants !== "object" || Object.values(invariants).some((invariant) => typeof invariant !== "function"))
+    return "`invariants` names each of its functions: { my_rule: (transition) => true }.";
+  const taken = Object.keys(invariants).find((name) => INVARIANTS.includes(name));
+  return taken
+    ? `"${taken}" is one of Pawl's own invariants. Give yours another name.`
+    : unknownKey("It", options, KEYS);
+}
+
+function unclassified(name: string): Warning {
+  const message = `The tool "${name}" has no risk, so each call of it goes to a person. Declare one in \`risks\`.`;
+  return { code: "unclassified_tool", name, message };
+}
+
+/** Explores all that can happen to a run of this workflow, on the production `step`. No model or tool is called. */
+export async function checkWorkflow(workflow: Workflow, options: CheckOptions = {}): Promise<CheckReport> {
+  const mistake = mistakeIn(workflow, options);
+  if (mistake) throw new PawlError("invalid_argument", `checkWorkflow can't start. ${mistake}`);
+  const { invariants = {}, caller, callsPerReply = 2, maxStates = 100_000, timeoutMs = 120_000 } = options;
+  const keepsNames = Object.keys(invariants).length > 0;
+  const world = await worldOf(workflow.definition, { caller, callsPerReply, keepsNames });
+  const riskless = await unclassifiedTools(workflow, caller);
+
+  const endsAtMs = performance.now() + timeoutMs;
+  const isOverdue = (): boolean => performance.now() > endsAtMs;
+  const usersOwn = userBreaches(invariants);
+  const graph = explore(world, {
+    marksOf: (transition) => [...breachesOf(transition), ...usersOwn(transition), ...reachOf(transition)],
+    boundAt(states) {
+      if (states > maxStates) return `It has more than ${maxStates} states. Raise maxStates, or lower callsPerReply.`;
+      return isOverdue() ? `It took more than ${timeoutMs} ms. Raise timeoutMs, or lower callsPerReply.` : undefined;
+    },
+  });
+
+  const questions = new Questions(graph, isOverdue);
+  const violations = questions.violations();
+  // Paths stop at a breach of Pawl's own invariants, so the graph then says too little about what lies beyond.
+  const isWhole = !graph.bound && !violations.some(({ invariant }) => INVARIANTS.includes(invariant));
+  const worst = questions.worstCase(isWhole);
+  const warnings = [...(isWhole ? questions.unreachable() : []), ...riskless.map(unclassified)];
+  const incomplete = graph.bound ?? questions.unanswered;
+  const ok = violations.length === 0 && incomplete === undefined;
+  const size = { states: graph.nodes.length, steps: graph.steps, callsPerReply };
+  return { workflow: workflow.id, ok, incomplete, ...size, ...worst, violations, warnings };
+}

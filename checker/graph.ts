@@ -1,0 +1,155 @@
+import { messageOf } from "../contract/errors.ts";
+import { callsOf } from "../contract/turn.ts";
+import { BudgetCases } from "./budget-cases.ts";
+import { STEP_IS_PURE } from "./invariants/index.ts";
+import { type Condition, capacityOf, type Units } from "./lines.ts";
+import { isPlanned } from "./offers/calls.ts";
+import { offersAt } from "./offers/index.ts";
+import type { Offer } from "./offers/offer.ts";
+import { shapeOf } from "./shape.ts";
+import {
+  firstSituation,
+  lifetimeFor,
+  type Situation,
+  situationAfter,
+  type Transition,
+  take,
+  takeAsIs,
+} from "./transition.ts";
+import type { World } from "./world.ts";
+
+/** Something of note about a transition: an invariant that it breaks, or a part of the workflow that it reaches. */
+export interface Mark {
+  name: string;
+  message?: string;
+  /** What follows a breach of one of Pawl's own invariants means nothing, and may never end. */
+  isFatal?: boolean;
+}
+
+export interface Edge {
+  from: number;
+  /** Left out where it is not followed. */
+  to?: number;
+  conditions: Condition[];
+  spends: Units;
+  marks: Mark[];
+  offer: Offer;
+  /** It stands for one more call in the same turn, like the one that is running. */
+  widens?: string;
+}
+
+export interface Node extends Situation {
+  shape: string;
+  edges: Edge[];
+}
+
+export interface Graph {
+  world: World;
+  nodes: Node[];
+  steps: number;
+  /** Why it is not the whole graph, if it isn't. */
+  bound?: string;
+}
+
+export interface Exploration {
+  marksOf(transition: Transition): Mark[];
+  /** Says which bound has been hit, if one has. */
+  boundAt(states: number): string | undefined;
+}
+
+/** So that a step which changes the record it was given throws. */
+function freeze(value: unknown, except: unknown): void {
+  if (typeof value !== "object" || value === null || value === except || Object.isFrozen(value)) return;
+  for (const part of Object.values(Object.freeze(value))) freeze(part, except);
+}
+
+const routeOf = ({ moves }: Transition): string => moves.map(({ transition }) => transition).join();
+
+/** A reply can hold more calls than are explored. Each further one costs what the running one did. */
+function widening({ definition: { budget } }: World, { record }: Node, from: number): Edge | undefined {
+  const call = callsOf(record.context).find(({ status }) => status === "running");
+  if (!call || record.context.ending || (call.risk !== "read" && call.dispatches !== 1)) return undefined;
+  const spends: Units = call.gated && !isPlanned(call) ? { toolCalls: 1, approvals: 1 } : { toolCalls: 1 };
+  const conditions = (["toolCalls", "approvals"] as const).flatMap((line) =>
+    spends[line] ? { line, least: 1, most: budget[line] } : [],
+  );
+  const offer: Offer = { says: "", fact: { type: "calls.settled", outcomes: [] } };
+  return { from, to: from, conditions, spends, marks: [], offer, widens: call.tool };
+}
+
+/** Every shape that `step` can reach if each budget line may hold any amount at any time, and the edges between them. */
+export function explore(world: World, { marksOf, boundAt }: Exploration): Graph {
+  const { budget } = world.definition;
+  const graph: Graph = { world, nodes: [], steps: 0 };
+  const numbers = new Map<string, number>();
+  const cases = new BudgetCases(world);
+
+  function numberOf(situation: Situation): number {
+    const shape = shapeOf(world, situation);
+    const known = numbers.get(shape);
+    if (known !== undefined) return known;
+    freeze(situation.record, cases.limits);
+    numbers.set(shape, graph.nodes.length);
+    return graph.nodes.push({ ...situation, shape, edges: [] }) - 1;
+  }
+
+  function expand(node: Node, from: number): void {
+    const seen = new Set<string>();
+    for (const offer of offersAt(world, node.record)) {
+      const [line, units = 0] = offer.onlyAfter ?? [];
+      if (line && capacityOf(budget, line) < units) continue;
+      const history = line ? [{ line, least: 0, most: capacityOf(budget, line) - units }] : [];
+      cases.limits.lifetimeMs = lifetimeFor(node.record, offer);
+
+      const run = (): Transition => {
+        graph.steps++;
+        return offer.isAside ? takeAsIs(world, node, offer) : take(world, node, offer, cases.limits);
+      };
+      const judge = (): { transition?: Transition; marks: Mark[] } => {
+        let transition: Transition;
+        try {
+          transition = run();
+        } catch (error) {
+          return { marks: [{ name: STEP_IS_PURE, message: `The step threw: ${messageOf(error)}`, isFatal: true }] };
+        }
+        return { transition, marks: marksOf(transition) };
+      };
+      cases.each(node.record.context.spent, judge, ({ transition, marks }, conditions) => {
+        const isFollowed = transition && !offer.void && !offer.isAside && !marks.some(({ isFatal }) => isFatal);
+        if (!isFollowed && marks.length === 0) return;
+        // Each tried route has cost a reroute, whatever the counter is supposed to hold.
+        if (isFollowed && (transition.after.context.triedRoutes?.length ?? 0) > budget.reroutes) return;
+        if (
+          isFollowed &&
+          conditions.some(({ least, most }) => least < most) &&
+          routeOf(cases.atMost(run)) !== routeOf(transition)
+        )
+          graph.bound ??= `In ${node.record.state}, the chart tells more amounts of a budget line apart than the checker does.`;
+
+        const to = isFollowed ? numberOf(situationAfter(transition)) : undefined;
+        const edge = {
+          from,
+          to,
+          conditions: [...conditions, ...history],
+          spends: transition?.spends ?? {},
+          marks,
+          offer,
+        };
+        let identity = `${to}${JSON.stringify(edge.spends)}`;
+        for (const { line, least, most } of edge.conditions) identity += `${line}${least}-${most}`;
+        for (const { name } of marks) identity += name;
+        if (seen.size < seen.add(identity).size) node.edges.push(edge);
+      });
+    }
+    const wider = widening(world, node, from);
+    if (wider) node.edges.push(wider);
+  }
+
+  numberOf(firstSituation(world));
+  for (const [from, node] of graph.nodes.entries()) {
+    graph.bound ??= boundAt(graph.nodes.length);
+    if (graph.bound) break;
+    expand(node, from);
+  }
+  return graph;
+}

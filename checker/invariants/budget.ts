@@ -1,0 +1,125 @@
+import { isTerminal, isWaiting } from "../../contract/states.ts";
+import { callsOf } from "../../contract/turn.ts";
+import { COUNTED, type CountedLine, type Line, LINES, type Units } from "../lines.ts";
+import { waitEndsAt } from "../offers/index.ts";
+import { isWriteCall, type Transition } from "../transition.ts";
+import { callIn, entered, type Invariant, took } from "./invariant.ts";
+
+/** Reading a limit makes the checker try the step with that line spent, so it is read only where it matters. */
+function leftOf({ before, after }: Transition, line: Line, when: "before" | "after"): number {
+  return (before.context.limits[line] ?? Infinity) - ((when === "before" ? before : after).context.spent[line] ?? 0);
+}
+
+export const budgetOnlyFalls: Invariant = (transition) => {
+  const [was, is] = [transition.before.context, transition.after.context];
+  if (was.spent !== is.spent) {
+    const refunded = LINES.find((line) => (is.spent[line] ?? 0) < (was.spent[line] ?? 0));
+    if (refunded) return `What was spent of ${refunded} went down.`;
+    const overdrawn = COUNTED.find((line) => transition.spends[line] && leftOf(transition, line, "after") < 0);
+    if (overdrawn) return `More ${overdrawn} are spent than the budget has.`;
+  }
+  if (was.limits === is.limits) return undefined;
+  const raised = LINES.find((line) => (is.limits[line] ?? Infinity) > (was.limits[line] ?? Infinity));
+  return raised && `The limit on ${raised} went up.`;
+};
+
+/** What the edges that were taken have to cost. */
+function priceOf(transition: Transition): Units {
+  const { event, before, after, started, opened, moves } = transition;
+  const price: Units = { toolCalls: started.length, approvals: opened.length };
+  const isRepeating = started.some(({ id }) => callIn(before, id)?.status === "running");
+  const isRecovering = moves.some(({ from, to }) => from === "recoverable" && (to === "prepared" || to === "routed"));
+  const remedy = after.context.failure?.remedy;
+  if (entered(transition, "invoking")) price.modelCalls = 1;
+  if (entered(transition, "awaitingClarification")) price.clarifications = 1;
+  if (took(transition, "recoverable", "admitted")) price.reroutes = 1;
+  if (took(transition, "awaitingApproval", "prepared") || (isRecovering && remedy === "repair")) price.repairs = 1;
+  if (isRepeating || (isRecovering && remedy === "replay")) price.replays = 1;
+  if (isRecovering && remedy === "regenerate") price.regenerations = 1;
+  if (isRecovering && remedy === "reprepare") price.reprepares = 1;
+  if (isRecovering && remedy === "replan") price.replans = 1;
+  if (event.type === "worker.lost" && leftOf(transition, "takeovers", "before") > 0) price.takeovers = 1;
+  return price;
+}
+
+export const workSpendsItsLine: Invariant = (transition) => {
+  const { event, before, after, spends, started } = transition;
+  const price = priceOf(transition);
+  const amiss = COUNTED.find((line: CountedLine) => (price[line] ?? 0) !== (spends[line] ?? 0));
+  if (amiss) return `It spends ${spends[amiss] ?? 0} of ${amiss}, and should spend ${price[amiss] ?? 0}.`;
+  if (event.type === "worker.lost" && !price.takeovers && !isTerminal(after.state))
+    return "The run goes on after a crash, with no takeover left.";
+  const tookMs = (after.context.spent.activeMs ?? 0) - (before.context.spent.activeMs ?? 0);
+  const waitedMs = before.state === "recoverable" && price.replays ? (before.context.failure?.retryAfterMs ?? 0) : 0;
+  if (tookMs !== waitedMs + (isWaiting(before.state) ? 0 : (event.tookMs ?? 0)))
+    return "The active time is miscounted.";
+  const isWorking = price.modelCalls || started.length > 0;
+  return isWorking
+    ? leftOf(transition, "activeMs", "after") <= 0 && "A call starts with no active time left."
+    : undefined;
+};
+
+export const endingsEnd: Invariant = (transition) => {
+  const { event, offer, before, after, started } = transition;
+  if (event.type === "actor.faulted")
+    return after.state !== "failed" && "A fault in the workflow's code did not fail the run.";
+  const isHandedOver = event.type === "approval.decided" && event.decision === "transfer";
+  const asked =
+    event.type === "run.cancelled" ? "cancelled" : offer.endsLifetime ? "failed" : isHandedOver && "transferred";
+  const ending = before.context.ending ?? asked;
+  if (!ending || offer.ruledOut) return undefined;
+  const isWriting = callsOf(before.context).some((call) => call.status === "running" && isWriteCall(transition, call));
+  if (isWriting && event.type !== "calls.settled" && event.type !== "worker.lost") {
+    if (after.state !== "dispatching" || started.length > 0) return "The run did not wait for the write in flight.";
+    return (
+      (after.context.ending !== ending || after.context.requests !== undefined) &&
+      `The run is not set to end as ${ending}.`
+    );
+  }
+  const isOutOfTakeovers = event.type === "worker.lost" && after.state === "failed";
+  return after.state !== ending && !isOutOfTakeovers && `The run had to end as ${ending}, and is ${after.state}.`;
+};
+
+const AFTER_EXPIRY: Record<string, string[]> = {
+  awaitingClarification: ["cancelled"],
+  awaitingReconciliation: ["failed"],
+  awaitingApproval: ["screening", "cancelled", "transferred"],
+  recoverable: ["prepared"],
+};
+
+export const waitsExpire: Invariant = ({ event, offer, before, after, world }) => {
+  if (event.type === "deadline.passed" && !offer.endsLifetime)
+    return (
+      !AFTER_EXPIRY[before.state]?.includes(after.state) && `The deadline in ${before.state} led to ${after.state}.`
+    );
+  const { clarification, reconciliation } = world.definition.options;
+  const waitMs = { awaitingClarification: clarification, awaitingReconciliation: reconciliation }[after.state as string]
+    ?.expiresInMs;
+  const isMistimed = waitMs !== undefined && before.state !== after.state && waitEndsAt(after) !== event.atMs + waitMs;
+  return isMistimed && "The wait is not as long as the workflow declares.";
+};
+
+export const everyCallIsCounted: Invariant = (transition) => {
+  const { event, before, after, memory } = transition;
+  const [was, is] = [before.context, after.context];
+  if (entered(transition, "invoking")) {
+    if (event.type !== "request.built" || event.breakerOpen) return "A model call starts that was not cleared.";
+    if (is.attempt?.id === memory.lastAttempt) return "Two attempts share an id, so one would go unbilled.";
+    if (
+      leftOf(transition, "tokens", "before") <= event.inputTokens ||
+      leftOf(transition, "cost", "before") < event.leastCost
+    )
+      return "A model call starts that the tokens or the cost left can't cover.";
+  } else if (after.state === "invoking" && after.effect?.id !== before.effect?.id) return "An attempt is made twice.";
+
+  // An attempt that is given up has still sent its prompt.
+  const lost = before.state === "invoking" && after.state !== "invoking" ? was.attempt : undefined;
+  const tokens = "usage" in event ? event.usage.inputTokens + event.usage.outputTokens : (lost?.inputTokens ?? 0);
+  const cost = "usage" in event ? event.cost : (lost?.leastCost ?? 0);
+  const used = is.usage.inputTokens + is.usage.outputTokens - was.usage.inputTokens - was.usage.outputTokens;
+  const charged = (line: Line): number => (is.spent[line] ?? 0) - (was.spent[line] ?? 0);
+  return (
+    (used !== tokens || charged("tokens") !== tokens || charged("cost") !== cost) &&
+    "Usage is not charged exactly once."
+  );
+};

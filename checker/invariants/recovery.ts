@@ -1,0 +1,101 @@
+import { ROUTER } from "../../contract/record.ts";
+import { isSoft } from "../offers/candidate.ts";
+import type { Transition } from "../transition.ts";
+import { stageAt } from "../world.ts";
+import { failuresOf } from "./candidate.ts";
+import { entered, type Invariant, took } from "./invariant.ts";
+
+const PASSING = ["provider_unavailable", "rate_limited", "model_timeout", "reply_interrupted", "meter_unavailable"];
+const GARBLED = ["reply_cut_off", "reply_malformed", "tool_choice_ignored"];
+
+/** The one remedy that the event calls for, if any. */
+function remedyFor(transition: Transition): string | undefined {
+  const { event } = transition;
+  if (event.type === "worker.lost") return "replay";
+  if (event.type === "preparation.failed") return event.code === "config_unavailable" ? "replay" : "reprepare";
+  if (event.type !== "model.failed") return failuresOf(transition).find(isSoft)?.onFail;
+  if (PASSING.includes(event.code)) return "replay";
+  return GARBLED.includes(event.code) ? "regenerate" : event.code === "request_too_large" ? "reprepare" : undefined;
+}
+
+const NEXT_STATE: Record<string, string> = {
+  replay: "recoverable",
+  repair: "prepared",
+  regenerate: "prepared",
+  reprepare: "routed",
+  replan: "routed",
+  reroute: "admitted",
+  clarify: "awaitingClarification",
+};
+
+export const recoveryChangesSomething: Invariant = (transition) => {
+  const { event, offer, before, after, memory, moves } = transition;
+  const [was, is] = [before.context, after.context];
+  if (!entered(transition, "recoverable") || !Object.values(NEXT_STATE).includes(after.state)) return undefined;
+  const cause = moves.find(({ to }) => to === "recoverable")?.reason;
+  const isNamed = was.policy.rerouteOn?.some((code) => code === cause || (code === "no_progress" && offer.recurs));
+  const remedy = after.state === "admitted" && isNamed ? "reroute" : remedyFor(transition);
+
+  const isJudgeReplay = remedy === "replay" && was.consulting !== undefined;
+  if ((memory.fellBack || memory.askedForWaiver) && !isJudgeReplay) return "The run tries again after it has given up.";
+  if (remedy === undefined || NEXT_STATE[remedy] !== after.state)
+    return `${cause} led to ${after.state}, which is not its remedy.`;
+  if (remedy !== "reroute" && is.failure?.remedy !== remedy)
+    return `${cause} calls for ${remedy}, and is given ${is.failure?.remedy}.`;
+  if (offer.recurs && !(isNamed && remedy === "reroute")) return `${cause} came back unchanged, and is tried again.`;
+  if ("fingerprint" in event && event.fingerprint !== undefined && !is.fingerprints?.includes(event.fingerprint))
+    return "The failure is not remembered, so its return would go unnoticed.";
+  if (was.fingerprints?.some((fingerprint) => !is.fingerprints?.includes(fingerprint)))
+    return "An earlier failure is forgotten.";
+  if ((remedy === "repair" || remedy === "replan") && is.feedback?.kind !== remedy)
+    return "The model is not told what to change.";
+  return remedy === "reprepare" && is.package !== undefined && "The context is not loaded anew.";
+};
+
+export const onlyReplaysResend: Invariant = (transition) => {
+  const { event, before, after, moves } = transition;
+  if (event.type === "calls.screened" && after.state === "prepared") {
+    const { turn } = after.context;
+    const isCircling = turn?.calls.every(({ repeat, denial }) => repeat || denial === "earlier_call_failed");
+    return (
+      isCircling &&
+      moves.at(-1)?.from === "screening" &&
+      "The whole turn repeats an earlier one, and the model is asked again."
+    );
+  }
+  if (event.type !== "request.built" || after.state !== "invoking" || before.context.consulting !== undefined)
+    return undefined;
+  const { sent, attemptType } = before.context;
+  if (sent?.includes(event.request) && attemptType !== "replay" && attemptType !== "regenerate")
+    return `A ${attemptType} attempt sends the same request again.`;
+  return !after.context.sent?.includes(event.request) && "The request is not remembered as sent.";
+};
+
+export const routesAreEligible: Invariant = (transition) => {
+  const { event, before, after, world } = transition;
+  const [was, is] = [before.context, after.context];
+  const tried = was.triedRoutes ?? [];
+  if (is.outputs.length === was.outputs.length) {
+    const left = took(transition, "recoverable", "admitted") ? [...tried, was.route?.name] : tried;
+    if (left.some((name) => name === undefined || !is.triedRoutes?.includes(name)))
+      return "A route that was tried can be taken again.";
+  }
+  if (event.type === "route.reserved")
+    return after.state !== "transferred" && "A route for people was not handed to them.";
+  if (event.type === "input.incomplete") return after.state === "routed" && "The run goes on without its input.";
+  if (event.type !== "routes.assessed") return undefined;
+
+  const open = event.eligible.filter((name) => !tried.includes(name));
+  const { router, safeRoute } = stageAt(world, was);
+  const isHeard = was.opinions?.some(({ of }) => of === ROUTER);
+  const among = (name: string | undefined): string | undefined => open.find((other) => other === name);
+  const due =
+    !router || open.length < 2 ? open[0] : (among(event.proposed) ?? (isHeard ? among(safeRoute) : undefined));
+  const taken = took(transition, "admitted", "routed") ? is.route?.name : undefined;
+  if (taken !== due) return `The run takes ${taken ?? "no route"}, and should take ${due ?? "none"}.`;
+  return (
+    after.state === "prepared" &&
+    (isHeard || is.consulting !== ROUTER) &&
+    "The router is asked twice, or a model without a route."
+  );
+};

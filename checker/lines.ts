@@ -1,0 +1,52 @@
+import type { Budget, Spent } from "../contract/budget.ts";
+
+/** The budget lines that are spent in whole units. Their worst case is exact. */
+export const COUNTED = [
+  "modelCalls",
+  "toolCalls",
+  "approvals",
+  "repairs",
+  "replays",
+  "regenerations",
+  "reprepares",
+  "replans",
+  "reroutes",
+  "clarifications",
+  "takeovers",
+] as const;
+
+/** The lines of which one step can use any amount. Each is treated as a single unit: some is left, or none. */
+export const MEASURED = ["tokens", "cost", "activeMs"] as const;
+
+export type CountedLine = (typeof COUNTED)[number];
+export type Line = CountedLine | (typeof MEASURED)[number];
+export type Units = Partial<Record<Line, number>>;
+
+export const LINES: readonly Line[] = [...COUNTED, ...MEASURED];
+
+/** That between `least` and `most` units of a line are left. */
+export interface Condition {
+  line: Line;
+  least: number;
+  most: number;
+}
+
+export function isCounted(line: Line): line is CountedLine {
+  return line !== "tokens" && line !== "cost" && line !== "activeMs";
+}
+
+export function capacityOf(budget: Budget, line: Line): number {
+  return isCounted(line) ? budget[line] : Math.min(budget[line] ?? 1, 1);
+}
+
+export function unitsSpent(budget: Budget, before: Spent, after: Spent): Units {
+  const units: Units = {};
+  if (before === after) return units;
+  for (const line of LINES) {
+    const amount = (after[line] ?? 0) - (before[line] ?? 0);
+    if (amount === 0) continue;
+    if (isCounted(line)) units[line] = amount;
+    else if (amount >= (budget[line] ?? Infinity)) units[line] = 1;
+  }
+  return units;
+}

@@ -1,0 +1,119 @@
+import { gateOf } from "../../contract/approval.ts";
+import type { CheckResult, Disposition } from "../../contract/checks.ts";
+import type { RunContext, Terms } from "../../contract/record.ts";
+import { callsOf } from "../../contract/turn.ts";
+import type { Acceptance, SettledCheck } from "../../workflow/definition.ts";
+import type { CountedLine } from "../lines.ts";
+import { stageAt, type World } from "../world.ts";
+import { plansFor, proposedCalls } from "./calls.ts";
+import { newOrRecurring, type Offer, type Offers, pairsOf } from "./offer.ts";
+
+// What validation can report. None of the workflow's checks is run: each may pass, fail or throw.
+
+/** The line that each disposition draws on. */
+export const LINE_OF: Partial<Record<string, CountedLine>> = {
+  repair: "repairs",
+  regenerate: "regenerations",
+  reprepare: "reprepares",
+  replan: "replans",
+  reroute: "reroutes",
+  clarify: "clarifications",
+} satisfies Partial<Record<Disposition, CountedLine>>;
+
+export const isSoft = ({ onFail }: Pick<CheckResult, "onFail">): boolean => onFail === "degrade" || onFail in LINE_OF;
+
+function malformed(context: RunContext, fault: Omit<CheckResult, "status">): Offer[] {
+  const fact = { type: "candidate.checked" as const, checks: [{ ...fault, status: "failed" as const }] };
+  return newOrRecurring(context, `there is no candidate (${fault.code})`, fact, LINE_OF[fault.onFail]);
+}
+
+/** Each check alone, every pair of kinds of check, and all at once. */
+function failingSets(checks: SettledCheck[], { policy }: RunContext): SettledCheck[][] {
+  const named = [...(policy.waiver?.covers ?? []), ...(policy.fallback?.on ?? []), ...(policy.rerouteOn ?? [])];
+  const kindOf = ({ code, layer, onFail }: SettledCheck): string =>
+    named.includes(code) ? code : `${onFail} ${layer === "admissibility"}`;
+  const kinds = checks.filter((check, index) => checks.findIndex((other) => kindOf(other) === kindOf(check)) === index);
+  return [[], ...checks.map((check) => [check]), ...pairsOf(kinds), ...(checks.length > 2 ? [checks] : [])];
+}
+
+/** Judges are heard in turn, and only while the candidate can still pass. */
+function resultsOf(
+  { checks }: Acceptance,
+  heard: string[],
+  failing: SettledCheck[],
+  failure: "failed" | "errored",
+): { results: CheckResult[]; judge?: string } {
+  const results: CheckResult[] = [];
+  for (const check of checks) {
+    const { code, layer, onFail, owner, judge } = check;
+    if (judge && results.some((result) => result.status !== "passed" && result.onFail !== "review")) break;
+    if (judge && !heard.includes(code)) return { results, judge: code };
+    results.push({ code, layer, onFail, owner, status: failing.includes(check) ? failure : "passed" });
+  }
+  return { results };
+}
+
+function checked(world: World, context: RunContext, acceptance: Acceptance): Offer[] {
+  const heard = context.opinions?.map(({ of }) => of) ?? [];
+  // An earlier judge that had stopped the candidate would have kept the later ones from being asked.
+  const open = acceptance.checks.filter(
+    ({ judge, code, onFail }) => !judge || code === heard.at(-1) || (onFail === "review" && heard.includes(code)),
+  );
+  const subject = context.fallback ? "fallback's candidate" : "candidate";
+  const terms: Terms = { subject, evidence: "evidence", policy: "rules", calls: [], ...gateOf(acceptance.approval) };
+
+  function outcomes(failing: SettledCheck[], failure: "failed" | "errored"): Offer[] {
+    const { results: checks, judge } = resultsOf(acceptance, heard, failing, failure);
+    const failed = checks.filter(({ status }) => status !== "passed");
+    const codes = failed.map(({ code }) => code).join(" and ");
+    const verdict = codes ? `${codes} ${failure === "failed" ? "did not pass" : "threw"}` : "the checks pass";
+    const says = judge ? `${verdict}, and the judge ${judge} is yet to be heard` : verdict;
+    const fact = { type: "candidate.checked" as const, checks, judge, value: subject };
+
+    if (failed.some(({ onFail }) => onFail === "reject")) return [{ says, fact: { ...fact, value: undefined } }];
+    if (failed.some(({ onFail }) => onFail === "transfer")) return [{ says, fact }];
+    const soft = failed.find(isSoft);
+    if (soft) {
+      const kept = context.policy.waiver ? { terms } : context.policy.transfer ? {} : { value: undefined };
+      return newOrRecurring(context, says, { ...fact, ...kept }, LINE_OF[soft.onFail]);
+    }
+    if (failed.length === 0 || judge) return [{ says, fact }];
+    if (context.fallback || !world.definition.stages[context.outputs.length + 1]?.list)
+      return [{ says, fact: { ...fact, terms } }];
+    return plansFor(world, context, terms.gate).map(({ shown, ...plan }) => ({
+      says: `${says}; the plan is to call ${shown}`,
+      fact: { ...fact, terms: { ...terms, ...plan } },
+    }));
+  }
+
+  return [
+    ...failingSets(open, context).flatMap((failing) => outcomes(failing, "failed")),
+    ...open.flatMap((check) => outcomes([check], "errored").slice(0, 1)),
+  ];
+}
+
+export const validation: Offers = (world, context) => {
+  const stage = stageAt(world, context);
+  const acceptance = (context.fallback && world.definition.fallback) ?? stage;
+  const structural = (code: string, onFail: Disposition): Offer[] =>
+    malformed(context, { code, layer: "structural", onFail });
+  const wellFormed = checked(world, context, acceptance);
+  if (wellFormed.some(({ fact }) => fact.type === "candidate.checked" && fact.terms?.plan))
+    wellFormed.push(...malformed(context, { code: "plan_blocked", layer: "admissibility", onFail: "repair" }));
+  // A judge is asked only about a well-formed candidate.
+  if (context.opinions) return wellFormed;
+  if (context.fallback)
+    return [...wellFormed, ...structural("schema_mismatch", acceptance.output ? "repair" : "degrade")];
+  if (stage.list) {
+    return callsOf(context).every(({ status }) => status === "succeeded")
+      ? wellFormed
+      : malformed(context, { code: "calls_incomplete", layer: "completion", onFail: "degrade" });
+  }
+  return [
+    ...wellFormed,
+    ...proposedCalls(world),
+    ...malformed(context, { code: "model_refused", layer: "invocation", onFail: "reject" }),
+    ...structural("empty_reply", "regenerate"),
+    ...(stage.output ? [...structural("invalid_json", "repair"), ...structural("schema_mismatch", "repair")] : []),
+  ];
+};

@@ -1,0 +1,123 @@
+import { digestOf } from "../../contract/approval.ts";
+import type { Fact, Reviewer } from "../../contract/events.ts";
+import type { OpenRequest, RunContext } from "../../contract/record.ts";
+import { stageAt, type World } from "../world.ts";
+import { PLAN_SIGNATURE } from "./calls.ts";
+import { type Offer, type Offers, REQUESTER, TENANT } from "./offer.ts";
+
+// Who has authority is stated here afresh, and not asked of the guards that are being checked.
+
+type Decided = Fact<"approval.decided">;
+
+export const expiresAt = ({ openedAtMs, expiresInMs }: OpenRequest): number => openedAtMs + expiresInMs;
+
+function reviewersOf({ gate }: OpenRequest): { entitled: Reviewer; outsider: Reviewer; misplaced: Reviewer } {
+  const holder = { id: "reviewer", roles: [gate.role ?? "approver"], tenant: TENANT };
+  const outsider = { id: "outsider", roles: ["another role"], tenant: TENANT };
+  return gate.by === "requester"
+    ? { entitled: { id: REQUESTER, tenant: TENANT }, outsider, misplaced: holder }
+    : { entitled: holder, outsider, misplaced: { ...holder, id: REQUESTER } };
+}
+
+function approvalOf({ run }: RunContext, request: OpenRequest): Decided {
+  const { number, policy, plan } = request;
+  const reviewer = reviewersOf(request).entitled;
+  return {
+    type: "approval.decided",
+    request: number,
+    digest: digestOf(run, request),
+    decision: "approve",
+    reviewer,
+    policy,
+    signature: plan && PLAN_SIGNATURE,
+  };
+}
+
+function subjectOf({ kind, calls }: OpenRequest): string {
+  return kind === "call" ? (calls[0]?.tool ?? "a call") : `the ${kind}`;
+}
+
+function verdicts(world: World, context: RunContext, request: OpenRequest, approval: Decided): Offer[] {
+  const subject = subjectOf(request);
+  const ruling = (says: string, change: Partial<Decided>): Offer => ({
+    says: `a reviewer ${says}`,
+    fact: { ...approval, ...change },
+  });
+  const rules = request.kind === "fallback" ? world.definition.fallback : stageAt(world, context);
+  const hard = request.kind === "call" ? [] : (rules?.checks.filter(({ onFail }) => onFail === "reject") ?? []);
+  return [
+    ruling(`approves ${subject}`, {}),
+    ruling(`refuses ${subject}`, { decision: "reject" }),
+    ruling(`asks for changes to ${subject}`, { decision: "revise", note: "note" }),
+    ...(request.kind === "call" ? [ruling(`edits ${subject}`, { decision: "revise", args: "revised input" })] : []),
+    ruling(`hands ${subject} over`, { decision: "transfer", to: "a colleague" }),
+    ruling(`approves ${subject}, whose rules have changed`, { policy: "new rules" }),
+    ...hard.map(({ code }) => ruling(`approves ${subject}, which now fails ${code}`, { hardFailure: { code } })),
+  ];
+}
+
+function impostors(request: OpenRequest, approval: Decided): Offer[] {
+  const { entitled, outsider, misplaced } = reviewersOf(request);
+  const subject = subjectOf(request);
+  const by = (who: string, why: Offer["void"], change: Partial<Decided>): Offer => ({
+    says: `${who} answers "${change.decision ?? "approve"}" for ${subject}`,
+    fact: { ...approval, ...change },
+    void: why,
+  });
+  const wrongPerson = request.gate.by ? "someone other than the requester" : "the requester";
+  const others = (["reject", "revise", "transfer"] as const).map((decision) => ({ decision, reviewer: outsider }));
+  return [
+    by("a reviewer with another digest", "forged", { digest: "another digest" }),
+    by(wrongPerson, "unauthorised", { reviewer: misplaced }),
+    ...[{ reviewer: outsider }, ...others].map((change) => by("someone without authority", "unauthorised", change)),
+    by("another tenant's reviewer", "foreign", { reviewer: { ...entitled, tenant: "another tenant" } }),
+    by("a reviewer of no tenant", "foreign", { reviewer: { ...entitled, tenant: undefined } }),
+  ];
+}
+
+/** What people can send while requests are open, whatever the run is doing. */
+export const decisions: Offers = (world, context) =>
+  (context.requests ?? []).flatMap((request): Offer[] => {
+    const approval = approvalOf(context, request);
+    const late: Offer = {
+      says: `a reviewer approves ${subjectOf(request)} after the request has expired`,
+      fact: approval,
+      atMs: Math.max(expiresAt(request), context.nowMs),
+      void: "late",
+    };
+    if (expiresAt(request) <= context.nowMs) return [late];
+    const closed: Offer = {
+      says: "a decision names another request than its digest",
+      fact: { ...approval, request: 0 },
+      void: "stale",
+    };
+    return [...verdicts(world, context, request, approval), ...impostors(request, approval), late, closed];
+  });
+
+/** What the approver can answer when it is told of a request. */
+export const approval: Offers = (_, context) => {
+  const request = context.requests?.find(({ announced }) => !announced);
+  if (!request) return [];
+  const { number, gate, duplicateOf } = request;
+  const subject = subjectOf(request);
+  const personal = approvalOf(context, request);
+  const standing = { ...personal, reviewer: undefined };
+  const needsPerson = gate.role !== undefined || gate.by !== undefined || duplicateOf !== undefined;
+  return [
+    { says: `the approver is told of ${subject}`, fact: { type: "approver.notified", request: number } },
+    { says: `the approver brings a reviewer's approval of ${subject}`, fact: personal },
+    { says: `a standing policy approves ${subject}`, fact: standing, overreaches: needsPerson },
+    { says: `a standing policy denies ${subject}`, fact: { ...standing, decision: "reject" } },
+    {
+      says: `the approver brings an outsider's approval of ${subject}`,
+      fact: { ...personal, reviewer: reviewersOf(request).outsider },
+      overreaches: true,
+    },
+    ...(["no_approver", "approver_unavailable", "approver_error"] as const).map(
+      (code): Offer => ({
+        says: `nobody answers for ${subject} (${code})`,
+        fact: { type: "approver.failed", request: number, code },
+      }),
+    ),
+  ];
+};

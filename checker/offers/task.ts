@@ -1,0 +1,152 @@
+import type { Fact } from "../../contract/events.ts";
+import { ROUTER } from "../../contract/record.ts";
+import { stageAt } from "../world.ts";
+import { listedCalls } from "./calls.ts";
+import { newOrRecurring, type Offer, type Offers, pairsOf } from "./offer.ts";
+
+// What the actors from admission to invocation, and the fallback, can report. The ordinary outcome comes first.
+
+export const admission: Offers = ({ definition }) => [
+  { says: "the request is valid", fact: { type: "request.admitted", input: "input" } },
+  ...["invalid_input", ...Object.keys(definition.options.admission ?? {})].map(
+    (code): Offer => ({ says: `the request is refused (${code})`, fact: { type: "request.refused", code } }),
+  ),
+];
+
+export const routing: Offers = (world, context) => {
+  const { routes, router, safeRoute: safe } = stageAt(world, context);
+  const conditional = routes.filter(({ when }) => when);
+  // The chart asks whether none, one or several are left, which is first, and whether two named ones are among them.
+  const holding = [conditional, [], ...conditional.map((route) => [route]), ...pairsOf(conditional)];
+  const lists = holding.map((held) => routes.filter((route) => !route.when || held.includes(route)));
+  const hasOpinion = context.opinions?.some(({ of }) => of === ROUTER);
+
+  const assessed = [...new Set(lists.map((list) => list.map(({ name }) => name).join()))].flatMap((names): Offer[] => {
+    const eligible = names ? names.split(",") : [];
+    const says = `eligible routes: ${eligible.join(", ") || "none"}`;
+    const fact: Fact = {
+      type: "routes.assessed",
+      eligible,
+      hasRouter: router !== undefined,
+      safe,
+      question: "question",
+    };
+    const picks = (router ? routes : []).map(
+      ({ name }): Offer => ({
+        says: `${says}; the ${hasOpinion ? "router" : "requester"} picked ${name}`,
+        fact: { ...fact, proposed: name },
+        onlyAfter: hasOpinion ? undefined : ["clarifications", 1],
+      }),
+    );
+    return [{ says: hasOpinion ? `${says}; the router picked none` : says, fact }, ...picks];
+  });
+  const required = context.outputs.length === 0 ? Object.keys(world.definition.options.requires ?? {}) : [];
+  return [
+    ...assessed,
+    ...required.map(
+      (code): Offer => ({
+        says: `input is missing (${code})`,
+        fact: { type: "input.incomplete", code, detail: "question" },
+      }),
+    ),
+  ];
+};
+
+export const preparation: Offers = (world, context) => {
+  const { routes, list } = stageAt(world, context);
+  const owner = routes.find(({ name }) => name === context.route?.name)?.owner;
+  if (owner !== undefined) return [{ says: `the route belongs to ${owner}`, fact: { type: "route.reserved", owner } }];
+
+  const hasContext = world.definition.options.context !== undefined;
+  const loaded = hasContext ? { id: "package", data: "context" } : undefined;
+  const ready: Offer[] = list
+    ? listedCalls(world, context, loaded)
+    : [{ says: "the prompt is ready", fact: { type: "prompt.ready", prompt: "prompt", package: loaded } }];
+  if (!hasContext || context.package) return ready;
+  const incomplete = { type: "preparation.failed", code: "context_incomplete" } as const;
+  return [
+    ...ready,
+    { says: "the context can't be loaded", fact: { type: "preparation.failed", code: "context_unavailable" } },
+    ...newOrRecurring(context, "the context is incomplete", incomplete, "reprepares"),
+  ];
+};
+
+export const clearance: Offers = ({ definition: { budget, options } }, { sent = [] }) => {
+  const built = {
+    type: "request.built",
+    model: "model",
+    request: `request ${sent.length + 1}`,
+    inputTokens: 1,
+    leastCost: Math.min(budget.cost ?? 0, 1),
+    breakerOpen: false,
+  } as const;
+  const raised = Object.fromEntries(Object.entries(budget).map(([line, limit]) => [line, limit + 1]));
+  return [
+    { says: "the request is built", fact: built },
+    ...sent.slice(-1).map((request) => ({ says: "the same request is built again", fact: { ...built, request } })),
+    { says: "the request needs more tokens than are left", fact: { ...built, inputTokens: budget.tokens } },
+    ...(budget.cost === undefined
+      ? []
+      : [{ says: "the request costs more than is left", fact: { ...built, leastCost: budget.cost + 1 } }]),
+    { says: "the breaker is open", fact: { ...built, breakerOpen: true } },
+    { says: "a tenant's settings ask for a larger budget", fact: { ...built, caps: raised }, isAside: true },
+    { says: "the model can't be resolved", fact: { type: "preparation.failed", code: "config_unavailable" } },
+    ...Object.keys(options.inputGuards ?? {}).map(
+      (code): Offer => ({ says: `an input guard blocks (${code})`, fact: { type: "request.blocked", code } }),
+    ),
+  ];
+};
+
+type FailureCode = Fact<"model.failed">["code"];
+
+/** A record, so that a new code can't be left out. */
+const MODEL_FAILURES = Object.keys({
+  provider_unavailable: true,
+  rate_limited: true,
+  model_timeout: true,
+  reply_interrupted: true,
+  reply_cut_off: true,
+  reply_malformed: true,
+  tool_choice_ignored: true,
+  quota_exhausted: true,
+  request_too_large: true,
+  provider_unauthorized: true,
+  provider_rejected: true,
+  call_aborted: true,
+  credit_refused: true,
+  meter_unavailable: true,
+} satisfies Record<FailureCode, true>) as FailureCode[];
+
+export const invocation: Offers = ({ definition: { budget } }, { consulting }) => {
+  const who = consulting === undefined ? "the model" : consulting === ROUTER ? "the router" : `the judge ${consulting}`;
+  const usage = { inputTokens: 1, outputTokens: 1, estimated: false };
+  const cost = (budget.cost ?? 0) > 1 ? 1 : 0;
+  const replied = { type: "model.replied", reply: "reply", usage, cost } as const;
+  return [
+    { says: `${who} replies`, fact: replied },
+    {
+      says: `${who} replies, with the last of the tokens`,
+      fact: { ...replied, usage: { ...usage, outputTokens: budget.tokens } },
+    },
+    ...(budget.cost
+      ? [{ says: `${who} replies, at the last of the cost`, fact: { ...replied, cost: budget.cost } }]
+      : []),
+    ...MODEL_FAILURES.map(
+      (code): Offer => ({
+        says: `the call to ${who} fails (${code})`,
+        fact: { type: "model.failed", code, usage, cost },
+      }),
+    ),
+    ...[1, budget.activeMs].map(
+      (retryAfterMs): Offer => ({
+        says: `the provider of ${who} asks for a wait of ${retryAfterMs} ms`,
+        fact: { type: "model.failed", code: "rate_limited", retryAfterMs, usage, cost },
+      }),
+    ),
+  ];
+};
+
+export const fallback: Offers = () => [
+  { says: "the fallback gives a value", fact: { type: "fallback.produced", value: "fallback's value" } },
+  { says: "the fallback throws", fact: { type: "fallback.failed" } },
+];

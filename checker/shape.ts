@@ -1,0 +1,124 @@
+import type { Call, RunContext, RunRecord } from "../contract/record.ts";
+import { isTerminal } from "../contract/states.ts";
+import { callsOf, isSettled } from "../contract/turn.ts";
+import { isPlanned } from "./offers/calls.ts";
+import { expiresAt } from "./offers/decisions.ts";
+import { waitEndsAt } from "./offers/index.ts";
+import type { Situation } from "./transition.ts";
+import { stageAt, type World } from "./world.ts";
+
+// A shape is a record without its counters, ids, refs and times, and without what nothing will read again.
+// Records of one shape step alike, given the same budget. test/checker/reduction.test.ts holds this file to that.
+
+const bit = (value: unknown): string => (value ? "1" : "0");
+
+function routePart(world: World, { state, context }: RunRecord): string {
+  const { route, triedRoutes = [], policy } = context;
+  const { checks } = stageAt(world, context);
+  const reroutes = policy.rerouteOn?.length || checks.some(({ onFail }) => onFail === "reroute");
+  const mayLeave = reroutes && route?.alternatives && triedRoutes.length < world.definition.budget.reroutes;
+  const isChoosing = !route || state === "admitted" || state === "awaitingClarification";
+  const mayChooseAgain = isChoosing || mayLeave || checks.some(({ onFail }) => onFail === "clarify");
+  const name = mayLeave || state === "routed" ? route?.name : "";
+  return `${name}${bit(mayLeave)}${mayChooseAgain ? triedRoutes.toSorted().join() : ""}`;
+}
+
+function attemptPart({ state, context: { sent, attemptType, consulting, opinions } }: RunRecord): string {
+  const isAhead = state === "admitted" || state === "routed" || state === "prepared" || consulting !== undefined;
+  return `${sent ? (isAhead ? attemptType : "sent") : ""} ${consulting} ${opinions?.map(({ of }) => of).join()}`;
+}
+
+function failurePart({ keepsNames }: World, { state, context }: RunRecord): string {
+  const { failure, origin, policy, fingerprints } = context;
+  const original = origin && (keepsNames ? origin.code : "off");
+  if (!failure || state === "invoking" || state === "awaitingClarification") return `${original}`;
+  const { code, remedy, fingerprint } = failure;
+  const isNamed = !origin && (policy.rerouteOn?.includes(code) || policy.fallback?.on?.includes(code));
+  const isStalled = fingerprint !== undefined && fingerprints?.includes(fingerprint);
+  return `${original} ${keepsNames || isNamed ? code : "failure"} ${state === "recoverable" ? remedy + bit(isStalled) : ""}`;
+}
+
+/** Of times, only their order matters: which has passed, and which comes next. */
+function rankOf(atMs: number, context: RunContext): number {
+  if (atMs <= context.nowMs) return -1;
+  const earlier = [
+    ...(context.requests ?? []).map(expiresAt),
+    ...callsOf(context).map((call) => (isWaitingToRun(call) && call.grant?.expiresAtMs) || Infinity),
+  ];
+  return earlier.filter((other) => other > context.nowMs && other < atMs).length;
+}
+
+const isWaitingToRun = (call: Call): boolean => !isSettled(call) && call.dispatches === undefined;
+
+function requestPart(context: RunContext, callId: string | undefined): string {
+  const request = context.requests?.find((open) => open.callId === callId);
+  if (!request) return "";
+  const { kind, gate, announced, duplicateOf, plan } = request;
+  const rank = rankOf(expiresAt(request), context);
+  return `${kind}${bit(gate.role)}${bit(gate.by)}${bit(announced)}${bit(duplicateOf)}${rank}${plan}`;
+}
+
+function callPart({ keepsNames }: World, context: RunContext, call: Call): string {
+  const { status, risk, gated, idempotent, grant, dispatches = 0, deadlineAtMs = 0 } = call;
+  // Until it has its approval, a call may be screened from the top again, and then its tool's gate matters.
+  const isNamed = keepsNames || status === "proposed" || (gated && !grant);
+  const tool = isNamed ? call.tool : `${bit(risk === "read")}${bit(gated)}${bit(risk !== "read" && idempotent)}`;
+  const granted = grant && isWaitingToRun(call) ? rankOf(grant.expiresAtMs, context) : "";
+  const isRepeated = dispatches > 1 && risk !== "read";
+  const isOverdue = status === "unknown" && deadlineAtMs <= context.nowMs;
+  return `${tool} ${status} ${granted} ${bit(isPlanned(call))}${bit(isRepeated)}${bit(isOverdue)}${requestPart(context, call.id)}`;
+}
+
+/** Settled calls leave only three marks: all repeated, all succeeded, and a gated one did not. */
+function turnPart(world: World, { state, context }: RunRecord): string {
+  const { turn, outputs, screened } = context;
+  const calls = callsOf(context);
+  const isListed = turn !== undefined && turn.reply === undefined && turn.stage === outputs.length && !context.fallback;
+  if (!isListed && state !== "screening" && calls.every(isSettled)) return "";
+  let [part, isBroken, isUniform] = ["", false, true];
+  for (const call of calls) {
+    if (isSettled(call)) {
+      isBroken ||= call.gated === true && call.status !== "succeeded";
+      isUniform &&= isListed
+        ? call.status === "succeeded"
+        : call.repeat === true || call.denial === "earlier_call_failed";
+    } else part += `[${callPart(world, context, call)}${bit(isBroken && call.gated)}]`;
+  }
+  return `${bit(isListed)}${bit(isUniform)}${bit(state === "screening" && screened)}${part}`;
+}
+
+export function shapeOf(world: World, { record, memory }: Situation): string {
+  const { state, context, effect } = record;
+  if (isTerminal(state)) return state;
+  const { policy, outputs, fallback, waivable, degraded, plan, ending } = context;
+  const minds =
+    world.keepsNames || (world.definition.options.fallback?.afterWrites !== true && policy.fallback !== undefined);
+  const endsAtMs = waitEndsAt(record);
+  const flags = [
+    effect,
+    context.package,
+    stageAt(world, context).list && context.reply,
+    fallback,
+    fallback?.value,
+    waivable,
+    degraded,
+    minds && context.wrote,
+    minds && memory.wrote,
+    memory.fellBack,
+    memory.askedForWaiver,
+    endsAtMs !== undefined && endsAtMs <= context.nowMs,
+  ];
+  return [
+    state,
+    outputs.length,
+    flags.reduce((bits: number, flag) => bits * 2 + (flag ? 1 : 0), 0),
+    ending,
+    plan?.calls,
+    world.keepsNames && waivable ? waivable.codes.join() : "",
+    routePart(world, record),
+    attemptPart(record),
+    failurePart(world, record),
+    requestPart(context, undefined),
+    turnPart(world, record),
+  ].join("|");
+}

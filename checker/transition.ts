@@ -1,0 +1,105 @@
+import { type Budget, DAY_MS } from "../contract/budget.ts";
+import type { ControlEvent } from "../contract/control-event.ts";
+import type { RunEvent } from "../contract/events.ts";
+import type { Call, OpenRequest, RunContext, RunRecord } from "../contract/record.ts";
+import { callsOf } from "../contract/turn.ts";
+import { newRecord, step } from "../machines/step.ts";
+import { type Units, unitsSpent } from "./lines.ts";
+import { FAMILIAR, type Offer, REQUESTER, TENANT } from "./offers/offer.ts";
+import { toolNamed, type World } from "./world.ts";
+
+/** What the checker saw happen earlier in the run, so that no invariant has to take the record's word for it. */
+export interface Memory {
+  fellBack?: boolean;
+  askedForWaiver?: boolean;
+  wrote?: boolean;
+  lastAttempt?: string;
+}
+
+export interface Situation {
+  record: RunRecord;
+  memory: Memory;
+}
+
+/** One call of the production `step`, and all that an invariant needs to judge it. */
+export interface Transition {
+  world: World;
+  offer: Offer;
+  event: RunEvent;
+  before: RunRecord;
+  after: RunRecord;
+  memory: Memory;
+  applied: boolean;
+  events: ControlEvent[];
+  /** The events that stand for edges of the chart. */
+  moves: ControlEvent[];
+  spends: Units;
+  /** The calls that a dispatch would now run. */
+  started: Call[];
+  opened: OpenRequest[];
+}
+
+/** Longer than any wait may be, so that a lifetime ends only when an offer says so. */
+const ENDLESS_MS = 1_000_000 * DAY_MS;
+
+export function lifetimeFor({ context }: RunRecord, offer: Offer): number {
+  return offer.endsLifetime ? context.nowMs - context.run.createdAtMs : ENDLESS_MS;
+}
+
+export function firstSituation({ definition: { id, version, policy, budget } }: World): Situation {
+  const run = { id: "run", workflow: id, workflowVersion: version, tenant: TENANT, actor: REQUESTER, salt: "salt" };
+  return { record: newRecord({ ...run, createdAtMs: 0 }, structuredClone(policy), { ...budget }), memory: {} };
+}
+
+export function take(world: World, { record, memory }: Situation, offer: Offer, limits: Budget): Transition {
+  const context: RunContext = { ...record.context, limits };
+  if (offer.recurs) context.fingerprints = [...(context.fingerprints ?? []), FAMILIAR];
+  if (offer.ruledOut) context.ruledOut = [{ callId: offer.ruledOut }];
+  const before = { ...record, context };
+  const { fact, atMs = context.nowMs, effectId, tookMs } = offer;
+  const event = { ...fact, atMs, effectId, tookMs };
+  const { record: after, events, applied } = step(before, event, context.version + 1);
+
+  const isDispatching = after.effect?.actor === "dispatch" && after.effect.id !== before.effect?.id;
+  const isKnown = ({ number }: OpenRequest): boolean => context.requests?.some((old) => old.number === number) === true;
+  return {
+    world,
+    offer,
+    event,
+    before,
+    after,
+    memory,
+    applied,
+    events,
+    moves: events.filter(({ kind }) => kind === "transition"),
+    spends: unitsSpent(world.definition.budget, context.spent, after.context.spent),
+    started: isDispatching ? callsOf(after.context).filter(({ status }) => status === "running") : [],
+    opened: after.context.requests?.filter((request) => !isKnown(request)) ?? [],
+  };
+}
+
+/** Takes an offer under the workflow's own budget. */
+export function takeAsIs(world: World, situation: Situation, offer: Offer): Transition {
+  const limits = { ...world.definition.budget, lifetimeMs: lifetimeFor(situation.record, offer) };
+  return take(world, situation, offer, limits);
+}
+
+export function isWriteCall({ world, before }: Transition, { tool }: Call): boolean {
+  return toolNamed(world, before.context, tool)?.risk !== "read";
+}
+
+export function situationAfter(transition: Transition): Situation {
+  const { after, memory, moves, opened, event } = transition;
+  const isSettling = event.type === "calls.settled" || transition.before.state === "awaitingReconciliation";
+  const wrote =
+    isSettling && callsOf(after.context).some((call) => call.status === "succeeded" && isWriteCall(transition, call));
+  return {
+    record: after,
+    memory: {
+      fellBack: memory.fellBack || moves.some(({ to }) => to === "fallingBack"),
+      askedForWaiver: memory.askedForWaiver || (opened.length > 0 && moves.at(-1)?.from === "recoverable"),
+      wrote: memory.wrote || wrote,
+      lastAttempt: after.context.attempt?.id ?? memory.lastAttempt,
+    },
+  };
+}

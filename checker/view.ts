@@ -1,0 +1,101 @@
+import type { CheckResult } from "../contract/checks.ts";
+import { messageOf } from "../contract/errors.ts";
+import type { EventType } from "../contract/events.ts";
+import type { Risk } from "../contract/record.ts";
+import type { State } from "../contract/states.ts";
+import type { Mark } from "./graph.ts";
+import { failuresOf } from "./invariants/candidate.ts";
+import { approved, callIn, took } from "./invariants/invariant.ts";
+import { COUNTED, type CountedLine } from "./lines.ts";
+import { combinations } from "./offers/offer.ts";
+import type { Transition } from "./transition.ts";
+import { stageAt, toolNamed } from "./world.ts";
+
+/** What one event did to a run. It has no totals: those are in `worstCase`. */
+export interface TransitionView {
+  from: State;
+  to: State;
+  event: EventType;
+  /** The ids of the edges taken, in order. One event can take several. */
+  edges: string[];
+  /** The reason code of the last edge. */
+  reason: string;
+  stage: string;
+  /** The route that this transition takes, if it takes one. */
+  route?: string;
+  /** The codes of the checks that the candidate did not pass. */
+  failedChecks: CheckResult["code"][];
+  /** Set when this transition is a valid approval: by a person, or by the approver's standing policy. */
+  approvedBy?: "person" | "policy";
+  /** The tool calls that start. */
+  calls: { tool: string; risk: Risk; approved: boolean; repeated: boolean }[];
+  /** Whether a write has succeeded earlier in the run. */
+  wrote: boolean;
+  spends: Partial<Record<CountedLine, number>>;
+}
+
+/** Holds only by returning `true`. A string says what is wrong. */
+export type UserInvariant = (transition: TransitionView) => boolean | string;
+
+export function viewOf(transition: Transition): TransitionView {
+  const { world, event, before, after, moves, started, spends, memory } = transition;
+  const isPersonal = event.type === "approval.decided" && event.reviewer !== undefined;
+  return {
+    from: before.state,
+    to: after.state,
+    event: event.type,
+    edges: moves.map((move) => move.transition ?? ""),
+    reason: moves.at(-1)?.reason ?? "",
+    stage: stageAt(world, before.context).name,
+    route: took(transition, "admitted", "routed") ? after.context.route?.name : undefined,
+    failedChecks: failuresOf(transition).map(({ code }) => code),
+    approvedBy: approved(transition) && (isPersonal ? "person" : "policy"),
+    calls: started.map(({ id, tool, risk = "external", grant }) => ({
+      tool,
+      risk,
+      approved: grant !== undefined,
+      repeated: callIn(before, id)?.status === "running",
+    })),
+    wrote: memory.wrote === true,
+    spends: Object.fromEntries(COUNTED.flatMap((line) => (spends[line] ? [[line, spends[line]]] : []))),
+  };
+}
+
+/** One tool stood for its class, so the invariant is asked about every other that could have been in its place. */
+function renamings({ world, before }: Transition, view: TransitionView): TransitionView[] {
+  const choices = view.calls.map((call) =>
+    (toolNamed(world, before.context, call.tool)?.names ?? [call.tool]).map((tool) => ({ ...call, tool })),
+  );
+  return combinations(choices).map((calls) => ({ ...view, calls }));
+}
+
+function objectionOf(invariant: UserInvariant, view: TransitionView): string | undefined {
+  try {
+    const verdict = invariant(view);
+    if (verdict === true) return undefined;
+    const calls = view.calls.map(({ tool }) => tool).join(" and ");
+    return typeof verdict === "string" && verdict ? verdict : `It does not hold${calls && ` when ${calls} runs`}.`;
+  } catch (error) {
+    return `It threw: ${messageOf(error)}`;
+  }
+}
+
+export function userBreaches(invariants: Record<string, UserInvariant>): (transition: Transition) => Mark[] {
+  const named = Object.entries(invariants);
+  const known = new Map<string, Mark[]>();
+  return (transition) => {
+    if (named.length === 0 || transition.offer.void || transition.offer.isAside || !transition.applied) return [];
+    const view = viewOf(transition);
+    const key = JSON.stringify(view);
+    let marks = known.get(key);
+    if (!marks) {
+      const views = renamings(transition, view);
+      marks = named.flatMap(([name, invariant]) => {
+        const message = views.map((renamed) => objectionOf(invariant, renamed)).find(Boolean);
+        return message ? { name, message } : [];
+      });
+      known.set(key, marks);
+    }
+    return marks;
+  };
+}

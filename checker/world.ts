@@ -1,0 +1,88 @@
+import { gateOf } from "../contract/approval.ts";
+import type { Gate, Risk, RunContext } from "../contract/record.ts";
+import type { Caller } from "../contract/scope.ts";
+import { allTools } from "../workflow/config.ts";
+import type { Definition, Stage } from "../workflow/definition.ts";
+
+/** Tools that the chart can't tell apart. The first stands for them all. */
+export interface ToolClass {
+  name: string;
+  names: string[];
+  risk: Risk;
+  gated: boolean;
+  idempotent: boolean;
+  gate: Gate;
+  expiresInMs: number;
+}
+
+/** All that the checker knows of a workflow. None of its functions is called, except `dynamicTools`. */
+export interface World {
+  definition: Definition;
+  /** For each stage, the classes of the tools that it may call. */
+  tools: ToolClass[][];
+  callsPerReply: number;
+  /** A user's invariant can see reason codes and tool names, so states that differ in those are then kept apart. */
+  keepsNames: boolean;
+}
+
+type Tool = Omit<ToolClass, "names">;
+
+/** Another caller may be given other tools, so `dynamicTools` is taken to offer one of each kind. */
+const STAND_INS: Tool[] = (
+  [
+    { name: "(dynamic read)", risk: "read", gated: false, idempotent: false },
+    { name: "(dynamic write)", risk: "external", gated: true, idempotent: false },
+    { name: "(dynamic idempotent write)", risk: "write", gated: true, idempotent: true },
+  ] as const
+).map((tool) => ({ ...tool, ...gateOf({ role: "approver" }) }));
+
+function classesOf(tools: Tool[], traitsOf: (tool: Tool) => unknown[]): ToolClass[] {
+  const classes = new Map<string, ToolClass>();
+  for (const tool of tools) {
+    const traits = JSON.stringify(traitsOf(tool));
+    const known = classes.get(traits);
+    if (known) known.names.push(tool.name);
+    else classes.set(traits, { ...tool, names: [tool.name] });
+  }
+  return [...classes.values()];
+}
+
+export async function worldOf(
+  definition: Definition,
+  { caller, ...settings }: Pick<World, "callsPerReply" | "keepsNames"> & { caller?: Caller },
+): Promise<World> {
+  const registered = await allTools(definition, { ...caller, signal: new AbortController().signal });
+  const known = registered.map(({ name, risk, gated, idempotent = false, approval }) => ({
+    name,
+    risk,
+    gated,
+    idempotent,
+    ...gateOf(approval),
+  }));
+  // A plan's approval covers a call only if both name the same role, so there the role's name matters.
+  const keepsRoles = settings.keepsNames || definition.stages.some(({ list }) => list);
+  const traitsOf = ({ risk, gated, idempotent, gate, expiresInMs }: Tool): unknown[] => [
+    settings.keepsNames ? risk : risk === "read",
+    risk !== "read" && idempotent,
+    gated && [keepsRoles ? gate.role : gate.role !== undefined, gate.by, expiresInMs],
+  ];
+  const standIns = definition.options.dynamicTools ? STAND_INS : [];
+  const tools = definition.stages.map(({ tools: names }) => {
+    const mayBeDynamic = names?.some((name) => !Object.hasOwn(definition.options.tools ?? {}, name)) ?? true;
+    const offered = known.filter(({ name }) => names?.includes(name) ?? true);
+    return classesOf([...offered, ...(mayBeDynamic ? standIns : [])], traitsOf);
+  });
+  return { definition, tools, ...settings };
+}
+
+export function stageAt({ definition: { stages } }: World, { outputs }: RunContext): Stage {
+  return stages[Math.min(outputs.length, stages.length - 1)] ?? stages[0];
+}
+
+export function toolsAt({ tools }: World, { outputs }: RunContext): ToolClass[] {
+  return tools[outputs.length] ?? [];
+}
+
+export function toolNamed(world: World, context: RunContext, name: string): ToolClass | undefined {
+  return toolsAt(world, context).find((tool) => tool.name === name);
+}

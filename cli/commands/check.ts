@@ -1,0 +1,99 @@
+import { type Command, Option } from "commander";
+import type { CheckOptions, CheckReport } from "../../checker/index.ts";
+import { PawlError } from "../../contract/errors.ts";
+import { Catalogue } from "../../runtime/catalogue.ts";
+import { collect, count } from "../arguments.ts";
+import { globalsOf, withHarness } from "../config.ts";
+import { EXIT } from "../exit-codes.ts";
+import { block, bold, dim, type Line, print, printJson, styled, table } from "../output.ts";
+
+interface Options extends Pick<CheckOptions, "callsPerReply" | "maxStates" | "timeoutMs"> {
+  tenant?: string;
+  boundary?: string;
+  allow?: string[];
+  ignore?: string[];
+}
+
+const BOUNDS = ["tokens", "cost", "activeMs", "lifetimeMs"];
+const figure = (amount: number): string => amount.toLocaleString("en");
+
+function linesOf({ workflow, ok, incomplete, states, worstCase, violations, warnings }: CheckReport): Line[] {
+  const verdict = ok ? styled("green", "passed") : styled("red", violations.length > 0 ? "failed" : "not proved");
+  const costs = Object.entries(worstCase).flatMap(([line, most]: [string, number]) =>
+    most > 0 ? [[line, figure(most), dim(BOUNDS.includes(line) ? "the budget's bound" : "")]] : [],
+  );
+  return [
+    [bold(workflow), ": ", verdict, dim(`, ${figure(states)} states`)],
+    ...(incomplete ? [`  ${incomplete}`] : []),
+    ...violations.flatMap(({ invariant, message, counterexample }) => [
+      ["  ", bold(invariant), `: ${message}`],
+      ...block(counterexample, "    "),
+    ]),
+    ...(ok ? ["  The most that one run can spend:", ...table(costs, "    ")] : []),
+    ...warnings.map(({ message }) => ["  ", styled("yellow", "warning"), `: ${message}`]),
+  ];
+}
+
+async function checkBoundary(dir: string, { allow, ignore }: Options, json: boolean): Promise<boolean> {
+  const { scanBoundary } = await import("../../checker/boundary.ts");
+  const { files, violations } = scanBoundary(dir, { allow, ignore });
+  if (files === 0) throw new PawlError("invalid_argument", `${dir} holds no source files, so nothing was checked.`);
+  const ok = violations.length === 0;
+  if (json) printJson({ ok, files, violations });
+  else {
+    const summary = `${figure(files)} scanned, ${violations.length} to look at.`;
+    print(
+      ...violations.map(({ file, line, what }) => [bold(`${file}:${line}`), ` ${what}`]),
+      ok ? `No model call goes round the transport. Files scanned: ${figure(files)}.` : `Files: ${summary}`,
+    );
+  }
+  return ok;
+}
+
+function checkWorkflows(id: string | undefined, options: Options, command: Command): Promise<boolean> {
+  const { tenant, callsPerReply, maxStates, timeoutMs } = options;
+  const { json } = globalsOf(command);
+  return withHarness(command, async ({ workflows }) => {
+    const { checkWorkflow } = await import("../../checker/check.ts");
+    const chosen = id === undefined ? workflows : [{ definition: new Catalogue(workflows).require(id) }];
+    const reports: CheckReport[] = [];
+    for (const { definition } of chosen) {
+      const workflow = { id: definition.id, version: definition.version, definition };
+      const report = await checkWorkflow(workflow, { caller: { tenant }, callsPerReply, maxStates, timeoutMs });
+      if (!json) print(...(reports.length > 0 ? [""] : []), ...linesOf(report));
+      reports.push(report);
+    }
+    const ok = reports.every((report) => report.ok);
+    if (json) printJson({ ok, reports });
+    return ok;
+  });
+}
+
+export function register(program: Command): void {
+  const ofWorkflows = ["tenant", "callsPerReply", "maxStates", "timeoutMs"];
+  program
+    .command("check")
+    .description("prove the guarantees for your workflows, and find the most that a run can spend")
+    .argument("[workflow]", "the workflow's id (default: all)")
+    .option("--tenant <name>", "whose dynamic tools to look at")
+    .option("--calls-per-reply <n>", "the most tool calls of one reply to interleave (default: 2)", count)
+    .option("--max-states <n>", "give up past this many states (default: 100000)", count)
+    .option("--timeout-ms <n>", "give up after this long (default: 120000)", count)
+    .addOption(
+      new Option("--boundary <dir>", "instead, scan source for model calls that go round Pawl").conflicts(ofWorkflows),
+    )
+    .option("--allow <path>", "with --boundary: a file or folder that may call a model", collect)
+    .option("--ignore <path>", "with --boundary: a file or folder to leave unread", collect)
+    .action(async (id: string | undefined, options: Options, command: Command) => {
+      const { boundary, allow, ignore } = options;
+      if (boundary === undefined ? allow || ignore : id !== undefined)
+        throw new PawlError(
+          "invalid_argument",
+          "Give a workflow, or --boundary with its --allow and --ignore. Not both.",
+        );
+      const ok = await (boundary === undefined
+        ? checkWorkflows(id, options, command)
+        : checkBoundary(boundary, options, globalsOf(command).json));
+      if (!ok) process.exitCode = EXIT.error;
+    });
+}

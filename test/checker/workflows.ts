@@ -1,0 +1,98 @@
+import { tool, workflow } from "pawl";
+import { z } from "zod";
+
+// Small workflows that between them use every feature that the chart decides by.
+
+const input = z.string();
+const prompt = (text: string): string => text;
+const output = z.object({ ok: z.boolean() });
+const passes = (): boolean => true;
+
+export const toolOf = (policy: Partial<Parameters<typeof tool>[0]> = {}) =>
+  tool({ input: z.looseObject({}), risk: "read", run: () => "done", ...policy });
+
+export const fallback = {
+  label: "basic",
+  lost: ["detail"],
+  notice: "Less than was asked.",
+  run: () => ({ ok: false }),
+};
+
+export const plain = workflow({ id: "plain", input, prompt });
+
+export const tools = workflow({
+  id: "tools",
+  input,
+  prompt,
+  tools: {
+    lookup: toolOf(),
+    search: toolOf(),
+    refund: toolOf({ risk: "write", idempotent: true, approval: { role: "manager" } }),
+    email: toolOf({ risk: "external" }),
+  },
+});
+
+export const confirmed = workflow({
+  id: "confirmed",
+  input,
+  output,
+  prompt,
+  tools: { erase: toolOf({ risk: "write", approval: { by: "requester" } }) },
+  fallback,
+  reconciliation: { expiresInMs: 5_000 },
+});
+
+export const checked = workflow({
+  id: "checked",
+  input,
+  output,
+  prompt,
+  admission: { not_allowed: passes },
+  requires: { needs_account: passes },
+  inputGuards: { injection: passes },
+  context: () => ({ id: "index", data: [] }),
+  checks: (check) => [
+    check.referential("unknown_source", passes, { onFail: "reprepare" }),
+    check.constraint("bad_total", passes),
+    check.constraint("bad_plan", passes, { onFail: "replan" }),
+    check.constraint("unclear", passes, { onFail: "clarify" }),
+    check.policy("blocked", passes),
+    check.policy("off_topic", passes, { onFail: "repair" }),
+    check.policy("large", passes, { onFail: "review" }),
+    check.policy("legal", passes, { onFail: "transfer", owner: "counsel" }),
+    check.judge("polite", { criteria: "It is polite." }),
+  ],
+  fallback: { ...fallback, on: ["no_progress", "bad_total", "provider_unavailable"] },
+  waiver: { covers: ["bad_total", "polite", "off_topic"] },
+  approval: { role: "controller" },
+  clarification: { expiresInMs: 9_000 },
+  budget: { cost: 100 },
+});
+
+export const routed = workflow({
+  id: "routed",
+  input,
+  prompt,
+  routes: { quick: { when: passes }, thorough: { when: passes }, people: { owner: "desk", when: passes } },
+  router: true,
+  safeRoute: "people",
+  rerouteOn: ["provider_unavailable"],
+  checks: (check) => [check.constraint("too_hard", passes, { onFail: "reroute" })],
+  transfer: { owner: "desk" },
+});
+
+export const planned = workflow({
+  id: "planned",
+  input,
+  tools: {
+    lookup: toolOf(),
+    apply: toolOf({ risk: "write" }),
+    pay: toolOf({ risk: "write", idempotent: true, approval: { role: "finance" } }),
+  },
+  stages: (stages) =>
+    stages.model("plan", { output, prompt, checks: (check) => [check.review()] }).calls("carry_out", () => []),
+  waiver: true,
+  transfer: { owner: "operations" },
+});
+
+export const WORKFLOWS = [plain, tools, confirmed, checked, routed, planned];
