@@ -1,7 +1,7 @@
 import { type Budget, remaining } from "../contract/budget.ts";
 import type { Attempt } from "../contract/meter.ts";
 import type { LanguageModel, ModelRequest, TokenUsage } from "../contract/model.ts";
-import { boundInputTokens, estimateInputTokens } from "../transport/token-estimate.ts";
+import { boundInputTokens, estimateInputTokens, thinkingTokens } from "../transport/token-estimate.ts";
 import type { Job } from "./job.ts";
 
 /** Gives a hold, or a budget that is running low, something to bound. */
@@ -58,11 +58,12 @@ export function allowanceFor(
   if (isCapped && !job.services.price)
     throw new Error("A cost budget needs prices. Give the harness a `price` or a meter that has one.");
   const inputTokens = estimateInputTokens(request);
+  const thinking = thinkingTokens(request);
   const pricedTokens = isCapped ? boundInputTokens(request) : inputTokens;
   const costAt = (outputTokens: number): number =>
-    costOf(job, model, { inputTokens: pricedTokens, outputTokens, estimated: true });
+    costOf(job, model, { inputTokens: pricedTokens, outputTokens: outputTokens + thinking, estimated: true });
 
-  const tokensLeft = Math.max(1, remaining(account, "tokens") - inputTokens);
+  const tokensLeft = Math.max(1, remaining(account, "tokens") - inputTokens - thinking);
   const needsBound = isMetered || isCapped || tokensLeft < LONGEST_REPLY_TOKENS;
   const wanted = request.maxOutputTokens ?? (needsBound ? DEFAULT_OUTPUT_TOKENS : undefined);
   const most = wanted && Math.min(wanted, tokensLeft);

@@ -3,7 +3,7 @@ import type { Fact } from "../contract/events.ts";
 import type { Meter } from "../contract/meter.ts";
 import type { ModelOutcome } from "../contract/model.ts";
 import { type Metered, metered } from "../transport/metering.ts";
-import { boundInputTokens } from "../transport/token-estimate.ts";
+import { boundInputTokens, thinkingTokens } from "../transport/token-estimate.ts";
 import { callModel } from "../transport/transport.ts";
 import { attemptOf, costOf } from "./allowance.ts";
 import type { StoredReply } from "./conversation.ts";
@@ -51,7 +51,11 @@ function send(job: Assignment, { model, request, isProvisional }: ClearedRequest
 function sendMetered(job: Assignment, cleared: ClearedRequest, meter: Meter): Promise<Metered<ModelOutcome>> {
   const { request, model } = cleared;
   const { clock, timeouts } = job.services;
-  const usage = { inputTokens: boundInputTokens(request), outputTokens: request.maxOutputTokens ?? 0, estimated: true };
+  const usage = {
+    inputTokens: boundInputTokens(request),
+    outputTokens: (request.maxOutputTokens ?? 0) + thinkingTokens(request),
+    estimated: true,
+  };
   const expiresAtMs = clock.now() + timeouts.codeMs + timeoutOf(job) + SETTLING_MS;
   const patient: Meter = {
     reserve: (hold) => within(job, () => meter.reserve(hold)),

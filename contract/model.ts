@@ -118,7 +118,7 @@ export interface ModelFailure {
   retryAfterMs?: number;
 }
 
-/** `usage` is what the attempt cost, all its retries included. A provider's definite refusal costs nothing. */
+/** `usage` is what the attempt cost. A provider's definite refusal costs nothing. */
 export type ModelOutcome = { usage: TokenUsage } & (
   | { ok: true; reply: ModelReply }
   | { ok: false; failure: ModelFailure }

@@ -53,6 +53,11 @@ export class Drive {
         const isCurrent = mustCommit || !effect ? await this.#commit() : await this.#perform(effect);
         if (!isCurrent && !(await this.#catchUp())) return undefined;
       }
+    } catch (error) {
+      // The reply may be lost with the commit, but it was paid for.
+      const charges = this.#cause?.charges ?? [];
+      if (charges.length > 0) await settleCharges(this.#journal.core, this.#journal.record.context.run, charges);
+      throw error;
     } finally {
       this.#tenure.end();
       const { core, payloads } = this.#journal;

@@ -93,3 +93,10 @@ function jsonBytes(value: unknown): number {
 function fileBytes(data: FileData): number {
   return typeof data === "string" || data instanceof URL ? Buffer.byteLength(String(data)) : data.byteLength;
 }
+
+/** The thinking that Anthropic's and Bedrock's packages allow on top of `maxOutputTokens`. */
+export function thinkingTokens({ providerOptions }: ModelRequest): number {
+  const settings = providerOptions?.anthropic?.thinking ?? providerOptions?.bedrock?.reasoningConfig;
+  const { budgetTokens } = (settings ?? {}) as { budgetTokens?: unknown };
+  return typeof budgetTokens === "number" ? budgetTokens : 0;
+}

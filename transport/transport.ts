@@ -12,7 +12,7 @@ import { type Draft, takeResult, takeStream } from "./draft.ts";
 import type { SpecModel } from "./model-spec.ts";
 import { scrub } from "./provider-words.ts";
 import { conclude } from "./reply.ts";
-import { addUsage, NO_USAGE, usageOf } from "./usage.ts";
+import { NO_USAGE, usageOf } from "./usage.ts";
 
 export interface CallOptions {
   clock: Clock;
@@ -38,7 +38,6 @@ export function callModel(model: LanguageModel, request: ModelRequest, options: 
   return new Promise((resolve) => {
     const deadlineAtMs = clock.now() + timeoutMs;
     const controller = new AbortController();
-    let spent = NO_USAGE;
     let inFlight: Draft | undefined;
 
     const finish = (outcome: ModelOutcome): void => {
@@ -47,7 +46,7 @@ export function callModel(model: LanguageModel, request: ModelRequest, options: 
       resolve(outcome);
     };
     const giveUp = (failure: ModelFailure): void => {
-      const usage = inFlight ? addUsage(spent, usageOf(inFlight.usage, request, inFlight.bytes)) : spent;
+      const usage = inFlight ? usageOf(inFlight.usage, request, inFlight.bytes) : NO_USAGE;
       finish({ ok: false, failure, usage });
       controller.abort();
     };
@@ -63,10 +62,10 @@ export function callModel(model: LanguageModel, request: ModelRequest, options: 
         inFlight = draft;
         const outcome = await requestOnce(model, request, draft, options, controller.signal);
         inFlight = undefined;
-        spent = addUsage(spent, outcome.usage);
-        // Text that was shown can't be taken back, so a second reply would run on from the first.
-        const waitMs = attempt < attempts && !draft.shown ? waitBeforeRetry(outcome, attempt) : Infinity;
-        if (clock.now() + waitMs >= deadlineAtMs) return finish({ ...outcome, usage: spent });
+        // A hold and a budget's allowance cover one paid request. Another is the chart's to decide on, as a replay.
+        const wasFree = !draft.shown && outcome.usage.inputTokens + outcome.usage.outputTokens === 0;
+        const waitMs = attempt < attempts && wasFree ? waitBeforeRetry(outcome, attempt) : Infinity;
+        if (clock.now() + waitMs >= deadlineAtMs) return finish(outcome);
         await pause(clock, waitMs, controller.signal);
       }
     };
@@ -74,7 +73,7 @@ export function callModel(model: LanguageModel, request: ModelRequest, options: 
       finish({
         ok: false,
         failure: { code: "provider_rejected", message: "The request is not valid JSON data." },
-        usage: spent,
+        usage: NO_USAGE,
       }),
     );
   });

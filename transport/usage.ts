@@ -4,14 +4,6 @@ import { BYTES_PER_TOKEN, estimateInputTokens } from "./token-estimate.ts";
 
 export const NO_USAGE: TokenUsage = Object.freeze({ inputTokens: 0, outputTokens: 0, estimated: false });
 
-export function addUsage(a: TokenUsage, b: TokenUsage): TokenUsage {
-  return {
-    inputTokens: a.inputTokens + b.inputTokens,
-    outputTokens: a.outputTokens + b.outputTokens,
-    estimated: a.estimated || b.estimated,
-  };
-}
-
 /** The provider's figures where it gave any. Some say 0 when they don't know, so 0 counts only if it can be true. */
 export function usageOf(reported: SpecUsage | undefined, request: ModelRequest, outputBytes: number): TokenUsage {
   const input = figure(reported?.inputTokens?.total);
