@@ -64,3 +64,14 @@ export function jsonSchemaOf(schema: Schema): JsonSchema | undefined {
   const libraryOptions = { unrepresentable: "any", override: datesAsText };
   return schema["~standard"].jsonSchema?.input({ target: "draft-07", libraryOptions });
 }
+
+/** What an approval binds of a schema. A computed default differs in each process, and its value is bound anyway. */
+export function withoutDefaults(schema: JsonSchema | undefined): unknown {
+  const fieldMaps = new Set<unknown>();
+  function keep(this: unknown, key: string, value: unknown): unknown {
+    if (fieldMaps.has(this)) return value;
+    if (key === "properties") fieldMaps.add(value);
+    return key === "default" ? undefined : value;
+  }
+  return schema && JSON.parse(JSON.stringify(schema, keep));
+}

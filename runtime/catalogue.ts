@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { PawlError } from "../contract/errors.ts";
 import type { RunContext } from "../contract/record.ts";
 import type { Definition, Workflow } from "../workflow/definition.ts";
+import { codeMistake } from "../workflow/mistakes.ts";
 
 /** The workflows that a harness can run, by id and version. */
 export class Catalogue {
@@ -28,7 +29,8 @@ export class Catalogue {
       typeof wanted === "string" ? this.#find(wanted) : this.workflows.find((workflow) => workflow === wanted);
     if (found) return found.definition;
     const known = [...new Set(this.workflows.map(({ id }) => id))].join(", ") || "none";
-    const name = JSON.stringify(typeof wanted === "string" ? wanted.slice(0, 100) : wanted?.id);
+    const id = typeof wanted === "string" ? wanted : wanted?.id;
+    const name = codeMistake(id) ? "by that name" : `"${id}"`;
     throw new PawlError(
       "unknown_workflow",
       `The workflow ${name} is not registered. Add it to the harness's \`workflows\` (now: ${known}).`,

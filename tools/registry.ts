@@ -1,6 +1,7 @@
 import { DEFAULT_ROLE } from "../contract/approval.ts";
 import { identityOf, shortHash } from "../contract/digest.ts";
 import { PawlError } from "../contract/errors.ts";
+import { withoutDefaults } from "../contract/schema.ts";
 import { type Adapter, adapt } from "./adapters.ts";
 import { type AnyTool, isSdkTool, policyMistake, type Risks, shapeMistake, type ToolPolicy } from "./tool.ts";
 
@@ -62,7 +63,7 @@ export async function register(
     gated,
     thirdParty,
     timeoutMs: policy.timeoutMs ?? DEFAULT_TIMEOUT_MS,
-    identity: identityOf({ name, version, schema: adapter.inputSchema, rules }),
+    identity: identityOf({ name, version, schema: withoutDefaults(adapter.inputSchema), rules }),
   };
 }
 

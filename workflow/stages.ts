@@ -2,7 +2,7 @@ import { approvalMistake } from "../contract/approval.ts";
 import { durationMistake } from "../contract/budget.ts";
 import { DISPOSITIONS, type Disposition, isBinding, LAYERS } from "../contract/checks.ts";
 import { identityOf } from "../contract/digest.ts";
-import { isSchema, jsonSchemaOf } from "../contract/schema.ts";
+import { isSchema, jsonSchemaOf, withoutDefaults } from "../contract/schema.ts";
 import { unknownKey } from "../contract/options.ts";
 import { type Check, checkBuilder } from "./checks.ts";
 import { type Acceptance, DEFAULT_ROUTE, type NamedRoute, type SettledCheck, type Stage } from "./definition.ts";
@@ -74,7 +74,12 @@ export function acceptanceOf(
   const ordered = checks.toSorted((a, b) => rank(a) - rank(b));
   const jsonSchema = output && jsonSchemaOf(output);
   const rules = ordered.map(({ code, layer, onFail, version }) => ({ code, layer, onFail, version }));
-  const identity = identityOf({ jsonSchema, rules, role: approval?.role, by: approval?.by });
+  const identity = identityOf({
+    jsonSchema: withoutDefaults(jsonSchema),
+    rules,
+    role: approval?.role,
+    by: approval?.by,
+  });
   return { output, jsonSchema, checks: ordered, approval, identity };
 }
 
