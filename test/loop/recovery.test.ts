@@ -39,6 +39,11 @@ describe("replay", () => {
     expect((await running).status).toBe("accepted");
   });
 
+  test("is not waited for if Retry-After is longer than the run has left", async () => {
+    const result = await rig(counting(), [reply.httpError(429, { headers: { "Retry-After": "3600" } })]).run();
+    expect(result).toMatchObject({ status: "failed", reason: { code: "rate_limited", exhausted: "activeMs" } });
+  });
+
   test("follows a timeout", async () => {
     const { run, model, skipAhead } = rig(counting(), [reply.hang(), ...counts(2)]);
     expect(await skipAhead(run())).toMatchObject({ status: "accepted", usage: { activeMs: 120_000 } });

@@ -49,12 +49,12 @@ expectTypeOf(await harness.run("book", 1)).toEqualTypeOf<Result>();
 
 // Only an accepted result has a value.
 // @ts-expect-error The status has not been looked at.
-void booked.value;
+console.log(booked.value);
 // @ts-expect-error A degraded result has `partial` instead.
-if (booked.status === "degraded") void booked.value;
+if (booked.status === "degraded") console.log(booked.value);
 // @ts-expect-error Only `get` can say this.
-void (booked.status === "running");
-void ((await harness.get(booked.runId)).status === "running");
+console.log(booked.status === "running");
+console.log((await harness.get(booked.runId)).status === "running");
 if (booked.status === "waiting" && booked.on === "clarification") expectTypeOf(booked.question).toBeString();
 
 // With no schema the value is text.
