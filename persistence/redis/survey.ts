@@ -25,6 +25,10 @@ export async function survey(server: Redis, { allowVolatile, inCluster }: Expect
     throw unsafe("doesn't allow INFO, so its settings can't be checked. Grant this user +info.");
   const info = (name: string) => new RegExp(`^${name}:(.*)$`, "m").exec(report)?.[1];
 
+  // While it loads its append-only file, a server reports that file as off.
+  if (info("loading") === "1") {
+    throw new PawlError("store_unavailable", `Redis at ${addressOf(server)} is still loading its data. Try again.`);
+  }
   if (Number.parseInt(info("redis_version") ?? "") < 7) throw unsafe("is older than version 7. Upgrade it.");
   if (info("role") === "slave") {
     throw new PawlError("store_unavailable", `Redis at ${addressOf(server)} is a replica. Connect to its master.`);
