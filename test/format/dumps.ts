@@ -1,0 +1,62 @@
+// A store's whole contents as text, with one row or one field to a line, and the way back. None of it uses Pawl.
+
+import { Redis } from "ioredis";
+import Database from "libsql";
+
+const sqlOf = (value: unknown): string =>
+  typeof value === "string" ? `'${value.replaceAll("'", "''")}'` : value === null ? "NULL" : `${value as number}`;
+
+export function dumpSqlite(path: string): string {
+  const database = new Database(path);
+  const rowsOf = (sql: string) => database.prepare(sql).raw().all() as unknown[][];
+  const schema = rowsOf("SELECT type, name, sql FROM sqlite_master WHERE sql IS NOT NULL ORDER BY rowid") as string[][];
+  const inserts = schema
+    .filter(([type]) => type === "table")
+    .flatMap(([, name]) =>
+      rowsOf(`SELECT * FROM ${name}`).map((row) => `INSERT INTO ${name} VALUES (${row.map(sqlOf).join(", ")})`),
+    );
+  database.close();
+  return [...schema.map(([, , sql]) => sql), ...inserts].map((statement) => `${statement};\n`).join("");
+}
+
+export function restoreSqlite(path: string, dump: string): void {
+  const database = new Database(path);
+  database.exec(`BEGIN;\n${dump}COMMIT;`);
+  database.close();
+}
+
+const pairsOf = (flat: string[]): string[][] => flat.flatMap((first, at) => (at % 2 ? [] : [[first, flat[at + 1]!]]));
+
+/** For each type of key, the commands that would make it again, less the key. */
+const COMMANDS: Record<string, (client: Redis, key: string) => Promise<string[][]>> = {
+  hash: async (client, key) =>
+    Object.entries(await client.hgetall(key))
+      .sort(([a], [b]) => (a < b ? -1 : 1))
+      .map((pair) => ["HSET", ...pair]),
+  list: async (client, key) => (await client.lrange(key, 0, -1)).map((item) => ["RPUSH", item]),
+  zset: async (client, key) =>
+    pairsOf((await client.call("ZRANGE", key, 0, -1, "WITHSCORES")) as string[]).map(([member, score]) => [
+      "ZADD",
+      score!,
+      member!,
+    ]),
+};
+
+/** One command to a line, as a JSON list. Keys lose their prefix. */
+export async function dumpRedis(url: string, prefix: string): Promise<string> {
+  const client = new Redis(url, { protocol: 2 });
+  const lines: string[] = [];
+  for (const key of (await client.keys(`${prefix}:*`)).sort()) {
+    for (const [command, ...args] of await COMMANDS[await client.type(key)]!(client, key))
+      lines.push(`${JSON.stringify([command, key.slice(prefix.length + 1), ...args])}\n`);
+  }
+  client.disconnect();
+  return lines.join("");
+}
+
+export async function restoreRedis(url: string, prefix: string, dump: string): Promise<void> {
+  const client = new Redis(url);
+  const commands: string[][] = dump.split("\n").flatMap((line) => (line.trim() ? [JSON.parse(line)] : []));
+  await Promise.all(commands.map(([command, key, ...args]) => client.call(command!, `${prefix}:${key}`, ...args)));
+  client.disconnect();
+}
