@@ -33,6 +33,7 @@ export const STRUCTURAL_CHECKS = {
   empty_reply: { layer: "structural", onFail: "regenerate" },
   invalid_json: { layer: "structural", onFail: "repair" },
   schema_mismatch: { layer: "structural", onFail: "repair" },
+  unexpected_calls: { layer: "structural", onFail: "repair" },
   plan_blocked: { layer: "admissibility", onFail: "repair" },
   calls_incomplete: { layer: "completion", onFail: "degrade" },
 } as const;

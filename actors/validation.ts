@@ -123,6 +123,10 @@ export const validation: Actor = async (job) => {
   if (isCallsStage(context)) return check(job, acceptance, await readCalls(job));
 
   const reply = await payloads.get<StoredReply>(context.reply ?? "");
+  const { tools, dynamicTools } = job.definition.options;
+  // As tool turns, made-up calls could go on until the model calls ran out.
+  if (!tools && !dynamicTools && toolCallsOf(reply).length > 0)
+    return check(job, acceptance, malformed("unexpected_calls"));
   const calls = toolCallsOf(reply).map(({ toolCallId, toolName, input }) => ({
     toolCallId,
     tool: toolName,

@@ -53,6 +53,7 @@ export const FAILURES = {
   invalid_json: "The reply holds no single, complete JSON value.",
   schema_mismatch: "The reply does not match the output schema.",
   empty_reply: "The reply is empty.",
+  unexpected_calls: "The reply calls a tool, and this workflow has none. Answer without one.",
   plan_blocked: "The plan leads to a call that could never run.",
   calls_incomplete: "A planned call was denied or failed.",
   budget_exhausted: "The run's budget is spent.",
