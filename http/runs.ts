@@ -19,14 +19,13 @@ export const startRun = endpoint({
   body: z.strictObject({
     input: z.unknown(),
     wait: z.boolean().optional().describe("Answer once the run ends or waits."),
-    stream: z.boolean().optional().describe("Keep provisional text for the run's stream."),
     supersedes: nameSchema.optional().describe("A run that this one replaces."),
   }),
   responses: {
     200: ["With `wait`: the run has ended, or waits", runSchema],
     202: ["The run is stored", z.object({ runId: z.string() })],
   },
-  async handle(visit, { path, headers, body: { input, wait, stream, supersedes } }) {
+  async handle(visit, { path, headers, body: { input, wait, supersedes } }) {
     const { client, detail, signal, settings } = visit;
     const workflow = exposedWorkflow(visit, path.workflow);
     await assertInput(workflow, input);
@@ -34,7 +33,6 @@ export const startRun = endpoint({
     const { runId } = await client.start(workflow.id, input, {
       // Prefixed, so that a caller can't take a key that the host's own code will use on their behalf.
       key: key && `http:${key}`,
-      stream,
       supersedes: supersedes && (await exposedRun(visit, supersedes)),
     });
     const location = `${settings.basePath}/runs/${runId}`;

@@ -19,6 +19,7 @@ const texts = z.array(z.string());
 
 export const runSchema = z.object({
   runId: z.string(),
+  workflow: z.string(),
   status: z.enum(RUN_STATUSES),
   value: z.unknown().optional().describe("Only when accepted."),
   partial: z.unknown().optional().describe("Only when degraded."),

@@ -38,7 +38,7 @@ export class Chat extends AbstractChat<Message> {
         fetch: (...request) => (traffic.requests++, fetch(...request)),
       }),
       sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses,
-      onFinish: () => void traffic.finished++,
+      onFinish: () => traffic.finished++,
     });
     this.traffic = traffic;
   }

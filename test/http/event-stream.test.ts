@@ -28,8 +28,8 @@ async function read(frames: AsyncGenerator<Frame>, until?: string) {
 
 async function speaking(options: Parameters<typeof site>[0] = {}) {
   const { model, call } = pacedModel();
-  const shop = await site({ ...options, harness: { model, ...options.harness } });
-  const { runId } = (await shop.send("user", "/workflows/support/runs", { input: "Hi", stream: true })).body;
+  const shop = await site({ ...options, workflow: { stream: true }, harness: { model, ...options.harness } });
+  const { runId } = (await shop.send("user", "/workflows/support/runs", { input: "Hi" })).body;
   return { ...shop, runId, path: `/runs/${runId}/stream`, call: await call() };
 }
 

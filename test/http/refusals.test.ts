@@ -123,9 +123,9 @@ describe.each(Object.entries(RULES))("%s", (id, [entitled, wrongRole, otherTenan
   });
 });
 
-test("a body can't name the tenant, the actor, the roles or the reviewer", async () => {
+test("a body can't name the tenant, the actor, the roles or the reviewer, or ask for unchecked text", async () => {
   const { expectAnswer, calls } = await scene();
-  for (const claim of [{ tenant: "globex" }, { actor: "admin" }, { roles: ["admin"] }])
+  for (const claim of [{ tenant: "globex" }, { actor: "admin" }, { roles: ["admin"] }, { stream: true }])
     await expectAnswer(400, "user", "/workflows/support/runs", { input: "Hi", ...claim });
   const [path, decision] = calls.decide!;
   await expectAnswer(400, "user", path, { ...decision, reviewer: { id: "manager", roles: ["manager"] } });

@@ -12,7 +12,7 @@ export interface PacedCall {
 export function pacedModel() {
   const slots: { promise: Promise<PacedCall>; fill(call: PacedCall): void }[] = [];
   const slot = (index: number) => {
-    let fill = (_: PacedCall) => {};
+    let fill!: (call: PacedCall) => void;
     return (slots[index] ??= { promise: new Promise((resolve) => (fill = resolve)), fill });
   };
   let count = 0;
