@@ -1,0 +1,136 @@
+// The application that wrote the fixtures, and that resumes them. A run's input names the specimen that it is to be.
+// Every later release resumes the old fixtures with this workflow, so its version, stages and tools must stay as they are.
+
+import { createHarness, type HarnessOptions, type Store, tool, workflow } from "pawl";
+import { creditLedger } from "pawl/credits";
+import { type ManualClock, reply, type ScriptStep, scriptedModel } from "pawl/testing";
+import { z } from "zod";
+
+export const TENANT = "acme";
+export const WRITTEN_AT_MS = Date.UTC(2030, 0, 1);
+
+/** By name: the state that it is stored in, and the status that it has at its end. */
+export const SPECIMENS = {
+  offered: ["admitted", "accepted"],
+  slowPrompt: ["routed", "accepted"],
+  slowGuard: ["prepared", "accepted"],
+  slowModel: ["invoking", "accepted"],
+  slowCheck: ["validating", "accepted"],
+  backoff: ["recoverable", "accepted"],
+  slowFallback: ["fallingBack", "degraded"],
+  slowGuardrail: ["screening", "accepted"],
+  slowWrite: ["dispatching", "accepted"],
+  question: ["awaitingClarification", "accepted"],
+  slowApprover: ["awaitingApproval", "accepted"],
+  review: ["awaitingApproval", "accepted"],
+  gatedWrite: ["awaitingApproval", "accepted"],
+  unknownWrite: ["awaitingReconciliation", "accepted"],
+  streamed: ["accepted", "accepted"],
+  finishedWrite: ["accepted", "accepted"],
+  payloadsErased: ["accepted", "accepted"],
+  fellBack: ["degraded", "degraded"],
+  forbidden: ["rejected", "rejected"],
+  unauthorised: ["failed", "failed"],
+  cancelled: ["cancelled", "cancelled"],
+  handedOver: ["transferred", "transferred"],
+} as const;
+
+export type Name = keyof typeof SPECIMENS;
+
+const WRITERS = ["slowGuardrail", "slowWrite", "gatedWrite", "unknownWrite", "finishedWrite"];
+const ANSWER = { text: "Grüße, 'quoted'\n🙂", at: "2030-01-01T00:00:00.000Z" };
+
+/** While `isWriting`, each slow specimen stops for good at its own place, as if its worker had died there. */
+export function openSpecimens(
+  store: Store,
+  clock: ManualClock,
+  isWriting: boolean,
+  more: Partial<HarnessOptions> = {},
+) {
+  const writes: string[] = [];
+  const stopped = new Set<string>();
+  const stall = async (name: unknown, at: Name): Promise<true> =>
+    isWriting && name === at ? (stopped.add(at), new Promise(() => {})) : true;
+
+  const specimen = workflow({
+    id: "specimen",
+    input: z.string(),
+    output: z.object({ text: z.string(), at: z.iso.datetime().transform((text) => new Date(text)) }),
+    requires: { unclear: (name, { answers }) => name !== "question" || answers.length > 0 || "Which one?" },
+    prompt: (name) => stall(name, "slowPrompt").then(() => name),
+    inputGuards: { unsafe: ({ text }) => stall(/slowGuard\b/.exec(text)?.[0], "slowGuard") },
+    checks: (check) => [
+      check.constraint("slow", (_, { input }) => stall(input, "slowCheck")),
+      check.policy("forbidden", (_, { input }) => input !== "forbidden"),
+      check.policy("delicate", (_, { input }) => input !== "handedOver", { onFail: "transfer", owner: "support" }),
+      check.policy("large", (_, { input }) => !["review", "slowApprover", "cancelled"].includes(input), {
+        onFail: "review",
+      }),
+    ],
+    tools: {
+      pay: tool({
+        input: z.object({ name: z.string() }),
+        risk: "write",
+        async run({ name }) {
+          writes.push(name);
+          if (name === "unknownWrite") throw new Error("The connection was cut.");
+          return stall(name, "slowWrite").then(() => "paid");
+        },
+      }),
+    },
+    guardrails: { before: { slow: ({ args }) => stall((args as { name: string }).name, "slowGuardrail") } },
+    fallback: {
+      label: "canned",
+      lost: ["detail"],
+      notice: "This is a standard answer.",
+      on: ["reply_cut_off"],
+      run: ({ input }) => stall(input, "slowFallback").then(() => ANSWER),
+    },
+  });
+
+  const model = scriptedModel(async ({ prompt, text }): Promise<ScriptStep> => {
+    const name = Object.keys(SPECIMENS).find((each) => new RegExp(`^${each}$`, "m").test(text))!;
+    await stall(name, "slowModel");
+    if (name === "backoff" && isWriting) return reply.httpError(503);
+    if (name === "unauthorised") return reply.httpError(401);
+    if (name === "slowFallback" || name === "fellBack") return reply.cutOff();
+    const hasResult = prompt.some(({ role }) => role === "tool");
+    return WRITERS.includes(name) && !hasResult ? reply.call("pay", { name }) : reply.json(ANSWER);
+  });
+
+  const ledger = creditLedger(store, { price: (usage) => usage.inputTokens + usage.outputTokens, clock });
+  const harness = createHarness({
+    workflows: [specimen],
+    model,
+    store,
+    clock,
+    meter: ledger,
+    approver: ({ runId }) => stall(runId === slowApproverId && "slowApprover", "slowApprover").then(() => "pending"),
+    ...more,
+  });
+  let slowApproverId: string | undefined;
+
+  async function start(name: Name): Promise<string> {
+    const options = { key: name, tenant: TENANT, actor: "ada", stream: name === "streamed" };
+    const { runId } = await harness.start(specimen, name, options);
+    if (name === "slowApprover") slowApproverId = runId;
+    return runId;
+  }
+
+  async function approve(runId: string): Promise<string> {
+    const [request] = await harness.approvals.list({ runId });
+    const reviewer = { id: "bo", roles: ["approver"], tenant: TENANT };
+    return harness.approvals.decide(request!.id, { digest: request!.digest, reviewer, decision: "approve" });
+  }
+
+  /** What a user can read of a run, as JSON. */
+  async function read(runId: string) {
+    const view = await harness.get(runId).catch(({ code }: { code: string }) => ({ error: code }));
+    const history = (await harness.history(runId)).map((event) =>
+      [event.version, event.from, event.trigger, event.to, event.reason, event.at].join(" "),
+    );
+    return JSON.parse(JSON.stringify({ runId, view, history }));
+  }
+
+  return { harness, ledger, writes, stopped, start, approve, read };
+}
