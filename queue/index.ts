@@ -83,7 +83,9 @@ export function bullmqQueue(urlOrClient: string | Redis | Cluster, options: Bull
       });
       return runIds.filter((_, at) => !found[at]);
     },
-    withdraw: (runId) => call(async (jobs) => void (await jobs.remove(jobIdOf(runId)))),
+    async withdraw(runId) {
+      await call((jobs) => jobs.remove(jobIdOf(runId)));
+    },
     take: (given) => take(open(), given),
     async close() {
       isClosed = true;

@@ -1,0 +1,15 @@
+import { appendFileSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+
+/** Something that the world outside Pawl saw. */
+export type Effect = { kind: "model"; order: number } | { kind: "write"; order: number; key: string };
+
+/** One small write to a file of this process's own, which a SIGKILL can't undo. */
+export function logEffect(dir: string, effect: Effect): void {
+  appendFileSync(join(dir, `${process.pid}.log`), `${JSON.stringify(effect)}\n`);
+}
+
+export function readEffects(dir: string): Effect[] {
+  const lines = readdirSync(dir).flatMap((name) => readFileSync(join(dir, name), "utf8").split("\n").slice(0, -1));
+  return lines.map((line) => JSON.parse(line));
+}

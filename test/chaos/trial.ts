@@ -1,0 +1,164 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import PQueue from "p-queue";
+import { PawlError } from "pawl";
+import { type AttemptEntry, creditLedger } from "pawl/credits";
+import type { StoreDescription } from "../support/store-description.ts";
+import { readEffects } from "./effects.ts";
+import { isRefused, openShop, price, type Shop, TENANTS, tenantOf } from "./shop.ts";
+import { type Books, judge } from "./verdict.ts";
+import { startWorkers, type Workers } from "./workers.ts";
+
+export interface Trial {
+  where: StoreDescription;
+  runs: number;
+  /** One fault strikes during each batch. */
+  batch: number;
+  workers: number;
+  timeoutMs: number;
+  strike(round: number, workers: Workers): Promise<void>;
+  onProgress?(started: number): void;
+}
+
+const GRANT = 1_000_000_000;
+const AT_ONCE = 16;
+/** What faults are expected to cause. Any other error that a worker reports fails the trial. */
+const EXPECTED = /unavailable|was not confirmed|could not confirm|is a replica/i;
+
+const each = <T, R>(items: T[], work: (item: T) => Promise<R>): Promise<R[]> =>
+  new PQueue({ concurrency: AT_ONCE }).addAll(items.map((item) => () => work(item)));
+
+/** Everything that people and their applications do: start runs, decide, reconcile, and try again after an error. */
+class Office {
+  readonly runIds: string[] = [];
+  reconciled = 0;
+  readonly #shop: Shop;
+  readonly #effectsDir: string;
+  readonly #signal: AbortSignal;
+
+  constructor(shop: Shop, effectsDir: string, signal: AbortSignal) {
+    [this.#shop, this.#effectsDir, this.#signal] = [shop, effectsDir, signal];
+  }
+
+  async insist<T>(call: () => Promise<T>): Promise<T> {
+    for (;;) {
+      try {
+        return await call();
+      } catch (error) {
+        if (!(error instanceof PawlError) || error.code !== "store_unavailable" || this.#signal.aborted) throw error;
+        await sleep(200);
+      }
+    }
+  }
+
+  async start(order: number): Promise<void> {
+    const { harness, refund } = this.#shop;
+    const options = { key: `order-${order}`, tenant: tenantOf(order), actor: "customer" };
+    this.runIds[order] = (await this.insist(() => harness.start(refund, order, options))).runId;
+  }
+
+  /** Deals with whatever waits for a person, and says how many runs are live. */
+  async attend(): Promise<number> {
+    const { harness } = this.#shop;
+    const list = (status: "running" | "waiting") => this.insist(() => harness.runs.list({ status, limit: 1_000 }));
+    const running = await list("running");
+    const waiting = await list("waiting");
+    const requests = await this.insist(() => harness.approvals.list({ limit: 1_000 }));
+    await each(requests, ({ id, digest, args, tenant }) => {
+      const decision = isRefused((args as { order: number }).order) ? "reject" : "approve";
+      const reviewer = { id: "manager", roles: ["manager"], tenant };
+      return this.insist(() => harness.approvals.decide(id, { digest, reviewer, decision }));
+    });
+    const asked = new Set(requests.map(({ runId }) => runId));
+    await each(
+      waiting.filter(({ runId }) => !asked.has(runId)),
+      ({ runId }) => this.insist(() => this.#reconcile(runId)),
+    );
+    return running.length + waiting.length;
+  }
+
+  /** The operator looks at the bank's own records, once the tool can no longer be at work. */
+  async #reconcile(runId: string): Promise<void> {
+    const { harness } = this.#shop;
+    const [write] = (await harness.get(runId)).unknownWrites;
+    if (!write || Date.parse(write.deadlineAt) > Date.now()) return;
+    const { order } = write.args as { order: number };
+    const happened = readEffects(this.#effectsDir).some((effect) => effect.kind === "write" && effect.order === order);
+    const finding = { callId: write.callId, happened, output: happened ? "Payment sent" : undefined };
+    if ((await harness.reconcile(runId, finding)) === "recorded") this.reconciled += 1;
+  }
+
+  async attendUntil(isDone: (live: number) => boolean | Promise<boolean>): Promise<void> {
+    while (!this.#signal.aborted && !(await isDone(await this.attend()))) await sleep(100);
+  }
+
+  async books(): Promise<Books> {
+    const { harness, store } = this.#shop;
+    // A hold whose worker died before the call stays until it expires, which is minutes away.
+    const ledger = creditLedger(store, { price, clock: { now: () => Date.now() + 3_600_000 } });
+    const unlessLost = (error: PawlError) => (error.code === "run_not_found" ? undefined : Promise.reject(error));
+    const runs = await each(this.runIds, (runId) => this.insist(() => harness.get(runId).catch(unlessLost)));
+    const accounts = await each(TENANTS, async (tenant) => {
+      const attempts: AttemptEntry[] = [];
+      for (let after: string | undefined, isLast = false; !isLast; ) {
+        const page = await this.insist(() => ledger.entries(tenant, { limit: 1_000, after }));
+        attempts.push(...page.filter((entry) => entry.kind === "attempt"));
+        [after, isLast] = [page.at(-1)?.cursor, page.length < 1_000];
+      }
+      return { tenant, granted: GRANT, ...(await this.insist(() => ledger.balance(tenant))), attempts };
+    });
+    return { runs, accounts };
+  }
+}
+
+/** Drives runs through worker processes while faults strike, and gives what is wrong afterwards. */
+export async function runTrial(trial: Trial) {
+  const effectsDir = mkdtempSync(join(tmpdir(), "pawl-chaos-"));
+  const settings = { where: trial.where, effectsDir };
+  const errors: string[] = [];
+  const shop = openShop(settings, ({ message }) => errors.push(message));
+  const workers = await startWorkers(trial.workers, settings, (message) => errors.push(message));
+  const timeUp = AbortSignal.timeout(trial.timeoutMs);
+  const office = new Office(shop, effectsDir, timeUp);
+  try {
+    await each(TENANTS, (tenant) => office.insist(() => shop.ledger.grant(tenant, GRANT, { id: "opening" })));
+    for (let first = 0, round = 0; first < trial.runs && !timeUp.aborted; first += trial.batch, round++) {
+      const orders = Array.from({ length: Math.min(trial.batch, trial.runs - first) }, (_, at) => first + at);
+      const half = Math.ceil(orders.length / 2);
+      // Half are under way, some of them approved, when the fault strikes. The rest start in the midst of it.
+      await each(orders.slice(0, half), (order) => office.start(order));
+      await office.attendUntil((live) => live <= 3 * trial.batch);
+      await sleep(100).then(() => office.attend());
+      const starting = each(orders.slice(half), (order) => office.start(order));
+      await Promise.all([trial.strike(round, workers), starting, office.attend()]);
+      trial.onProgress?.(office.runIds.length);
+    }
+    // A live run always has a due time, and so has a finished one until its charges are settled.
+    const anyDue = () => office.insist(() => shop.store.due(Number.MAX_SAFE_INTEGER, { limit: 1 }));
+    await office.attendUntil(async () => (await anyDue()).length === 0);
+
+    const [books, effects] = [await office.books(), readEffects(effectsDir)];
+    const faults = [
+      ...(timeUp.aborted ? [`Time ran out, with ${office.runIds.length} of ${trial.runs} runs started.`] : []),
+      ...workers.crashes,
+      ...new Set(errors.filter((message) => !EXPECTED.test(message))),
+      ...judge(books, effects),
+    ];
+    const histories = await each(office.runIds, (runId) => shop.harness.history(runId).catch(() => []));
+    const counts = {
+      runs: books.runs.length,
+      modelCalls: effects.filter(({ kind }) => kind === "model").length,
+      writes: effects.filter(({ kind }) => kind === "write").length,
+      takenOver: histories.filter((events) => events.some(({ trigger }) => trigger === "worker.lost")).length,
+      reconciled: office.reconciled,
+      errorsReported: errors.length,
+    };
+    return { faults, counts, books, effects };
+  } finally {
+    await workers.stop();
+    await shop.harness.close();
+    rmSync(effectsDir, { recursive: true, force: true });
+  }
+}
