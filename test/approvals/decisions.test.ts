@@ -2,7 +2,17 @@ import { reply } from "pawl/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { eachStore } from "../support/stores.ts";
-import { deferred, denialCodes, manager, openDesk, order, refundInput, refundOf, waitingDesk } from "../tools/desk.ts";
+import {
+  deferred,
+  denialCodes,
+  eventually,
+  manager,
+  openDesk,
+  order,
+  refundInput,
+  refundOf,
+  waitingDesk,
+} from "../tools/desk.ts";
 
 eachStore((open) => {
   const waiting: typeof waitingDesk = (options, caller) => waitingDesk({ store: open(), ...options }, caller);
@@ -33,7 +43,7 @@ eachStore((open) => {
     const { request, deploy, effects, harness, runId } = await waiting();
     const answers = await Promise.all(Array.from({ length: 10 }, () => deploy().decide(request)));
     expect(answers.toSorted()).toEqual([...Array(9).fill("already_decided"), "recorded"]);
-    await expect.poll(async () => (await harness.get(runId)).status).toBe("accepted");
+    await eventually(async () => (await harness.get(runId)).status).toBe("accepted");
     expect(effects).toHaveLength(1);
   });
 
@@ -41,7 +51,7 @@ eachStore((open) => {
     const answer = deferred<"approve">();
     const { start, asked, deploy, effects, harness } = openDesk({ store: open(), approver: () => answer.promise });
     const runId = await start();
-    await expect.poll(() => asked.length).toBe(1);
+    await eventually(() => asked.length).toBe(1);
     const other = deploy();
     expect(await other.decide(asked[0]!, { decision: "reject" })).toBe("recorded");
     answer.resolve("approve");

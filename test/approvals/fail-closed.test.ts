@@ -1,4 +1,3 @@
-import type { Approver } from "pawl";
 import { reply } from "pawl/testing";
 import { describe, expect, test } from "vitest";
 import { denialCodes, manager, never, openDesk, order, refundOf, standingPolicy, throwing } from "../tools/desk.ts";
@@ -19,7 +18,7 @@ const unanswerable = [
   ],
   ["the approver throws", throwing(new Error("Chat is down")), "approver_error"],
   ["the approver hangs", never, "approver_error"],
-] as [string, Approver | undefined, string][];
+] as const;
 
 describe.each(unanswerable)("when %s", (_, approver, code) => {
   test(`a write is denied as ${code}, in an event of its own, and the model is told`, async () => {

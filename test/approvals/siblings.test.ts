@@ -3,7 +3,7 @@ import { reply } from "pawl/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { eachStore } from "../support/stores.ts";
-import { type DeskOptions, deferred, denialCodes, order, refundOf, waitingDesk } from "../tools/desk.ts";
+import { type DeskOptions, deferred, denialCodes, eventually, order, refundOf, waitingDesk } from "../tools/desk.ts";
 
 eachStore((open) => {
   async function threeCalls(options?: DeskOptions) {
@@ -48,7 +48,7 @@ eachStore((open) => {
     const { requests, deploy, harness, runId, effects } = await threeCalls();
     const answers = await Promise.all(requests.map((request) => deploy().decide(request)));
     expect(answers).toEqual(["recorded", "recorded", "recorded"]);
-    await expect.poll(async () => (await harness.get(runId)).status).toBe("accepted");
+    await eventually(async () => (await harness.get(runId)).status).toBe("accepted");
     expect(effects).toEqual([order("A"), order("B"), order("C")]);
   });
 

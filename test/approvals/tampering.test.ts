@@ -23,10 +23,8 @@ async function replaceInRedis(url: string, prefix: string, part: Part, from: str
   for (const key of await redis.keys(part === "inbox" ? `${prefix}:*:requests` : `${prefix}:*:run:*`)) {
     for (const [field, text] of Object.entries(await redis.hgetall(key))) {
       const isPart = part === "inbox" || field.startsWith(part === "record" ? "record" : "p:");
-      // An inbox entry holds its body as a JSON string.
-      const spell = (plain: string) => (part === "inbox" ? JSON.stringify(plain).slice(1, -1) : plain);
-      if (!isPart || !text.includes(spell(from))) continue;
-      await redis.hset(key, field, text.replaceAll(spell(from), spell(to)));
+      if (!isPart || !text.includes(from)) continue;
+      await redis.hset(key, field, text.replaceAll(from, to));
       changes++;
     }
   }

@@ -13,6 +13,7 @@ import {
   workflow,
 } from "pawl";
 import { manualClock, reply, type Script, scriptedModel } from "pawl/testing";
+import { expect } from "vitest";
 import { z } from "zod";
 import type { LooseOptions } from "../../workflow/options.ts";
 
@@ -107,6 +108,9 @@ export async function waitingDesk(options?: DeskOptions, runOptions?: RunOptions
 }
 
 export const denialCodes = ({ denials }: RunView) => denials.map(({ code }) => code);
+
+/** For what another harness, or a late tool, does in its own time. */
+export const eventually = <T>(look: () => T) => expect.poll(look, { interval: 5, timeout: 30_000 });
 
 export function deferred<T = void>() {
   let resolve!: (value: T) => void;

@@ -3,7 +3,17 @@ import { reply, scriptedModel } from "pawl/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { eachStore } from "../support/stores.ts";
-import { deferred, denialCodes, never, openDesk, order, refundOf, standingPolicy, throwing } from "./desk.ts";
+import {
+  deferred,
+  denialCodes,
+  eventually,
+  never,
+  openDesk,
+  order,
+  refundOf,
+  standingPolicy,
+  throwing,
+} from "./desk.ts";
 
 const read = (run: (args: { id: number }, info: { signal: AbortSignal }) => unknown, timeoutMs?: number) =>
   tool({ input: z.object({ id: z.number() }), risk: "read", timeoutMs, run });
@@ -120,7 +130,7 @@ test("a read that hangs is aborted, replayed within the budget, and then reporte
     workflow: { tools: { lookup } },
   });
   const running = run();
-  await expect.poll(() => signals.length).toBe(1);
+  await eventually(() => signals.length).toBe(1);
   await clock.advance({ seconds: 3 });
   expect((await running).status).toBe("accepted");
   expect(signals.map(({ aborted }) => aborted)).toEqual([true, true, true]);

@@ -9,7 +9,6 @@ const city = z.object({ city: z.string() });
 const askWeather = [reply.call("weather", { city: "Oslo" }), "Done."];
 
 test("a tool without a risk can't be defined", () => {
-  // @ts-expect-error The type requires it too.
   expect(() => tool({ input: city, run: () => 1 })).toThrow(/risk is not declared/);
 });
 

@@ -5,6 +5,7 @@ import {
   type DeskOptions,
   deferred,
   denialCodes,
+  eventually,
   never,
   openDesk,
   order,
@@ -130,28 +131,30 @@ eachStore((open) => {
   test("a late receipt settles the reconciliation", async () => {
     const { harness, runId, answer } = await timedOut();
     answer.resolve("re_17");
-    await expect
-      .poll(() => harness.get(runId))
-      .toMatchObject({ status: "accepted", unknownWrites: [], receipts: [{ output: "re_17", reconciled: false }] });
+    await eventually(() => harness.get(runId)).toMatchObject({
+      status: "accepted",
+      unknownWrites: [],
+      receipts: [{ output: "re_17", reconciled: false }],
+    });
   });
 
   test("a late ToolFailure settles it too, with no receipt", async () => {
     const { harness, runId, answer } = await timedOut();
     answer.reject(new ToolFailure("Declined."));
-    await expect.poll(() => harness.get(runId)).toMatchObject({ status: "accepted", unknownWrites: [], receipts: [] });
+    await eventually(() => harness.get(runId)).toMatchObject({ status: "accepted", unknownWrites: [], receipts: [] });
   });
 
-  test("a late receipt overrules an operator, and withdraws the repeat that was waiting for approval", async () => {
-    const { harness, runId, answer, finish, effects } = await timedOut({
+  test("a late receipt overrules an operator, and the repeat that was waiting can't be approved into running", async () => {
+    const { harness, runId, answer, finish, effects, decide, asked } = await timedOut({
       script: [refundOf("A"), refundOf("A"), "Done."],
       approver: ({ id }) => (id.endsWith(".1") ? "approve" : "pending"),
     });
     await harness.reconcile(runId, { callId: "c1", happened: false });
     expect(await finish()).toMatchObject({ status: "waiting", on: "approval" });
     answer.resolve("re_17");
-    await expect
-      .poll(() => harness.get(runId))
-      .toMatchObject({ status: "accepted", receipts: [{ output: "re_17" }], denials: [{ code: "duplicate_call" }] });
+    await eventually(() => harness.get(runId)).toMatchObject({ receipts: [{ output: "re_17" }] });
+    await decide(asked[1]!);
+    expect(denialCodes(await finish())).toEqual(["duplicate_call"]);
     expect(effects).toHaveLength(1);
   });
 
@@ -159,9 +162,11 @@ eachStore((open) => {
     const { harness, runId, answer } = await timedOut();
     await harness.cancel(runId);
     answer.resolve("re_17");
-    await expect
-      .poll(async () => (await harness.history(runId)).at(-1))
-      .toMatchObject({ kind: "ignored", trigger: "receipt.arrived", call: { status: "succeeded", output: "re_17" } });
+    await eventually(async () => (await harness.history(runId)).at(-1)).toMatchObject({
+      kind: "ignored",
+      trigger: "receipt.arrived",
+      call: { status: "succeeded", output: "re_17" },
+    });
     expect(await harness.get(runId)).toMatchObject({ status: "cancelled", unknownWrites: [{ callId: "c1" }] });
   });
 
@@ -201,7 +206,7 @@ eachStore((open) => {
     const leaseLeftMs = async () => (await desk.store.load(desk.runId))!.lease!.untilMs - desk.clock.now();
     for (let seconds = 0; seconds < 10; seconds++) {
       await desk.clock.advance({ seconds: 1 });
-      await expect.poll(leaseLeftMs, { interval: 2 }).toBeGreaterThan(1_000);
+      await eventually(leaseLeftMs).toBeGreaterThan(1_000);
       await second.work({ once: true });
     }
     desk.answer.resolve("re_17");
@@ -228,7 +233,7 @@ eachStore((open) => {
     expect(await harness.wait(runId)).toMatchObject(reconciling);
 
     resumed.resolve();
-    await expect.poll(() => harness.get(runId)).toMatchObject({ status: "accepted", receipts: [], unknownWrites: [] });
+    await eventually(() => harness.get(runId)).toMatchObject({ status: "accepted", receipts: [], unknownWrites: [] });
     expect(effects).toEqual([]);
   });
 });
