@@ -1,9 +1,10 @@
 import { Console } from "node:console";
 import { createRequire } from "node:module";
-import { Command } from "commander";
+import { Command, CommanderError } from "commander";
 import * as answer from "./commands/answer.ts";
 import * as approvals from "./commands/approvals.ts";
 import * as cancel from "./commands/cancel.ts";
+import * as check from "./commands/check.ts";
 import * as decide from "./commands/decide.ts";
 import * as doctor from "./commands/doctor.ts";
 import * as explain from "./commands/explain.ts";
@@ -14,13 +15,14 @@ import * as runs from "./commands/runs.ts";
 import * as spec from "./commands/spec.ts";
 import * as work from "./commands/work.ts";
 import { CONFIG_FILE, globalsOf } from "./config.ts";
-import { EXIT_HELP } from "./exit-codes.ts";
+import { reportError } from "./errors.ts";
+import { EXIT, EXIT_HELP } from "./exit-codes.ts";
 import { block, note } from "./output.ts";
 
 /** In the order of the help. */
-const COMMANDS = [init, run, runs, explain, approvals, decide, answer, reconcile, cancel, work, spec, doctor];
+const COMMANDS = [init, run, runs, explain, approvals, decide, answer, reconcile, cancel, work, check, spec, doctor];
 
-export function createProgram(): Command {
+function createProgram(): Command {
   const { version }: { version: string } = createRequire(import.meta.url)("pawl/package.json");
   const program = new Command("pawl")
     .description("Run the workflows of a Pawl harness, and look after their runs.")
@@ -38,4 +40,15 @@ export function createProgram(): Command {
     });
   for (const command of COMMANDS) command.register(program);
   return program;
+}
+
+/** Runs one command, and leaves its outcome in `process.exitCode`. */
+export async function runProgram(args: string[]): Promise<void> {
+  const program = createProgram();
+  try {
+    await program.parseAsync(args, { from: "user" });
+  } catch (error) {
+    if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : EXIT.usage;
+    else process.exitCode = reportError(error, globalsOf(program).json);
+  }
 }

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { project } from "./project.ts";
+import { inProcess } from "./in-process.ts";
 
 test("the command that `approvals` prints approves what it showed, once, and only with authority", async () => {
-  const { pawl } = project();
+  const { pawl } = inProcess();
   const waiting = await pawl("run", "echo", "review this", "--tenant", "acme", "--actor", "u1", "--json");
   expect(waiting.code).toBe(4);
   const { stdout } = await pawl("approvals");
@@ -23,8 +23,26 @@ test("the command that `approvals` prints approves what it showed, once, and onl
   expect(explained).toMatch(/Ignored a decision[^]*Accepted\s+approved by u2[^]*Ignored a decision/);
 });
 
+test("on a terminal the request is shown, and only a yes approves it", async () => {
+  const { pawl, type } = inProcess();
+  const [id] = (await pawl("run", "echo", "review \u001b[8mthis", "--json")).json.approvalIds;
+  const approve = ["approve", id, "--reviewer", "u2", "--role", "editor"];
+  for (const typed of ["\n", "no\n", ""])
+    expect(await type(typed, ...approve)).toMatchObject({ code: 9, stderr: expect.stringContaining("review \\u001b[8mthis") });
+  expect(await type("y\n", ...approve)).toMatchObject({ code: 0, stdout: expect.stringContaining("accepted") });
+});
+
+test("a call can be revised, and then needs a new approval, which can be handed over", async () => {
+  const { pawl, decision } = await waitingRefund("A1");
+  expect((await pawl("revise", ...decision, "--args", '{"order":"B2"}')).code).toBe(4);
+  const [{ id, digest, args }] = (await pawl("approvals", "--json")).json;
+  expect(args).toEqual({ order: "B2" });
+  const handed = await pawl("transfer", id, `--digest=${digest}`, ...decision.slice(2), "--to", "finance");
+  expect(handed).toMatchObject({ code: 5, stdout: expect.stringContaining("To finance") });
+});
+
 async function waitingRefund(order: string) {
-  const { pawl } = project();
+  const { pawl } = inProcess();
   await pawl("run", "support", order);
   const [{ id, digest, runId }] = (await pawl("approvals", "--json")).json;
   return { pawl, runId, decision: [id, `--digest=${digest}`, "--reviewer", "u2", "--role", "manager"] };

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { inProcess } from "./in-process.ts";
 import { jsonLines, project, until } from "./project.ts";
 
 const BATCH = ["run", "echo", "--batch", "in.jsonl", "--json"];
@@ -51,7 +52,7 @@ test("a batch runs lines as they arrive, and an interrupt finishes those in flig
 });
 
 test("a worker takes over a killed run, and drains on SIGTERM", async () => {
-  const { start, pawl, write, calls } = project();
+  const { start, pawl, write, calls } = inProcess();
   const killed = start(["run", "echo", "held"], { LEASE_MS: "1000" });
   await until(() => calls().length === 1);
   killed.child.kill("SIGKILL");

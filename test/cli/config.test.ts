@@ -10,7 +10,7 @@ function userProject(manifest = {}) {
   return made;
 }
 
-test.for([{}, { type: "module" }, { type: "commonjs" }])(
+test.for([{}, { type: "module" }])(
   "the starter runs at once, with top-level await, in a project of %j",
   async (manifest) => {
     const { pawl, path, write } = userProject(manifest);

@@ -10,6 +10,12 @@ import { MODEL_VARIABLES } from "../../examples/model.ts";
 export const inRepo = (path: string) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 const TSX = inRepo("node_modules/tsx/dist/loader.mjs");
 
+/** What a command left behind. Its lines of JSON are `rows`, and the first is `json`. */
+export function outcome(code: number, { stdout, stderr }) {
+  const rows = (stdout.match(/^[[{].*/gm) ?? []).map((line) => JSON.parse(line));
+  return { code, stdout, stderr, rows, json: rows[0] };
+}
+
 /** A scratch folder, and real processes that run in it. No provider's key reaches them. */
 export function project({ config = inRepo("test/cli/fixture.config.ts") as string | false, env = {} } = {}) {
   const folder = mkdtempSync(join(tmpdir(), "pawl-cli-"));
@@ -31,19 +37,7 @@ export function project({ config = inRepo("test/cli/fixture.config.ts") as strin
     onTestFinished(() => void child.kill("SIGKILL"));
     const seen = { stdout: "", stderr: "" };
     for (const name of ["stdout", "stderr"]) child[name].setEncoding("utf8").on("data", (text) => (seen[name] += text));
-    const ended = once(child, "close").then(([code]) => ({
-      code,
-      ...seen,
-      get json() {
-        return JSON.parse(seen.stdout);
-      },
-      get rows() {
-        return seen.stdout
-          .trimEnd()
-          .split("\n")
-          .map((line) => JSON.parse(line));
-      },
-    }));
+    const ended = once(child, "close").then(([code]) => outcome(code, seen));
     return { child, seen, ended };
   }
 

@@ -1,19 +1,20 @@
 import { expect, test } from "vitest";
+import { inProcess } from "./in-process.ts";
 import { project } from "./project.ts";
 
 test.for([
   ["degrade", 3, "△ degraded", "canned: This is a stock answer."],
   ["transfer", 5, "→ transferred", "To legal"],
   ["reject", 6, "✗ rejected", "Reason: banned"],
-  ["fail", 7, "✗ failed", "Reason: too_long"],
+  ["fail", 7, "✗ failed", "Reason: no_progress on too_long"],
 ] as const)("the outcome of %s has exit code %i", async ([input, code, status, detail]) => {
-  const ran = await project().pawl("run", "echo", input);
+  const ran = await inProcess().pawl("run", "echo", input);
   expect(ran.stdout.startsWith(status)).toBe(true);
   expect(ran).toMatchObject({ code, stdout: expect.stringContaining(detail) });
 });
 
 test("a key gives the same run again, for its tenant and actor, and refuses another input", async () => {
-  const { pawl, pipe, calls } = project();
+  const { pawl, pipe, calls } = inProcess();
   const flags = ["--key", "k", "--tenant", "acme", "--actor", "u1", "--json"];
   const first = await pawl("run", "order", '{"id":7}', ...flags);
   const again = await pipe('\ufeff{ "id": 7 }\r\n\r\n', "run", "order", ...flags);
@@ -25,12 +26,12 @@ test("a key gives the same run again, for its tenant and actor, and refuses anot
 });
 
 test("what the user's code logs stays out of the JSON", async () => {
-  const ran = await project().pawl("run", "echo", "noisy", "--json");
-  expect([ran.json.value, ran.stderr]).toEqual(["noisy", "a stray log line\n"]);
+  const ran = await project().pipe("noisy\n", "run", "echo", "--json");
+  expect([JSON.parse(ran.stdout).value, ran.stderr]).toEqual(["noisy", "a stray log line\n"]);
 });
 
 test("a model's control characters are shown, not obeyed", async () => {
-  const { stdout } = await project().pawl("run", "echo", "a\u001b[2Jb\u202ec\rd");
+  const { stdout } = await inProcess().pawl("run", "echo", "a\u001b[2Jb\u202ec\rd");
   expect(stdout).toContain("  a\\u001b[2Jb\\u202ec\\rd\n");
 });
 
@@ -41,7 +42,7 @@ test("a reader that has gone is no crash", async () => {
 });
 
 test("a run is asked a question, takes one answer, and can't then be cancelled", async () => {
-  const { pawl } = project();
+  const { pawl } = inProcess();
   const asked = await pawl("run", "echo", "vague");
   const [, runId] = /pawl answer (\S+) --question 1/.exec(asked.stdout);
   expect([asked.code, asked.stdout]).toEqual([4, expect.stringContaining("Which order?")]);
@@ -51,7 +52,7 @@ test("a run is asked a question, takes one answer, and can't then be cancelled",
 });
 
 test("a waiting run can be cancelled", async () => {
-  const { pawl } = project();
+  const { pawl } = inProcess();
   const { runId } = (await pawl("run", "echo", "review", "--json")).json;
   const cancelled = await pawl("cancel", runId, "--note", "Sent twice.");
   expect(cancelled).toMatchObject({ code: 0, stdout: expect.stringMatching(/cancelled[^]*Sent twice\./) });
