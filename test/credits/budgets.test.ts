@@ -18,7 +18,7 @@ async function fiveOfTwenty(connect: () => any) {
     const meter = creditLedger(store, { price: (usage) => usage.outputTokens, clock });
     return worker({ store, meter }).run(flow, "Count", ACME);
   });
-  const outcomes = (await Promise.all(runs)).map((result: any) => result.reason?.code ?? result.status);
+  const outcomes = (await Promise.all(runs)).map((result: any): string => result.reason?.code ?? result.status);
   expect(outcomes.sort()).toEqual([...Array(5).fill("accepted"), ...Array(15).fill("credit_refused")]);
   expect([model.calls.length, await balance()]).toEqual([5, { available: 0, held: 0 }]);
 }

@@ -82,7 +82,7 @@ describe.each(VERSIONS)("client %s", (version) => {
 
   test("a write's deadline cancels it on the server, and leaves it unknown", async () => {
     const { run, server, clock } = await paying({ risk: "write", timeoutMs: 5_000 });
-    let cancelled;
+    let cancelled!: Promise<unknown>;
     server.answer = (_, signal) => (cancelled = once(signal, "abort"));
     const running = run();
     await vi.waitUntil(() => server.calls.length, 60_000);
@@ -93,7 +93,7 @@ describe.each(VERSIONS)("client %s", (version) => {
 
   test("cancelling a run cancels its read on the server", async () => {
     const { harness, flow, server } = await paying("read");
-    let cancelled;
+    let cancelled!: Promise<unknown>;
     server.answer = (_, signal) => (cancelled = once(signal, "abort"));
     const { runId } = await harness.start(flow, "Go");
     await vi.waitUntil(() => server.calls.length, 60_000);

@@ -75,7 +75,7 @@ describe.each(VERSIONS)("client %s", (version) => {
     );
     expect(await run()).toMatchObject({ status: "accepted", denials: [] });
     for (const { name } of model.calls[0].tools) expect(name).toMatch(/^[A-Za-z_][\w-]{0,63}$/);
-    expect(server.calls.map(({ name }) => name).sort()).toEqual(names.toSorted());
+    expect(server.calls.map(({ name }): string => name).sort()).toEqual(names.toSorted());
   });
 
   test.each(["wipe", "constructor", "__proto__"])(
