@@ -3,7 +3,7 @@ import { parseArgs } from "node:util";
 import { addCounts, simulate } from "../test/simulator/simulation.ts";
 
 const USAGE = "Usage: tsx scripts/simulate.ts [--seeds N] [--from S] | --seed S";
-const PROGRESS_SEEDS = 5_000;
+const PROGRESS_SEEDS = 1_000;
 
 function refuse(why: string): never {
   console.error(`${why}\n${USAGE}`);
@@ -28,6 +28,11 @@ async function replay(seed: number): Promise<number> {
   return violations.length;
 }
 
+function costOf(seeds: number): string {
+  const { user, system } = process.cpuUsage();
+  return `${((user + system) / 1_000 / seeds).toFixed(1)} ms of CPU a seed`;
+}
+
 async function sweep(from: number, seeds: number): Promise<number> {
   const counts: Record<string, number> = {};
   let failures = 0;
@@ -40,12 +45,10 @@ async function sweep(from: number, seeds: number): Promise<number> {
       failures += 1;
       console.log(`--seed ${report.seed}  ${report.violations[0]}`);
     }
-    if (done % PROGRESS_SEEDS === 0 && done < seeds) console.log(`${done} seeds, ${failures} failed`);
+    if (done % PROGRESS_SEEDS === 0 && done < seeds) console.log(`${done} seeds, ${costOf(done)}, ${failures} failed`);
   }
   for (const what of Object.keys(counts).sort()) console.log(`${String(counts[what]).padStart(10)}  ${what}`);
-  const { user, system } = process.cpuUsage();
-  const eachMs = ((user + system) / 1_000 / seeds).toFixed(1);
-  console.log(`\n${seeds} seeds from ${from}: ${steps} steps, ${eachMs} ms of CPU a seed, ${failures} failed.`);
+  console.log(`\n${seeds} seeds from ${from}: ${steps} steps, ${costOf(seeds)}, ${failures} failed.`);
   return failures;
 }
 

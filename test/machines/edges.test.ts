@@ -15,7 +15,7 @@ test("every edge of the chart carries a contract from the table", () => {
 });
 
 test("every contract belongs to exactly one edge", () => {
-  expect(transitions.map(({ meta }) => meta?.id).sort()).toEqual(Object.keys(edge).sort());
+  expect(transitions.map(({ meta }) => String(meta?.id)).sort()).toEqual(Object.keys(edge).sort());
 });
 
 test("every contract gives at least one reason, and each has a meaning", () => {

@@ -1,24 +1,16 @@
 import { reply } from "pawl/testing";
-import { digestOf } from "../../contract/approval.ts";
-import { DAY_MS } from "../../contract/budget.ts";
 import type { CheckResult, Disposition } from "../../contract/checks.ts";
-import type { Fact, ProposedCall, Screening } from "../../contract/events.ts";
-import { type BoundCall, ROUTER, type RunContext, type Terms } from "../../contract/record.ts";
+import type { Fact, ProposedCall } from "../../contract/events.ts";
+import { type BoundCall, ROUTER, type RunContext } from "../../contract/record.ts";
 import type { ActorName } from "../../contract/states.ts";
-import { ToolFailure } from "../../tools/tool.ts";
-import { type Cue, type Cues, silently, through } from "./cue.ts";
+import { CALL_CUES, POLICY, termsOf } from "./call-cues.ts";
+import { type Cue, type Cues, down, silently, through } from "./cue.ts";
 import type { Setting } from "./settings.ts";
 
 // What each actor can say. Here a payload's ref is its content in short, so later cues can read it back.
 
-export const POLICY = "policy";
 const spent = { usage: { inputTokens: 1, outputTokens: 1, estimated: false }, cost: 0 };
-const down = new Error("It is down.");
 const PLANNED: BoundCall = { tool: "write", args: "planned", policy: POLICY };
-
-function termsOf({ role }: Setting, subject: string, calls: BoundCall[]): Terms {
-  return { subject, policy: POLICY, gate: { role }, calls, expiresInMs: 3 * DAY_MS };
-}
 
 function replied(text: string, step: unknown): Cue {
   return through("model", `the model says ${text.replace(/#.*/, "")}`, step, {
@@ -174,65 +166,5 @@ export const ACTOR_CUES: Record<ActorName, Cues> = {
     through("fallback", "the fallback throws", down, { type: "fallback.failed" }),
   ],
 
-  screening({ record: { context } }, setting) {
-    const calls = context.turn?.calls ?? [];
-    const verdicts = calls
-      .filter(({ status }) => ["proposed", "ready", "granted"].includes(status))
-      .map(({ id, tool, input }): Screening => {
-        const gated = tool !== "read";
-        const terms = gated ? termsOf(setting, input, [{ tool, args: input, policy: POLICY }]) : undefined;
-        const risk = gated ? "write" : "read";
-        return {
-          callId: id,
-          tool,
-          risk,
-          gated,
-          args: input,
-          policy: POLICY,
-          idempotent: tool === "idempotent",
-          timeoutMs: 60_000,
-          terms,
-        };
-      });
-    const canFail = setting.mishaps.includes("guards") && calls[0]?.status === "proposed" && !context.turn?.previous;
-    return [
-      silently("the calls are screened", { type: "calls.screened", verdicts }),
-      canFail &&
-        through("resolve", "no tools resolve", down, { type: "preparation.failed", code: "config_unavailable" }),
-    ];
-  },
-
-  dispatch({ record: { context } }) {
-    const { id: callId, input, risk } = context.turn!.calls.find(({ status }) => status === "running")!;
-    const settled = (status: "succeeded" | "failed" | "unknown"): Fact => ({
-      type: "calls.settled",
-      outcomes: [{ callId, status, repeat: status === "succeeded" && input === context.turn?.previous }],
-    });
-    return [
-      through("tool", "the tool succeeds", "done", settled("succeeded")),
-      through("tool", "the tool declines", new ToolFailure("No."), settled("failed")),
-      risk === "write" && through("tool", "the tool throws", down, settled("unknown")),
-    ];
-  },
-
-  approval({ record: { context } }) {
-    const open = context.requests!.find(({ announced }) => !announced)!;
-    const request = open.number;
-    const digest = digestOf(context.run, open);
-    return [
-      through("approver", "the approver passes it on", "pending", { type: "approver.notified", request }),
-      through("approver", "the approver approves", "approve", {
-        type: "approval.decided",
-        request,
-        digest,
-        decision: "approve",
-        policy: POLICY,
-      }),
-      through("approver", "the approver is away", "unavailable", {
-        type: "approver.failed",
-        request,
-        code: "approver_unavailable",
-      }),
-    ];
-  },
+  ...CALL_CUES,
 };

@@ -50,6 +50,8 @@ export interface Edge {
 
 export type Cues = (place: Place, setting: Setting) => (Cue | false | undefined)[];
 
+export const down = new Error("It is down.");
+
 export const silently = (type: string, fact: Fact): Cue => ({ type, facts: [fact] });
 export const through = (hook: Hook, type: string, value: unknown, fact: Fact): Cue => ({
   type,

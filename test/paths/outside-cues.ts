@@ -2,7 +2,7 @@ import { digestOf } from "../../contract/approval.ts";
 import type { Fact } from "../../contract/events.ts";
 import type { OpenRequest, RunContext } from "../../contract/record.ts";
 import { deadlineOf } from "../../machines/step.ts";
-import { POLICY } from "./actor-cues.ts";
+import { POLICY } from "./call-cues.ts";
 import type { Act, Cue, Cues, Place } from "./cue.ts";
 import { LEASE_MS } from "./settings.ts";
 

@@ -24,7 +24,7 @@ export async function replay(
       workflows: [workflowFor(setting, version, () => prompter)],
       store: connection,
       model: scriptedModel(() => prompter.ask("model")),
-      approver: () => prompter.ask("approver"),
+      approver: () => prompter.ask<"pending">("approver"),
       resolve: () => prompter.askIfCued("resolve"),
       breaker: setting.breaker && { failures: 1, coolDownMs: LEASE_MS },
       // No timer ever fires, so a worker that is held back renews no lease, and a deadline waits for `work`.

@@ -20,7 +20,7 @@ export function workflowFor(setting: Setting, version: number, prompter: () => P
   });
   const task = {
     output,
-    prompt: (text: string, scope: { route?: string }) => `${scope.route}: ${text}`,
+    prompt: (_: unknown, scope: { route?: string }) => `Serve it as ${scope.route}.`,
     routes: routes && Object.fromEntries(routes.map((name) => [name, route(name)])),
     router,
     safeRoute,
@@ -48,7 +48,7 @@ export function workflowFor(setting: Setting, version: number, prompter: () => P
       },
     },
     inputGuards: { blocked: () => prompter().askIfCued("inputGuard") ?? true },
-    context: () => prompter().ask("context"),
+    context: () => prompter().ask<{ id: string; data: undefined }>("context"),
     ...(setting.plan
       ? {
           stages: (stages) =>

@@ -37,7 +37,7 @@ export async function afterCommit<Answer>(world: World, process: Process, commit
     world.check("G2", !subject.commitIds.has(commit.id), `${key} took one commit twice`);
     world.check("G3", !subject.hasEnded, `${key} changed after it had ended`);
     const record: RunRecord = JSON.parse(stored.record);
-    const events = unpackEvents(commit.runId, commit.events, 0).filter(({ kind }) => kind !== "ignored");
+    const events = unpackEvents(commit.runId, commit.events).filter(({ kind }) => kind !== "ignored");
     world.log(`${process.name}: ${key} v${stored.version} ${events.map(describe).join(" ")} -> ${record.state}`);
     world.checkDiscreet(commit.events, `an event of ${key}`);
     for (const event of events) follow(world, process, subject, event, stored.version);

@@ -28,8 +28,10 @@ export class Surroundings implements Outside {
   /** Mostly quick, sometimes longer than a lease, and now and then past `limitMs`. */
   #take(limitMs: number, moment: string): Promise<void> {
     const { random, running } = this.#world;
-    const pace = random.weighted({ quick: 20, slow: 3, late: 1.5 });
-    running.tempt(moment);
+    // Writes are few, and most hangs on them, so they get more than their share of trouble.
+    const trouble = moment === "in a write" ? 4 : 1;
+    const pace = random.weighted({ quick: 20, slow: 3, late: 1.5 * trouble });
+    for (let left = trouble; left > 0; left--) running.tempt(moment);
     return running.sleep(
       pace === "late" ? limitMs + random.between(1, 800) : random.between(1, pace === "slow" ? 1_000 : 80),
     );
@@ -40,7 +42,7 @@ export class Surroundings implements Outside {
     const earlier = [...subject.answers.values()].at(-1);
     if (earlier?.source === source && random.chance(0.15))
       return { serial: earlier.serial, quality: earlier.quality, text: earlier.text };
-    const quality = random.weighted(
+    const quality = random.weighted<Answer["quality"]>(
       source === "model"
         ? { ...QUALITIES, ...FURTHER_QUALITIES[subject.workflow] }
         : { good: 4, large: 2, forbidden: 2, throws: 1 },
@@ -109,7 +111,7 @@ export class Surroundings implements Outside {
     const world = this.#world;
     const { running } = world;
     const write = beforeWrite(world, name, args, run);
-    const fate = world.random.weighted({ succeeds: 14, declines: 1.5, "throws before": 1.5, "throws after": 2 });
+    const fate = world.random.weighted({ succeeds: 14, declines: 1.5, "throws before": 3.5, "throws after": 2 });
     write.happened ||= fate === "succeeds" || fate === "throws after";
     world.log(`${running.name}: ${world.cases.ofRun(run.runId)?.key} ${run.callId} ${name} ${fate}`);
     await this.#take(TOOL_MS, "in a write");

@@ -156,7 +156,7 @@ export class People {
     const { callId, deadlineAt } = unknown;
     const happened = subject.writes.get(callId)?.happened === true;
     if (!happened && world.nowMs < Date.parse(deadlineAt) + MOST_SKEW_MS) {
-      if (world.random.chance(0.5)) return this.#visit(1_500, (other, at) => this.#reconcile(other, at, subject));
+      if (world.random.chance(0.3)) return this.#visit(1_500, (other, at) => this.#reconcile(other, at, subject));
       subject.ruledOutEarly.add(callId);
     }
     const answer = await harness.reconcile(subject.runId, { callId, happened, operator: "operator" });

@@ -27,9 +27,9 @@ export class Random {
     return items[this.between(0, items.length - 1)]!;
   }
 
-  weighted<K extends string>(weights: Record<K, number>): K {
-    const entries = Object.entries<number>(weights);
+  weighted<K extends string>(weights: Partial<Record<K, number>>): K {
+    const entries = Object.entries(weights as Record<K, number>) as [K, number][];
     let left = this.next() * entries.reduce((sum, [, weight]) => sum + weight, 0);
-    return entries.find(([, weight]) => (left -= weight) < 0)![0] as K;
+    return entries.find(([, weight]) => (left -= weight) < 0)![0];
   }
 }

@@ -62,7 +62,7 @@ export async function simulate(seed: number, { trace = false } = {}): Promise<Re
   await books.open();
   world.onCommit = (subject, events, commit) => people.react(subject, events, commit);
   for (let left = random.between(2, 3); left > 0; left--) boot();
-  for (let left = random.between(1, 3); left > 0; left--) {
+  for (let left = random.pick([1, 1, 1, 2]); left > 0; left--) {
     const workflow = random.weighted({ extract: 3, triage: 2, support: 5, hurried: 2, plan: 2 });
     const subject = new Case(`case-${cases.all.length}`, workflow, random.pick(TENANTS));
     world.log(`${subject.key} is a run of ${workflow} for ${subject.tenant}`);

@@ -1,0 +1,79 @@
+import { ToolFailure } from "pawl";
+import { digestOf } from "../../contract/approval.ts";
+import { DAY_MS } from "../../contract/budget.ts";
+import type { Fact, Screening } from "../../contract/events.ts";
+import type { BoundCall, Terms } from "../../contract/record.ts";
+import { type Cues, down, silently, through } from "./cue.ts";
+import type { Setting } from "./settings.ts";
+
+// What the tool pipeline, the tools and the approver can say.
+
+export const POLICY = "policy";
+
+export function termsOf({ role }: Setting, subject: string, calls: BoundCall[]): Terms {
+  return { subject, policy: POLICY, gate: { role }, calls, expiresInMs: 3 * DAY_MS };
+}
+
+export const CALL_CUES: Record<"screening" | "dispatch" | "approval", Cues> = {
+  screening({ record: { context } }, setting) {
+    const calls = context.turn?.calls ?? [];
+    const verdicts = calls
+      .filter(({ status }) => ["proposed", "ready", "granted"].includes(status))
+      .map(({ id, tool, input }): Screening => {
+        const gated = tool !== "read";
+        const terms = gated ? termsOf(setting, input, [{ tool, args: input, policy: POLICY }]) : undefined;
+        const risk = gated ? "write" : "read";
+        return {
+          callId: id,
+          tool,
+          risk,
+          gated,
+          args: input,
+          policy: POLICY,
+          idempotent: tool === "idempotent",
+          timeoutMs: 60_000,
+          terms,
+        };
+      });
+    const canFail = setting.mishaps.includes("guards") && calls[0]?.status === "proposed" && !context.turn?.previous;
+    return [
+      silently("the calls are screened", { type: "calls.screened", verdicts }),
+      canFail &&
+        through("resolve", "no tools resolve", down, { type: "preparation.failed", code: "config_unavailable" }),
+    ];
+  },
+
+  dispatch({ record: { context } }) {
+    const { id: callId, input, risk } = context.turn!.calls.find(({ status }) => status === "running")!;
+    const settled = (status: "succeeded" | "failed" | "unknown"): Fact => ({
+      type: "calls.settled",
+      outcomes: [{ callId, status, repeat: status === "succeeded" && input === context.turn?.previous }],
+    });
+    return [
+      through("tool", "the tool succeeds", "done", settled("succeeded")),
+      through("tool", "the tool declines", new ToolFailure("No."), settled("failed")),
+      risk === "write" && through("tool", "the tool throws", down, settled("unknown")),
+    ];
+  },
+
+  approval({ record: { context } }) {
+    const open = context.requests!.find(({ announced }) => !announced)!;
+    const request = open.number;
+    const digest = digestOf(context.run, open);
+    return [
+      through("approver", "the approver passes it on", "pending", { type: "approver.notified", request }),
+      through("approver", "the approver approves", "approve", {
+        type: "approval.decided",
+        request,
+        digest,
+        decision: "approve",
+        policy: POLICY,
+      }),
+      through("approver", "the approver is away", "unavailable", {
+        type: "approver.failed",
+        request,
+        code: "approver_unavailable",
+      }),
+    ];
+  },
+};
