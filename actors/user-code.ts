@@ -11,7 +11,7 @@ import type { Job, Services } from "./job.ts";
 const LONGEST_ERROR = 2_000;
 
 /** For work that nothing but its time limit stops. */
-export const NEVER = new AbortController().signal;
+export const NEVER: AbortSignal = new AbortController().signal;
 setMaxListeners(0, NEVER);
 
 type Patience = Pick<Job, "services" | "signal">;
