@@ -1,10 +1,10 @@
 import { setImmediate } from "node:timers/promises";
 import { z } from "zod";
 import { PawlError } from "../contract/errors.ts";
-import type { Erasable } from "../contract/store.ts";
+import type { Erasable, Listing } from "../contract/store.ts";
 import { assertAdmin, checked, nameSchema, notFound, openFor, type Viewer } from "./access.ts";
 import type { Core } from "./core.ts";
-import { isRunId } from "./journal.ts";
+import { isRunId, Journal } from "./journal.ts";
 
 const BATCH = 200;
 
@@ -14,9 +14,50 @@ export interface Erased {
   live: string[];
 }
 
+/** Without a record to read it from, a run's listing has to be looked for. */
+async function liveListingOf({ store }: Core, runId: string): Promise<Listing | undefined> {
+  for (const status of ["running", "waiting"] as const) {
+    for (let rows = await store.list({ status }, { limit: BATCH }); rows.length > 0; ) {
+      const row = rows.find((each) => each.runId === runId);
+      if (row)
+        return { workflow: row.workflow, tenant: row.tenant, actor: row.actor, status, createdAtMs: row.createdAtMs };
+      rows = await store.list({ status }, { limit: BATCH, after: rows.at(-1)?.cursor });
+    }
+  }
+  return undefined;
+}
+
+/** A run whose record is corrupt can't take a step, so it can't be cancelled. This ends it in the store's eyes alone. */
+async function endIfCorrupt(core: Core, runId: string): Promise<boolean> {
+  const { store } = core;
+  // Read first, so that the commit conflicts if the run is restored and moves on in the meantime.
+  const stored = await store.load(runId);
+  const isCorrupt = await Journal.open(core, runId).then(
+    () => false,
+    (error: unknown) => (error instanceof PawlError && error.code === "record_corrupt") || Promise.reject(error),
+  );
+  const listing = isCorrupt && (await liveListingOf(core, runId));
+  if (!stored || !listing) return false;
+  const answer = await store.commit({
+    runId,
+    id: core.newId(),
+    expectedVersion: stored.version,
+    record: stored.record,
+    events: "[]",
+    payloads: {},
+    listing: { ...listing, status: "failed", endedAtMs: core.now() },
+    lease: null,
+    opened: [],
+    closed: await store.inbox({ runId }, { limit: BATCH }),
+    durable: false,
+  });
+  return answer === "committed";
+}
+
 async function eraseRun(core: Core, viewer: Viewer, runId: string): Promise<Erased> {
   if (viewer) await openFor(core, viewer, runId);
-  const answer = isRunId(runId) ? await core.store.erase(runId, "run") : "missing";
+  let answer = isRunId(runId) ? await core.store.erase(runId, "run") : "missing";
+  if (answer === "live" && (await endIfCorrupt(core, runId))) answer = await core.store.erase(runId, "run");
   if (answer === "missing") throw notFound(runId);
   if (answer === "live")
     throw new PawlError("run_is_live", `Run ${runId} has not ended. Cancel it first; it is unchanged.`);

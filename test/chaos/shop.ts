@@ -31,7 +31,7 @@ export const CALL_PRICE = price(USAGE);
 /** Long enough that a fault often finds calls in flight. */
 const latency = (): Promise<void> => sleep(10 + Math.random() * 60);
 
-export function openShop({ where, effectsDir }: ShopSettings, onError: (error: Error) => void) {
+export function openShop({ where, effectsDir }: ShopSettings, report: (message: string) => void) {
   const refundTool = (idempotent: boolean) =>
     tool({
       input: z.object({ order: z.int() }),
@@ -81,7 +81,7 @@ export function openShop({ where, effectsDir }: ShopSettings, onError: (error: E
     approver: () => "pending",
     leaseMs: LEASE_MS,
     transport: { timeoutMs: 15_000 },
-    onError,
+    onError: (error) => report(`${"code" in error ? error.code : error.name}: ${error.message}`),
   });
   return { harness, store, ledger, refund };
 }

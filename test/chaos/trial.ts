@@ -25,7 +25,7 @@ export interface Trial {
 const GRANT = 1_000_000_000;
 const AT_ONCE = 16;
 /** What faults are expected to cause. Any other error that a worker reports fails the trial. */
-const EXPECTED = /unavailable|was not confirmed|could not confirm|is a replica/i;
+const EXPECTED = /^store_unavailable: /;
 
 const each = <T, R>(items: T[], work: (item: T) => Promise<R>): Promise<R[]> =>
   new PQueue({ concurrency: AT_ONCE }).addAll(items.map((item) => () => work(item)));
@@ -118,7 +118,7 @@ export async function runTrial(trial: Trial) {
   const effectsDir = mkdtempSync(join(tmpdir(), "pawl-chaos-"));
   const settings = { where: trial.where, effectsDir };
   const errors: string[] = [];
-  const shop = openShop(settings, ({ message }) => errors.push(message));
+  const shop = openShop(settings, (message) => errors.push(message));
   const workers = await startWorkers(trial.workers, settings, (message) => errors.push(message));
   const timeUp = AbortSignal.timeout(trial.timeoutMs);
   const office = new Office(shop, effectsDir, timeUp);

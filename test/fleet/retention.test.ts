@@ -69,6 +69,22 @@ eachStore((open) => {
     expect(await harness.run(reviewed, "second", { key: "k" })).toMatchObject({ runId, status: "waiting" });
   });
 
+  test("the operator can erase a live run whose record is corrupt, but not one in a newer format", async () => {
+    const store = open();
+    const storedAs = (record: string) =>
+      member({ store: { ...store, commit: (commit) => store.commit({ ...commit, record }), close: async () => {} } });
+    const corrupt = await storedAs("{").run(reviewed, "text", { tenant: "acme", actor: "ada" });
+    const newer = await storedAs('{"format":99}').run(reviewed, "text");
+    const harness = member({ store });
+    const admin = harness.as({ tenant: "acme", actor: "root", roles: ["admin"] });
+    await expect(admin.erase(corrupt.runId)).rejects.toMatchObject({ code: "record_corrupt" });
+    await expect(harness.erase(newer.runId)).rejects.toMatchObject({ code: "format_too_new" });
+
+    expect(await harness.erase(corrupt.runId)).toEqual({ erased: 1, live: [] });
+    const left = [harness.runs.list(), harness.approvals.list(), store.due(Number.MAX_SAFE_INTEGER, { limit: 10 })];
+    for (const rows of left) expect(idsOf(await rows)).toEqual([newer.runId]);
+  });
+
   test("erasing a tenant takes all its finished runs, names its live ones, and leaves other tenants alone", async () => {
     const harness = member({ store: open() });
     await Promise.all(Array.from({ length: 210 }, () => harness.run(echo, "text", { tenant: "acme" })));
