@@ -63,6 +63,8 @@ function freeze(value: unknown, except: unknown): void {
   for (const part of Object.values(Object.freeze(value))) freeze(part, except);
 }
 
+const textOf = ({ record }: Node): string => JSON.stringify({ ...record.context, limits: undefined });
+
 const routeOf = ({ moves }: Transition): string => moves.map(({ transition }) => transition).join();
 
 /** A reply can hold more calls than are explored. Each further one costs what the running one did. */
@@ -88,7 +90,6 @@ export function explore(world: World, { marksOf, boundAt }: Exploration): Graph 
     const shape = shapeOf(world, situation);
     const known = numbers.get(shape);
     if (known !== undefined) return known;
-    freeze(situation.record, cases.limits);
     numbers.set(shape, graph.nodes.length);
     return graph.nodes.push({ ...situation, shape, edges: [] }) - 1;
   }
@@ -149,6 +150,11 @@ export function explore(world: World, { marksOf, boundAt }: Exploration): Graph 
   for (const [from, node] of graph.nodes.entries()) {
     graph.bound ??= boundAt(graph.nodes.length);
     if (graph.bound) break;
+    const intact = textOf(node);
+    expand(node, from);
+    // Frozen records are slow to copy, so one is frozen only to find the step that has changed it.
+    if (textOf(node) === intact) continue;
+    freeze(node.record, cases.limits);
     expand(node, from);
   }
   return graph;

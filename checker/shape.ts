@@ -1,7 +1,8 @@
-import type { Call, RunContext, RunRecord } from "../contract/record.ts";
+import { type Call, ROUTER, type RunContext, type RunRecord } from "../contract/record.ts";
 import { isTerminal } from "../contract/states.ts";
 import { callsOf, isSettled } from "../contract/turn.ts";
 import { isPlanned } from "./offers/calls.ts";
+import { hadUnexpectedCalls } from "./offers/candidate.ts";
 import { expiresAt } from "./offers/decisions.ts";
 import { waitEndsAt } from "./offers/index.ts";
 import type { Situation } from "./transition.ts";
@@ -24,7 +25,8 @@ function routePart(world: World, { state, context }: RunRecord): string {
 }
 
 function attemptPart({ state, context: { sent, attemptType, consulting, opinions } }: RunRecord): string {
-  const isAhead = state === "admitted" || state === "routed" || state === "prepared" || consulting !== undefined;
+  const isBeforeCall = state === "admitted" || state === "routed" || state === "prepared";
+  const isAhead = consulting === undefined ? isBeforeCall : consulting === ROUTER;
   return `${sent ? (isAhead ? attemptType : "sent") : ""} ${consulting} ${opinions?.map(({ of }) => of).join()}`;
 }
 
@@ -104,6 +106,7 @@ export function shapeOf(world: World, { record, memory }: Situation): string {
     degraded,
     minds && context.wrote,
     minds && memory.wrote,
+    !context.origin && hadUnexpectedCalls(context),
     memory.fellBack,
     memory.askedForWaiver,
     endsAtMs !== undefined && endsAtMs <= context.nowMs,

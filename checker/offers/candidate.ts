@@ -27,6 +27,22 @@ function malformed(context: RunContext, fault: Omit<CheckResult, "status">): Off
   return newOrRecurring(context, `there is no candidate (${fault.code})`, fact, LINE_OF[fault.onFail]);
 }
 
+/** Within a stage this failure has only one fingerprint, so it is new only once. */
+const unexpectedAt = ({ outputs }: RunContext): string => `unexpected calls ${outputs.length}`;
+
+export function hadUnexpectedCalls(context: RunContext): boolean {
+  return context.fingerprints?.includes(unexpectedAt(context)) === true;
+}
+
+function unexpectedCalls(context: RunContext): Offer {
+  const check = { code: "unexpected_calls", layer: "structural", onFail: "repair", status: "failed" } as const;
+  return {
+    says: "the reply holds tool calls, and the workflow has no tools",
+    fact: { type: "candidate.checked", checks: [check], fingerprint: unexpectedAt(context) },
+    recurs: hadUnexpectedCalls(context),
+  };
+}
+
 /** Each check alone, every pair of kinds of check, and all at once. */
 function failingSets(checks: SettledCheck[], { policy }: RunContext): SettledCheck[][] {
   const named = [...(policy.waiver?.covers ?? []), ...(policy.fallback?.on ?? []), ...(policy.rerouteOn ?? [])];
@@ -94,6 +110,7 @@ function checked(world: World, context: RunContext, acceptance: Acceptance): Off
 
 export const validation: Offers = (world, context) => {
   const stage = stageAt(world, context);
+  const { tools, dynamicTools } = world.definition.options;
   const acceptance = (context.fallback && world.definition.fallback) ?? stage;
   const structural = (code: string, onFail: Disposition): Offer[] =>
     malformed(context, { code, layer: "structural", onFail });
@@ -111,7 +128,7 @@ export const validation: Offers = (world, context) => {
   }
   return [
     ...wellFormed,
-    ...proposedCalls(world),
+    ...(tools || dynamicTools ? proposedCalls(world) : [unexpectedCalls(context)]),
     ...malformed(context, { code: "model_refused", layer: "invocation", onFail: "reject" }),
     ...structural("empty_reply", "regenerate"),
     ...(stage.output ? [...structural("invalid_json", "repair"), ...structural("schema_mismatch", "repair")] : []),

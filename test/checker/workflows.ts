@@ -47,6 +47,7 @@ export const checked = workflow({
   input,
   output,
   prompt,
+  routes: { only: { when: passes } },
   admission: { not_allowed: passes },
   requires: { needs_account: passes },
   inputGuards: { injection: passes },

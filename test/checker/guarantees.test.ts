@@ -1,0 +1,34 @@
+import { existsSync, readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { checkWorkflow, INVARIANTS } from "pawl/check";
+import { edge } from "../../machines/edges.ts";
+import { WORKFLOWS } from "./workflows.ts";
+import { graphOf } from "./graph.ts";
+
+test.each(WORKFLOWS)(
+  "the guarantees hold for the workflow $id, at its default budgets",
+  async (workflow) => {
+    const { violations, incomplete, warnings, ok } = await checkWorkflow(workflow, { timeoutMs: Infinity });
+    expect(
+      violations.map(({ invariant, message, counterexample }) => `${invariant}: ${message}\n${counterexample}`),
+    ).toEqual([]);
+    expect({ ok, incomplete, warnings }).toEqual({ ok: true, incomplete: undefined, warnings: [] });
+  },
+  300_000,
+);
+
+test("between them, those checks take every edge of the chart but a migration", async () => {
+  const untaken = new Set<string | undefined>(Object.keys(edge));
+  for (const workflow of WORKFLOWS)
+    await graphOf(workflow, workflow.id === "confirmed" ? 2 : 1, ({ moves }) =>
+      moves.forEach(({ transition }) => untaken.delete(transition)),
+    );
+  expect([...untaken]).toEqual(["migrate"]);
+}, 300_000);
+
+test("the docs name each invariant, and only tests that exist", () => {
+  const pages = ["guarantees", "checking"].map((page) => readFileSync(`docs/${page}.md`, "utf8")).join();
+  const quoted = (pattern: RegExp): string[] => [...new Set(pages.match(pattern))];
+  expect(quoted(/(?<=`)(G\d+|loop)\.\w+(?=`)/g).sort()).toEqual(INVARIANTS.toSorted());
+  expect(quoted(/(?<=`)test\/[^`]+(?=`)/g).filter((path) => !existsSync(path))).toEqual([]);
+});
