@@ -8,7 +8,7 @@ import type { Harness } from "../runtime/harness.ts";
 import { type BatchLine, readLines } from "./batch-lines.ts";
 import { describeError, isPawlError, isUsageError, usageError } from "./errors.ts";
 import { EXIT } from "./exit-codes.ts";
-import { type Format, STDIN } from "./input.ts";
+import { type Format, nameOf, STDIN } from "./input.ts";
 import { gistOf, statusPart } from "./outcome.ts";
 import { dim, note, print, printJson, styled } from "./output.ts";
 import { startProgress } from "./progress.ts";
@@ -44,10 +44,15 @@ async function batchName({ key, path }: Batch): Promise<string> {
   );
 }
 
+function kindOf(settled: Settled): string {
+  if ("result" in settled) return settled.result.status;
+  return isUsageError(settled.error) ? "unreadable" : "error";
+}
+
 function show(settled: Settled, asJson: boolean): void {
   const label = `line ${settled.line}`.padEnd(10);
   if ("error" in settled) {
-    note([`${label} `, styled("red", "✗ error        "), messageOf(settled.error)]);
+    note([`${label} `, styled("red", `✗ ${kindOf(settled)}`.padEnd(15)), messageOf(settled.error)]);
     if (asJson) printJson({ line: settled.line, error: describeError(settled.error) });
   } else if (asJson) printJson({ line: settled.line, ...settled.result });
   else {
@@ -94,7 +99,7 @@ export async function runBatch(harness: Harness, batch: Batch): Promise<number> 
 
   function report(settled: Settled | undefined): void {
     if (!settled) return;
-    const kind = "result" in settled ? settled.result.status : isUsageError(settled.error) ? "unreadable" : "error";
+    const kind = kindOf(settled);
     tally.set(kind, (tally.get(kind) ?? 0) + 1);
     progress.advance(tallied(), () => show(settled, json));
   }
@@ -122,6 +127,6 @@ export async function runBatch(harness: Harness, batch: Batch): Promise<number> 
     note("Stopped early. The same command carries on from here.");
     return EXIT.interrupted;
   }
-  if (total === 0) note("The batch has no lines.");
+  if (total === 0) throw usageError(`${nameOf(path)} is empty, so nothing was run.`);
   return exitCodeOf(tally);
 }

@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { createReadStream } from "node:fs";
 import type { Readable } from "node:stream";
 import { assertWithinLimits } from "../contract/encoding.ts";
@@ -49,17 +50,14 @@ export async function* chunksOf(path: string): AsyncGenerator<Buffer> {
   }
 }
 
-const utf8 = new TextDecoder("utf-8", { fatal: true });
+const utf8 = new TextDecoder();
 
 /** Drops a byte order mark. Another encoding is refused, since a guess would change names and amounts unseen. */
 export function decodeText(bytes: Buffer, what: string): string {
-  const refusal = (): PawlError => usageError(`${what} is not UTF-8 text. Save it as UTF-8.`);
-  if (bytes.includes(0)) throw refusal();
-  try {
-    return utf8.decode(bytes);
-  } catch {
-    throw refusal();
-  }
+  if (bytes.includes(0))
+    throw usageError(`${what} holds NUL bytes, as UTF-16 and binary files do. Save it as UTF-8 text.`);
+  if (!isUtf8(bytes)) throw usageError(`${what} is not UTF-8 text. Save it as UTF-8.`);
+  return utf8.decode(bytes);
 }
 
 /** A file's text with plain line ends, and without the blank lines around it. */
@@ -75,12 +73,22 @@ export async function readText(path: string): Promise<string> {
   return text.slice(text.lastIndexOf("\n", text.search(/\S/)) + 1);
 }
 
+/** The parser's complaint on one line, with the line that it is about where there are several. */
+function syntaxFault(text: string, error: unknown): string {
+  const fault = messageOf(error)
+    .replace(/ is not valid JSON$/, "")
+    .replaceAll("\n", " ");
+  if (!text.includes("\n")) return fault;
+  const lineAt = (position: string): number => text.slice(0, Number(position)).split("\n").length;
+  return fault.replace(/ in JSON at position (\d+).*/, (_, position: string) => ` on line ${lineAt(position)}`);
+}
+
 export function parseJson(text: string, what: string): unknown {
   let value: unknown;
   try {
     value = JSON.parse(text);
   } catch (error) {
-    throw usageError(`${what} is not valid JSON: ${messageOf(error)}`);
+    throw usageError(`${what} is not valid JSON: ${syntaxFault(text, error)}`);
   }
   assertWithinLimits(value);
   // JSON.parse would round a long id to another id.

@@ -74,7 +74,7 @@ function detailLines(view: RunView): Line[] {
 function effectLines({ receipts, denials, unknownWrites }: RunFacts): Line[] {
   const call = ({ tool, args }: { tool: string; args: unknown }): string => `${tool} ${inline(args)}`;
   return [
-    ...receipts.map((receipt) => `  Done: ${call(receipt)}`),
+    ...receipts.map((receipt) => `  Receipt: ${call(receipt)}`),
     ...denials.map((denial) => `  Denied (${denial.code}): ${call(denial)}`),
     ...unknownWrites.map((write) => ["  ", styled("yellow", "May have happened"), `: ${call(write)}`]),
   ];

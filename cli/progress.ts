@@ -17,8 +17,9 @@ export async function startProgress(path: string): Promise<Progress> {
   const format = total > 0 ? "{bar} {value}/{total}  {eta_formatted} left  {tally}" : "{value} done  {tally}";
   // With `linewrap` it leaves the terminal's modes alone, so a kill leaves nothing to restore.
   const options = { format, stream: stderr, barsize: 24, linewrap: true, forceRedraw: true, clearOnComplete: true };
-  const bar = new bars.SingleBar(options, bars.Presets.shades_classic);
-  bar.start(total || Number.MAX_SAFE_INTEGER, 0, { tally: "" });
+  // Not a SingleBar, which on stopping returns the cursor to where it began, on top of what was printed since.
+  const display = new bars.MultiBar(options, bars.Presets.shades_classic);
+  const bar = display.create(total || Number.MAX_SAFE_INTEGER, 0, { tally: "" });
   return {
     advance(tally, show) {
       stderr.cursorTo(0);
@@ -27,6 +28,6 @@ export async function startProgress(path: string): Promise<Progress> {
       bar.increment({ tally });
       bar.render();
     },
-    stop: () => bar.stop(),
+    stop: () => display.stop(),
   };
 }

@@ -16,7 +16,7 @@ const SHOWN_LINES = 6;
 const PLAIN_REASONS = [
   "request_valid", "prompt_ready", "request_cleared", "reply_received", "checks_passed", "fallback_ready",
   "question_answered", "approval_requested", "approval_granted", "approval_refused", "decision_recorded",
-  "calls_proposed", "calls_cleared", "calls_settled", "call_succeeded", "cancelled",
+  "calls_proposed", "calls_cleared", "calls_settled", "call_succeeded", "outcome_reconciled", "cancelled",
 ];
 
 function checkLines({ checks = [] }: ControlEvent): Line[] {

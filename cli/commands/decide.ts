@@ -41,16 +41,15 @@ function whoMayDecide({ by, role, requester }: ApprovalRequest): string {
 }
 
 /** Anything but a yes is a no, an interrupt and the end of input included. */
-function confirm(request: ApprovalRequest, verb: Verb): Promise<boolean> {
+async function confirm(request: ApprovalRequest, verb: Verb): Promise<boolean> {
   for (const line of [...requestLines(request), ""]) note(line);
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  return new Promise((resolve) => {
-    terminal.on("close", () => resolve(false));
-    terminal.question(`Do you ${verb} this? [y/N] `, (answer) => {
-      resolve(/^y(es)?$/i.test(answer.trim()));
-      terminal.close();
-    });
-  });
+  const answer = await new Promise<string | void>((resolve) =>
+    terminal.once("close", resolve).question(`Do you ${verb} this? [y/N] `, resolve),
+  );
+  terminal.close();
+  if (answer === undefined) note("");
+  return /^y(es)?$/i.test(answer?.trim() ?? "");
 }
 
 async function decide(verb: Verb, id: string, options: Options, command: Command): Promise<void> {

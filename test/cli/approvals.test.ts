@@ -28,7 +28,10 @@ test("on a terminal the request is shown, and only a yes approves it", async () 
   const [id] = (await pawl("run", "echo", "review \u001b[8mthis", "--json")).json.approvalIds;
   const approve = ["approve", id, "--reviewer", "u2", "--role", "editor"];
   for (const typed of ["\n", "no\n", ""])
-    expect(await type(typed, ...approve)).toMatchObject({ code: 9, stderr: expect.stringContaining("review \\u001b[8mthis") });
+    expect(await type(typed, ...approve)).toMatchObject({
+      code: 9,
+      stderr: expect.stringContaining("review \\u001b[8mthis"),
+    });
   expect(await type("y\n", ...approve)).toMatchObject({ code: 0, stdout: expect.stringContaining("accepted") });
 });
 

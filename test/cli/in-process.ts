@@ -25,7 +25,9 @@ export function inProcess() {
       stdout: sink("stdout"),
       stderr: Object.assign(sink("stderr"), { isTTY }),
     };
-    const spies = Object.entries(streams).map(([name, stream]) => vi.spyOn(process as any, name, "get").mockReturnValue(stream));
+    const spies = Object.entries(streams).map(([name, stream]) =>
+      vi.spyOn(process as any, name, "get").mockReturnValue(stream),
+    );
     const { console } = globalThis;
     try {
       await runProgram(["--config", made.path("."), ...args]);

@@ -32,6 +32,10 @@ test("the schema says whether input is text or JSON, and where it can't, the use
   expect([parseInput("42", "text", ""), parseInput("42", "json", "")]).toEqual(["42", 42]);
 });
 
+test("a syntax error names its line", () => {
+  expect(() => parseInput('{\n"a": 1,\n}', "json", "It")).toThrow(/^It is not valid JSON: Expected .* on line 3$/);
+});
+
 test("a number that would be rounded is refused", () => {
   expect(() => parseInput('{"id":12345678901234567891}', "json", "It")).toThrow('at "id"');
   expect(parseInput('["12345678901234567891",0.12345678901234567]', "json", "It")).toHaveLength(2);
@@ -43,7 +47,7 @@ test("a BOM, CRLF and blank lines around a text change nothing", async () => {
 
 test.for([
   [Buffer.from("café", "latin1"), "not UTF-8"],
-  [Buffer.from("cafe", "utf16le"), "not UTF-8"],
+  [Buffer.from("cafe", "utf16le"), "UTF-16"],
   [" \n", "is empty"],
   [Buffer.alloc(MAX_PAYLOAD_BYTES + 1, "a"), "larger than 32 MB"],
 ] as const)("file %# is refused with its cause", async ([content, message]) => {

@@ -50,7 +50,7 @@ test("200 runs on noise end within budget, and none is accepted with a failed ch
     fetch: tapped,
     supportsStructuredOutputs: true,
   });
-  const digit = z.int().min(0).max(9);
+  const digit = z.literal([0, 1, 2, 3, 4, 5, 6, 7, 8, 9]);
   const amounts = workflow({
     id: "amounts",
     input: z.int(),
@@ -68,8 +68,8 @@ test("200 runs on noise end within budget, and none is accepted with a failed ch
   });
 
   function isSound(text: string) {
-    const [, tax, net] = /"tax"\s*:\s*(\d)\s*,\s*"net"\s*:\s*(\d)\s*}/.exec(text) ?? [];
-    return Number(tax) < Number(net);
+    const { tax, net } = JSON.parse(text);
+    return Number.isInteger(tax) && Number.isInteger(net) && tax >= 0 && tax < net && net <= 9;
   }
 
   const counts: Record<string, number> = {};
