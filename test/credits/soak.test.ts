@@ -39,6 +39,8 @@ async function soak(store, attemptCount: number) {
     let hold;
     let latest;
     let outage = 0;
+    // A worker can die over an earlier charge while its latest call is still in flight.
+    void death.then(() => latest?.isUncommitted && (latest.doubtful ??= true));
     const flaky = async (name: string, work: () => Promise<any>) => {
       if (strikes(`${name} fails`, 0.03)) return down();
       const answer = await work();
