@@ -63,7 +63,12 @@ export async function register(
     gated,
     thirdParty,
     timeoutMs: policy.timeoutMs ?? DEFAULT_TIMEOUT_MS,
-    identity: identityOf({ name, version, schema: withoutDefaults(adapter.inputSchema), rules }),
+    identity: identityOf({
+      name,
+      versions: [isSdkTool(source) ? undefined : source.version, version],
+      schema: withoutDefaults(adapter.inputSchema),
+      rules,
+    }),
   };
 }
 
