@@ -19,7 +19,7 @@ export interface PathStep {
   spends: Partial<Record<CountedLine, number>>;
   /** The event that the chart was given. Its refs are placeholders. */
   fact?: Fact;
-  /** In place of `fact`: the turn holds this many more calls of the tool that is running, and each succeeds. */
+  /** In place of `fact`: the turn starts with this many more calls of the tool that is running, and each succeeds. */
   more?: { tool: string; calls: number };
 }
 

@@ -16,7 +16,7 @@ function scriptOf(path: PathStep[]) {
   const listed = turn;
   for (const { fact, more, from, what } of path) {
     if (more) {
-      turn.push(...Array.from({ length: more.calls }, () => more.tool));
+      turn.unshift(...Array.from({ length: more.calls }, () => more.tool));
       outcomes.push(...Array.from({ length: more.calls }, () => "succeeded"));
     } else if (fact?.type === "model.replied") replies.push(reply.json({ pass: true, reason: "", route: "(unclear)" }));
     else if (fact?.type === "model.failed")
