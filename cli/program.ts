@@ -6,6 +6,7 @@ import * as approvals from "./commands/approvals.ts";
 import * as cancel from "./commands/cancel.ts";
 import * as check from "./commands/check.ts";
 import * as decide from "./commands/decide.ts";
+import * as diagram from "./commands/diagram.ts";
 import * as doctor from "./commands/doctor.ts";
 import * as explain from "./commands/explain.ts";
 import * as init from "./commands/init.ts";
@@ -13,6 +14,7 @@ import * as reconcile from "./commands/reconcile.ts";
 import * as run from "./commands/run.ts";
 import * as runs from "./commands/runs.ts";
 import * as spec from "./commands/spec.ts";
+import * as studio from "./commands/studio.ts";
 import * as work from "./commands/work.ts";
 import { CONFIG_FILE, globalsOf } from "./config.ts";
 import { reportError } from "./errors.ts";
@@ -20,7 +22,23 @@ import { EXIT, EXIT_HELP } from "./exit-codes.ts";
 import { block, note } from "./output.ts";
 
 /** In the order of the help. */
-const COMMANDS = [init, run, runs, explain, approvals, decide, answer, reconcile, cancel, work, check, spec, doctor];
+const COMMANDS = [
+  init,
+  run,
+  runs,
+  explain,
+  approvals,
+  decide,
+  answer,
+  reconcile,
+  cancel,
+  work,
+  check,
+  spec,
+  diagram,
+  doctor,
+  studio,
+];
 
 function createProgram(): Command {
   const { version }: { version: string } = createRequire(import.meta.url)("pawl/package.json");

@@ -64,5 +64,5 @@ test("a worker takes over a killed run, and drains on SIGTERM", async () => {
   write("release", "");
   expect((await worker.ended).code).toBe(0);
   expect((await pawl("runs")).stdout).toMatch(/run_\w+ {2}echo +✓ accepted/);
-  expect((await pawl("work", "--once", "--json")).json).toEqual({ woken: 0, skipped: 0 });
+  expect((await start(["work", "--once", "--json"]).ended).json).toEqual({ woken: 0, skipped: 0 });
 });
