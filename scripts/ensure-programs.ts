@@ -1,6 +1,6 @@
 // Installs the programs that the tests start, unless they are on PATH or in ./.tools/ already.
 //
-//   tsx scripts/ensure-programs.ts redis-server valkey-server llama-server chromium
+//   tsx scripts/ensure-programs.ts redis-server valkey-server llama-server chromium node24
 
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
@@ -10,6 +10,8 @@ interface Packages {
   apt?: string;
   conda?: string;
   brew?: string[];
+  /** What conda-forge calls the program, where that is not the name that the tests look for. */
+  condaBinary?: string;
 }
 
 const PROGRAMS = new Map<string, Packages>([
@@ -17,6 +19,7 @@ const PROGRAMS = new Map<string, Packages>([
   ["valkey-server", { apt: "valkey-server", conda: "valkey-server", brew: ["valkey"] }],
   ["llama-server", { conda: "llama.cpp=*=cpu*", brew: ["llama.cpp"] }],
   ["chromium", { apt: "chromium", brew: ["--cask", "chromium"] }],
+  ["node24", { conda: "nodejs=24", condaBinary: "node" }],
 ]);
 
 interface Way {
@@ -26,15 +29,19 @@ interface Way {
   advice: string;
 }
 
-function waysToInstall(name: string, { apt, conda, brew }: Packages): Way[] {
+function waysToInstall(name: string, { apt, conda, condaBinary, brew }: Packages): Way[] {
   const ways: Way[] = [];
   if (conda) {
     const manager = ["micromamba", "mamba", "conda"].find(locateProgram);
     const options = ["create", "-y", "-q", "--override-channels", "-c", "conda-forge", "-p"];
+    const links = condaBinary ? [["ln", "-s", condaBinary, join(TOOLS, name, "bin", name)]] : [];
     ways.push({
       isOpen: manager !== undefined,
-      commands: [[manager ?? "", ...options, join(TOOLS, name), conda]],
-      advice: `micromamba ${options.join(" ")} ./.tools/${name} '${conda}'`,
+      commands: [[manager ?? "", ...options, join(TOOLS, name), conda], ...links],
+      advice: [
+        `micromamba ${options.join(" ")} ./.tools/${name} '${conda}'`,
+        ...links.map((link) => link.join(" ")),
+      ].join(" && "),
     });
   }
   // After conda-forge, which changes nothing outside the project: apt also starts a server as a system service.
