@@ -3,232 +3,256 @@ import { BUDGET_LINES, type Budget, DEFAULT_BUDGET, type Spent } from "./budget.
 import { DENIALS, type DenialCode } from "./reasons.ts";
 import { ACTORS, STATES } from "./states.ts";
 
-/** The stored format. A change to anything in this file needs a new number and a migration. */
+/** The stored format. A change to the record needs a new number and a migration. */
 export const FORMAT = 1;
-
-const text = z.string();
-const count = z.number();
-const flag = z.boolean();
 
 /** The id of a payload, which is also a salted hash of it: equal refs mean equal content. */
 export type Ref = string;
-const ref = z.string();
 
-const budgetLine = z.enum(BUDGET_LINES);
-const amounts = z.partialRecord(budgetLine, count);
-const tokenUsage = z.object({ inputTokens: count, outputTokens: count, estimated: flag });
+/** A function, because building it is slow and only the reading of a stored record needs it. */
+export function recordSchema() {
+  const text = z.string();
+  const count = z.number();
+  const flag = z.boolean();
 
-const identity = z.object({
-  id: text,
-  workflow: text,
-  workflowVersion: count,
-  tenant: text.optional(),
-  actor: text.optional(),
-  roles: z.array(text).optional(),
-  correlationId: text.optional(),
-  supersedes: text.optional(),
-  stream: flag.optional(),
-  salt: text,
-  /** The input as it was given. Left out if that could not be stored. */
-  request: ref.optional(),
-  createdAtMs: count,
-});
+  const ref = z.string();
 
-const label = z.object({ label: text, preserves: z.array(text), lost: z.array(text), notice: text });
+  const budgetLine = z.enum(BUDGET_LINES);
+  const amounts = z.partialRecord(budgetLine, count);
+  const tokenUsage = z.object({ inputTokens: count, outputTokens: count, estimated: flag });
 
-/** The part of a workflow's definition that the chart decides by. */
-const policy = z.object({
-  id: text,
-  stages: z.array(text),
-  hasContext: flag.optional(),
-  rerouteOn: z.array(text).optional(),
-  transfer: z.object({ owner: text.optional(), decision: text.optional(), dueInMs: count.optional() }).optional(),
-  fallback: label.extend({ on: z.array(text).optional(), afterWrites: flag }).optional(),
-  waiver: z.object({ covers: z.array(text).optional(), notice: text }).optional(),
-  clarificationMs: count.optional(),
-  reconciliationMs: count.optional(),
-});
+  const identity = z.object({
+    id: text,
+    workflow: text,
+    workflowVersion: count,
+    tenant: text.optional(),
+    actor: text.optional(),
+    roles: z.array(text).optional(),
+    correlationId: text.optional(),
+    supersedes: text.optional(),
+    stream: flag.optional(),
+    salt: text,
+    /** The input as it was given. Left out if that could not be stored. */
+    request: ref.optional(),
+    createdAtMs: count,
+  });
 
-const failure = z.object({
-  code: text,
-  remedy: z.enum(["replay", "repair", "regenerate", "reprepare", "replan", "reroute", "clarify", "stop"]),
-  detail: ref.optional(),
-  fingerprint: text.optional(),
-  retryAfterMs: count.optional(),
-  owner: text.optional(),
-  /** Under `no_progress`: the failure that kept coming back. */
-  cause: text.optional(),
-  exhausted: budgetLine.optional(),
-});
+  const label = z.object({ label: text, preserves: z.array(text), lost: z.array(text), notice: text });
 
-const gate = z.object({ role: text.optional(), by: z.literal("requester").optional() });
+  /** The part of a workflow's definition that the chart decides by. */
+  const policy = z.object({
+    id: text,
+    stages: z.array(text),
+    hasContext: flag.optional(),
+    rerouteOn: z.array(text).optional(),
+    transfer: z.object({ owner: text.optional(), decision: text.optional(), dueInMs: count.optional() }).optional(),
+    fallback: label.extend({ on: z.array(text).optional(), afterWrites: flag }).optional(),
+    waiver: z.object({ covers: z.array(text).optional(), notice: text }).optional(),
+    clarificationMs: count.optional(),
+    reconciliationMs: count.optional(),
+  });
 
-/** One exact call: this tool, as defined and guarded now, with these arguments. */
-const boundCall = z.object({ tool: text, args: ref, policy: text });
+  const failure = z.object({
+    code: text,
+    remedy: z.enum(["replay", "repair", "regenerate", "reprepare", "replan", "reroute", "clarify", "stop"]),
+    detail: ref.optional(),
+    fingerprint: text.optional(),
+    retryAfterMs: count.optional(),
+    owner: text.optional(),
+    /** Under `no_progress`: the failure that kept coming back. */
+    cause: text.optional(),
+    exhausted: budgetLine.optional(),
+  });
 
-/** What a reviewer will be shown, and what their approval will cover. */
-const terms = z.object({
-  subject: ref,
-  evidence: ref.optional(),
-  policy: text,
-  gate,
-  /** The calls that an approval lets run. */
-  calls: z.array(boundCall),
-  /** For a plan: all the calls of the next stage, those that need an approval of their own included. */
-  plan: ref.optional(),
-  /** The earlier, identical write that this call would repeat. */
-  duplicateOf: text.optional(),
-  expiresInMs: count,
-});
+  const gate = z.object({ role: text.optional(), by: z.literal("requester").optional() });
 
-const request = terms.extend({
-  number: count,
-  kind: z.enum(["candidate", "fallback", "waiver", "call"]),
-  callId: text.optional(),
-  toolCallId: text.optional(),
-  version: count,
-  openedAtMs: count,
-  announced: flag,
-});
+  /** One exact call: this tool, as defined and guarded now, with these arguments. */
+  const boundCall = z.object({ tool: text, args: ref, policy: text });
 
-const grant = boundCall.extend({ request: count, reviewer: ref.optional(), expiresAtMs: count });
+  /** What a reviewer will be shown, and what their approval will cover. */
+  const terms = z.object({
+    subject: ref,
+    evidence: ref.optional(),
+    policy: text,
+    gate,
+    /** The calls that an approval lets run. */
+    calls: z.array(boundCall),
+    /** For a plan: all the calls of the next stage, those that need an approval of their own included. */
+    plan: ref.optional(),
+    /** The earlier, identical write that this call would repeat. */
+    duplicateOf: text.optional(),
+    expiresInMs: count,
+  });
 
-const call = z.object({
-  id: text,
-  /** The provider's id for it. */
-  toolCallId: text,
-  tool: text,
-  /** The arguments as proposed, and then as the tool will get them. */
-  input: ref,
-  args: ref.optional(),
-  /** The same for equal arguments, whatever the order of their keys. */
-  fingerprint: text.optional(),
-  status: z.enum(["proposed", "ready", "asked", "granted", "running", "unknown", "succeeded", "failed", "denied"]),
-  risk: z.enum(["read", "write", "external"]).optional(),
-  /** It needs a grant, and takes its turn in the model's order. */
-  gated: flag.optional(),
-  idempotent: flag.optional(),
-  policy: text.optional(),
-  timeoutMs: count.optional(),
-  terms: terms.optional(),
-  grant: grant.optional(),
-  revised: flag.optional(),
-  dispatches: count.optional(),
-  deadlineAtMs: count.optional(),
-  denial: z.enum(Object.keys(DENIALS) as DenialCode[]).optional(),
-  result: ref.optional(),
-  /** The result as the model sees it, where that differs. */
-  shown: ref.optional(),
-  settledAtMs: count.optional(),
-  reconciled: flag.optional(),
-  /** An operator had ruled it out before its receipt came. */
-  overruled: flag.optional(),
-  /** The run has had this outcome from this call before. */
-  repeat: flag.optional(),
-});
+  const request = terms.extend({
+    number: count,
+    kind: z.enum(["candidate", "fallback", "waiver", "call"]),
+    callId: text.optional(),
+    toolCallId: text.optional(),
+    version: count,
+    openedAtMs: count,
+    announced: flag,
+  });
 
-/** A reply's tool calls, or those of a calls stage. `previous` links to the turn before, which is a payload. */
-const turn = z.object({ previous: ref.optional(), stage: count, reply: ref.optional(), calls: z.array(call) });
+  const grant = boundCall.extend({ request: count, reviewer: ref.optional(), expiresAtMs: count });
 
-const question = z.object({ text: ref, options: z.array(text).optional() });
+  const call = z.object({
+    id: text,
+    /** The provider's id for it. */
+    toolCallId: text,
+    tool: text,
+    /** The arguments as proposed, and then as the tool will get them. */
+    input: ref,
+    args: ref.optional(),
+    /** The same for equal arguments, whatever the order of their keys. */
+    fingerprint: text.optional(),
+    status: z.enum(["proposed", "ready", "asked", "granted", "running", "unknown", "succeeded", "failed", "denied"]),
+    risk: z.enum(["read", "write", "external"]).optional(),
+    /** It needs a grant, and takes its turn in the model's order. */
+    gated: flag.optional(),
+    idempotent: flag.optional(),
+    policy: text.optional(),
+    timeoutMs: count.optional(),
+    terms: terms.optional(),
+    grant: grant.optional(),
+    revised: flag.optional(),
+    dispatches: count.optional(),
+    deadlineAtMs: count.optional(),
+    denial: z.enum(Object.keys(DENIALS) as DenialCode[]).optional(),
+    result: ref.optional(),
+    /** The result as the model sees it, where that differs. */
+    shown: ref.optional(),
+    settledAtMs: count.optional(),
+    reconciled: flag.optional(),
+    /** An operator had ruled it out before its receipt came. */
+    overruled: flag.optional(),
+    /** The run has had this outcome from this call before. */
+    repeat: flag.optional(),
+  });
 
-const context = z.object({
-  run: identity,
-  policy,
-  limits: amounts.refine((limits) => Object.keys(DEFAULT_BUDGET).every((line) => line in limits)) as z.ZodType<Budget>,
-  spent: amounts as z.ZodType<Spent>,
-  usage: tokenUsage,
-  /** The time of the last event, and the version under which it is stored. */
-  nowMs: count,
-  version: count,
+  /** A reply's tool calls, or those of a calls stage. `previous` links to the turn before, which is a payload. */
+  const turn = z.object({ previous: ref.optional(), stage: count, reply: ref.optional(), calls: z.array(call) });
 
-  // The task.
-  input: ref.optional(),
-  /** The values of the stages that passed. Its length is the number of the current stage. */
-  outputs: z.array(ref),
-  answers: z.array(z.object({ question, answer: ref })).optional(),
-  route: z.object({ name: text, alternatives: count }).optional(),
-  triedRoutes: z.array(text).optional(),
-  package: z.object({ id: text, data: ref }).optional(),
-  prompt: ref.optional(),
+  const question = z.object({ text: ref, options: z.array(text).optional() });
 
-  // The attempt.
-  attemptType: z.enum(["first", "turn", "replay", "repair", "regenerate", "reprepare", "replan", "reroute", "clarify"]),
-  attempt: z.object({ id: text, model: text, request: text, inputTokens: count, leastCost: count }).optional(),
-  /** The requests sent since the last tool turn. */
-  sent: z.array(text).optional(),
-  /** The router or the judge that the next model call is for. */
-  consulting: text.optional(),
-  opinions: z.array(z.object({ of: text, reply: ref })).optional(),
-  reply: ref.optional(),
-  feedback: z.object({ kind: z.enum(["repair", "replan"]), reply: ref.optional(), defects: ref.optional() }).optional(),
-  failure: failure.optional(),
-  fingerprints: z.array(text).optional(),
+  const context = z.object({
+    run: identity,
+    policy,
+    limits: amounts.refine((limits) =>
+      Object.keys(DEFAULT_BUDGET).every((line) => line in limits),
+    ) as z.ZodType<Budget>,
+    spent: amounts as z.ZodType<Spent>,
+    usage: tokenUsage,
+    /** The time of the last event, and the version under which it is stored. */
+    nowMs: count,
+    version: count,
 
-  // The decision.
-  candidate: ref.optional(),
-  /** Set once the run has given up on its normal path: why it did. */
-  origin: failure.optional(),
-  fallback: z.object({ value: ref.optional() }).optional(),
-  waivable: z.object({ terms, codes: z.array(text), reply: ref.optional() }).optional(),
-  degraded: label.optional(),
-  requests: z.array(request).optional(),
-  /** The requests that closed without a decision, by number. */
-  lapsed: z.record(text, z.enum(["expired", "stale"])).optional(),
-  question: question.optional(),
-  /** The end of the backoff, the clarification or the reconciliation. */
-  untilMs: count.optional(),
+    // The task.
+    input: ref.optional(),
+    /** The values of the stages that passed. Its length is the number of the current stage. */
+    outputs: z.array(ref),
+    answers: z.array(z.object({ question, answer: ref })).optional(),
+    route: z.object({ name: text, alternatives: count }).optional(),
+    triedRoutes: z.array(text).optional(),
+    package: z.object({ id: text, data: ref }).optional(),
+    prompt: ref.optional(),
 
-  // Tool calls.
-  turn: turn.optional(),
-  screened: flag.optional(),
-  callCount: count.optional(),
-  /** The calls that a reviewer saw with the last stage's candidate, and the grants that their approval gave. */
-  plan: z.object({ calls: ref, grants: z.array(grant) }).optional(),
-  wrote: flag.optional(),
-  /** The writes that an operator said did not happen. One with a `result` has since proved them wrong. */
-  ruledOut: z.array(z.object({ callId: text, result: ref.optional() })).optional(),
-  /** The ending that waits for a write's outcome. */
-  ending: z.enum(["cancelled", "failed", "transferred"]).optional(),
-});
+    // The attempt.
+    attemptType: z.enum([
+      "first",
+      "turn",
+      "replay",
+      "repair",
+      "regenerate",
+      "reprepare",
+      "replan",
+      "reroute",
+      "clarify",
+    ]),
+    attempt: z.object({ id: text, model: text, request: text, inputTokens: count, leastCost: count }).optional(),
+    /** The requests sent since the last tool turn. */
+    sent: z.array(text).optional(),
+    /** The router or the judge that the next model call is for. */
+    consulting: text.optional(),
+    opinions: z.array(z.object({ of: text, reply: ref })).optional(),
+    reply: ref.optional(),
+    feedback: z
+      .object({ kind: z.enum(["repair", "replan"]), reply: ref.optional(), defects: ref.optional() })
+      .optional(),
+    failure: failure.optional(),
+    fingerprints: z.array(text).optional(),
 
-const charge = z.object({ id: text, provider: text, model: text, usage: tokenUsage });
+    // The decision.
+    candidate: ref.optional(),
+    /** Set once the run has given up on its normal path: why it did. */
+    origin: failure.optional(),
+    fallback: z.object({ value: ref.optional() }).optional(),
+    waivable: z.object({ terms, codes: z.array(text), reply: ref.optional() }).optional(),
+    degraded: label.optional(),
+    requests: z.array(request).optional(),
+    /** The requests that closed without a decision, by number. */
+    lapsed: z.record(text, z.enum(["expired", "stale"])).optional(),
+    question: question.optional(),
+    /** The end of the backoff, the clarification or the reconciliation. */
+    untilMs: count.optional(),
 
-/**
- * A context with no field set. Every context starts from it, so that all have one shape, which the engine copies several
- * times faster than one that gains fields as it goes.
- */
-export const BLANK_CONTEXT = Object.fromEntries(Object.keys(context.shape).map((field) => [field, undefined]));
+    // Tool calls.
+    turn: turn.optional(),
+    screened: flag.optional(),
+    callCount: count.optional(),
+    /** The calls that a reviewer saw with the last stage's candidate, and the grants that their approval gave. */
+    plan: z.object({ calls: ref, grants: z.array(grant) }).optional(),
+    wrote: flag.optional(),
+    /** The writes that an operator said did not happen. One with a `result` has since proved them wrong. */
+    ruledOut: z.array(z.object({ callId: text, result: ref.optional() })).optional(),
+    /** The ending that waits for a write's outcome. */
+    ending: z.enum(["cancelled", "failed", "transferred"]).optional(),
+  });
 
-export const recordSchema = z.object({
-  format: z.literal(FORMAT),
-  state: z.enum(STATES),
-  /** How many control events the run has had. */
-  sequence: count,
-  /** The open effect. Only a result that names its id counts. */
-  effect: z.object({ id: count, actor: z.enum(ACTORS) }).optional(),
-  /** Charges that the meter may not have heard of. */
-  unsettled: z.array(charge).optional(),
-  context,
-});
+  const charge = z.object({ id: text, provider: text, model: text, usage: tokenUsage });
 
-export type RunRecord = z.infer<typeof recordSchema>;
-export type RunContext = z.infer<typeof context>;
-export type RunIdentity = z.infer<typeof identity>;
-export type Policy = z.infer<typeof policy>;
-export type Failure = z.infer<typeof failure>;
+  return z.object({
+    format: z.literal(FORMAT),
+    state: z.enum(STATES),
+    /** How many control events the run has had. */
+    sequence: count,
+    /** The open effect. Only a result that names its id counts. */
+    effect: z.object({ id: count, actor: z.enum(ACTORS) }).optional(),
+    /** Charges that the meter may not have heard of. */
+    unsettled: z.array(charge).optional(),
+    context,
+  });
+}
+
+export type RunRecord = z.infer<ReturnType<typeof recordSchema>>;
+export type RunContext = RunRecord["context"];
+export type RunIdentity = RunContext["run"];
+export type Policy = RunContext["policy"];
+export type Failure = NonNullable<RunContext["failure"]>;
 export type Remedy = Failure["remedy"];
 export type AttemptType = RunContext["attemptType"];
-export type Gate = z.infer<typeof gate>;
-export type BoundCall = z.infer<typeof boundCall>;
-export type Terms = z.infer<typeof terms>;
-export type OpenRequest = z.infer<typeof request>;
-export type Grant = z.infer<typeof grant>;
-export type Call = z.infer<typeof call>;
+export type Turn = NonNullable<RunContext["turn"]>;
+export type Call = Turn["calls"][number];
 export type Risk = NonNullable<Call["risk"]>;
-export type Turn = z.infer<typeof turn>;
-export type Question = z.infer<typeof question>;
-export type Unsettled = z.infer<typeof charge>;
+export type Grant = NonNullable<Call["grant"]>;
+export type Terms = NonNullable<Call["terms"]>;
+export type Gate = Terms["gate"];
+export type BoundCall = Terms["calls"][number];
+export type OpenRequest = NonNullable<RunContext["requests"]>[number];
+export type Unsettled = NonNullable<RunRecord["unsettled"]>[number];
 
 /** The router's name in `consulting`, which no check's code can take. */
 export const ROUTER = "(router)";
+
+/** Every context starts from this, so that all have one shape, which is copied several times faster than a growing one. */
+// biome-ignore format: a list of names.
+export const BLANK_CONTEXT: Record<keyof RunContext, undefined> = {
+  run: undefined, policy: undefined, limits: undefined, spent: undefined, usage: undefined,
+  nowMs: undefined, version: undefined, input: undefined, outputs: undefined, answers: undefined,
+  route: undefined, triedRoutes: undefined, package: undefined, prompt: undefined, attemptType: undefined,
+  attempt: undefined, sent: undefined, consulting: undefined, opinions: undefined, reply: undefined,
+  feedback: undefined, failure: undefined, fingerprints: undefined, candidate: undefined, origin: undefined,
+  fallback: undefined, waivable: undefined, degraded: undefined, requests: undefined, lapsed: undefined,
+  question: undefined, untilMs: undefined, turn: undefined, screened: undefined, callCount: undefined,
+  plan: undefined, wrote: undefined, ruledOut: undefined, ending: undefined,
+};

@@ -18,6 +18,8 @@ function parseJson(runId: string, text: string, what: string): unknown {
   }
 }
 
+let schema: ReturnType<typeof recordSchema> | undefined;
+
 export function readRecord(runId: string, text: string): RunRecord {
   const json = parseJson(runId, text, "its record");
   const found = (json as { format?: unknown } | null)?.format;
@@ -27,7 +29,7 @@ export function readRecord(runId: string, text: string): RunRecord {
       `Run ${runId} was stored in format ${found}, and this Pawl reads up to ${FORMAT}. Upgrade Pawl; the run is unchanged.`,
     );
   }
-  const { data, error } = recordSchema.safeParse(json);
+  const { data, error } = (schema ??= recordSchema()).safeParse(json);
   if (error) throw corrupt(runId, `${error.issues[0]?.path.join(".") || "its record"} is not valid`);
   if (data.context.run.id !== runId) throw corrupt(runId, "it holds another run's record");
   return { ...data, context: { ...BLANK_CONTEXT, ...data.context } };
