@@ -1,0 +1,154 @@
+import { afterAll, expect, onTestFinished, test } from "vitest";
+import "../../scripts/build-studio.ts";
+import { startStudio } from "../../visualizer/server.ts";
+import { launchBrowser } from "../support/browser.ts";
+import { fillShop, MANAGER, openShop, shopScript } from "../visualizer/shop.ts";
+
+const browser = await launchBrowser();
+afterAll(() => browser.close());
+
+async function openPage(shop, { reviewer = MANAGER as object, width = 1440 } = {}) {
+  const studio = await startStudio(shop.harness, { reviewer });
+  const page = await browser.newPage({ viewport: { width, height: 900 } });
+  onTestFinished(() => page.close().then(studio.close).then(shop.harness.close));
+  const [errors, urls] = [[], []];
+  page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
+  page.on("pageerror", (error) => errors.push(error.message));
+  page.on("request", (request) => urls.push(request.url()));
+  await page.goto(studio.url);
+  const click = (role, name) => page.getByRole(role, { name }).first().click();
+  const sees = (words, within = page) => within.getByText(words).first().waitFor();
+  const isIn = (state) => page.locator(`.current[data-state=${state}]`).waitFor();
+  const region = (name) => page.getByRole("region", { name, exact: true });
+  return { page, studio, errors, urls, click, sees, isIn, region };
+}
+
+test("a refund is watched, stepped through, approved and accepted, and its HTML stays text", async () => {
+  let release;
+  const held = new Promise((resolve) => (release = resolve));
+  const shop = openShop({ script: (call, index) => held.then(() => (shopScript as any)(call, index)) });
+  const { page, studio, errors, urls, click, sees, isIn, region } = await openPage(shop);
+  await sees("No runs yet");
+  expect(page.url()).not.toContain("token");
+
+  const html = '<img src="/pixel" onerror="document.title=1"><b>bold</b>';
+  const { runId } = await shop.harness.start("support", `Refund A-1042, because ${html}\u202e05\u200b`);
+  await click("link", runId);
+  await isIn("invoking");
+  expect(await page.locator('.taken[data-bundle="screening>dispatching"]').count()).toBe(0);
+  release();
+  await isIn("awaitingApproval");
+  await page.locator('.taken[data-bundle="screening>dispatching"]').waitFor();
+
+  await page.getByRole("listbox").press("Home");
+  await isIn("admitted");
+  await sees("Refund A-1042", region("Event"));
+  await sees("0 of 20", region("Budget"));
+  for (const state of ["routed", "prepared", "invoking"]) {
+    await page.keyboard.press("ArrowDown");
+    await isIn(state);
+  }
+  await sees("1 of 20", region("Budget"));
+
+  await click("link", "Review the request");
+  const args = page.getByRole("figure", { name: "Exact arguments" });
+  expect(await args.locator("pre").innerText()).toContain(`${JSON.stringify(html).slice(0, -1)}U+202E05U+200B"`);
+  await sees("Kettle", page.getByRole("figure", { name: "Evidence" }));
+  expect(shop.refunds).toEqual([]);
+  await click("button", "Approve");
+  await click("link", "Watch the run");
+  await isIn("accepted");
+  await sees(`I've refunded order A-1042, because ${html}`, region("Outcome"));
+
+  expect(shop.refunds).toEqual([{ orderId: "A-1042", cents: 4900, reason: `${html}\u202e05\u200b` }]);
+  expect(await page.getByRole("option").count()).toBe((await shop.harness.history(runId)).length);
+  expect(await page.locator("main img, main b").count()).toBe(0);
+  expect(errors).toEqual([]);
+  expect([...new Set(urls.map((url) => new URL(url).origin))]).toEqual([new URL(studio.url).origin]);
+});
+
+test("a reviewer named in the page is held to the role, revises the arguments, and rejects", async () => {
+  const shop = openShop();
+  const { runId } = await shop.harness.run("support", "Refund A-1042, because it leaks.");
+  const { page, errors, click, sees } = await openPage(shop, { reviewer: {} });
+  await click("link", "Inbox");
+  await click("link", "Call refund");
+  await click("button", "Approve");
+  await sees("Say who is deciding");
+  await page.getByLabel("Reviewer").fill("manager-2");
+  await click("button", "Approve");
+  await sees("It needs the role manager");
+
+  await page.getByLabel("Roles").fill("clerk, manager");
+  await page.getByText("Revise with other arguments").click();
+  await page.getByLabel("Other arguments").fill('{ "orderId": "A-1042", "cents": 1250, "reason": "part" }');
+  expect(await page.getByRole("button", { name: "Approve" }).isDisabled()).toBe(true);
+  await click("button", "Revise");
+  await sees("Sent back");
+  await page.locator('.requests a[aria-current="false"]').click();
+  await sees('"cents": 1250', page.getByRole("figure", { name: "Exact arguments" }));
+  await click("button", "Reject");
+  await sees("The decision is stored");
+
+  const { denials } = await shop.harness.wait(runId);
+  expect(denials.at(-1)).toMatchObject({ code: "approval_refused", args: { cents: 1250 } });
+  expect([shop.refunds, errors]).toEqual([[], []]);
+});
+
+test("runs are paged and filtered, a failed check is explained, and an edge opens by keyboard", async () => {
+  const shop = openShop();
+  const results = await fillShop(shop, 56);
+  const { page, errors, click, sees, region } = await openPage(shop);
+  const hasRows = (count) => expect.poll(() => page.locator("tbody tr").count(), { timeout: 30_000 }).toBe(count);
+  await hasRows(50);
+  await click("link", "Older");
+  await hasRows(6);
+  await page.getByLabel("Status").selectOption("transferred");
+  await hasRows(8);
+  await page.getByLabel("Actor").fill("customer-4");
+  await page.keyboard.press("Enter");
+  await hasRows(2);
+
+  await click("link", results[3].runId);
+  await click("option", "validating → recoverable");
+  await sees("total_mismatch", page.getByRole("list", { name: "Checks" }));
+  await sees("The lines add up to 1210 cents", region("Event"));
+
+  await click("link", "Overview");
+  await sees("in the newest 56 runs");
+  await sees("24 runs", region("Commonest reasons"));
+  await page.getByRole("button", { name: "recoverable to prepared" }).press("Enter");
+  for (const words of ["mayRepair", "taken 24 times"]) await sees(words, page.getByRole("dialog"));
+  await page.keyboard.press("Escape");
+  await page.getByRole("dialog").waitFor({ state: "detached" });
+  expect(errors).toEqual([]);
+});
+
+test("no view is wider than a phone, and the theme can be switched", async () => {
+  const shop = openShop();
+  const { runId } = await shop.harness.run("support", `Refund A-1042, because ${"x".repeat(500)}`);
+  const { page, click, sees } = await openPage(shop, { width: 360 });
+  for (const [link, words] of [
+    ["Runs", runId],
+    [runId, "Timeline"],
+    ["Review the request", "Exact arguments"],
+    ["Overview", "Commonest reasons"],
+  ]) {
+    await click("link", link);
+    await sees(words);
+    expect(await page.evaluate("document.documentElement.scrollWidth"), link).toBe(360);
+  }
+  const background = () => page.evaluate("getComputedStyle(document.body).backgroundColor");
+  const before = await background();
+  await click("button", "Switch theme");
+  expect(await background()).not.toBe(before);
+});
+
+test("the page says what to do about an unknown run and an old link", async () => {
+  const { page, studio, sees } = await openPage(openShop());
+  await page.getByLabel("Go to run id").fill("run_absent");
+  await page.keyboard.press("Enter");
+  await sees("Check the id", page.getByRole("alert"));
+  await page.goto(studio.url.replace(/=.*/, "=old"));
+  await sees("Each start makes a new one", page.getByRole("alert"));
+});

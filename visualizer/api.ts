@@ -1,0 +1,83 @@
+import { Hono } from "hono";
+import { parseRequestId } from "../contract/approval.ts";
+import type { ApprovalRequest } from "../contract/approval-request.ts";
+import type { ControlEvent } from "../contract/control-event.ts";
+import { messageOf } from "../contract/errors.ts";
+import type { Reviewer } from "../contract/events.ts";
+import type { RunView } from "../contract/result.ts";
+import { json, readJson } from "../http/json.ts";
+import { chartEdges, chartStates } from "../machines/graph.ts";
+import type { Decision, ListedRequest } from "../runtime/approvals.ts";
+import type { Harness } from "../runtime/harness.ts";
+import type { Chart } from "./chart/bundles.ts";
+import { overviewOf } from "./overview.ts";
+
+export interface Setup {
+  chart: Chart;
+  workflows: string[];
+  reviewer: Partial<Reviewer>;
+}
+
+export interface RunReport {
+  /** The run's events, less the first `skip`. */
+  events: ControlEvent[];
+  view?: RunView;
+  /** Why there is no view. The events outlive erased payloads and a damaged record. */
+  unreadable?: string;
+}
+
+export type InboxRow = Pick<
+  ListedRequest,
+  "id" | "kind" | "tool" | "workflow" | "tenant" | "requester" | "openedAt" | "cursor"
+>;
+
+export interface OpenedRequest {
+  /** Left out: it is no longer open. */
+  request?: ApprovalRequest;
+}
+
+/** The harness checks the rest, and names what is wrong. */
+function queryOf({ limit, ...rest }: Record<string, string>): object {
+  return { ...rest, limit: limit === undefined ? undefined : Number(limit) };
+}
+
+function rowOf({ id, kind, tool, workflow, tenant, requester, openedAt, cursor }: ListedRequest): InboxRow {
+  return { id, kind, tool, workflow, tenant, requester, openedAt, cursor };
+}
+
+/** What the page asks of the harness, in the operator's view. */
+export function apiFor(harness: Harness, reviewer: Partial<Reviewer>, carryOn: (runId: string) => void): Hono {
+  const workflows = [...new Set(harness.workflows.map(({ id }) => id))];
+  const setup: Setup = { chart: { states: chartStates, edges: chartEdges }, workflows, reviewer };
+
+  async function reportOf(runId: string, skip: number): Promise<RunReport> {
+    // In this order, the events reach at least as far as the view.
+    const standing = await harness.get(runId).then(
+      (view) => ({ view: { ...view, messages: [] } }),
+      (error: unknown) => ({ unreadable: messageOf(error) }),
+    );
+    return { ...standing, events: (await harness.history(runId)).slice(skip) };
+  }
+
+  async function opened(id: string): Promise<OpenedRequest> {
+    const open = await harness.approvals.list({ runId: parseRequestId(id)?.runId ?? "", limit: 1_000 });
+    return { request: open.find((request) => request.id === id) };
+  }
+
+  return new Hono()
+    .get("/setup", () => json(setup))
+    .get("/runs", async ({ req }) => json(await harness.runs.list(queryOf(req.query()))))
+    .get("/runs/:id", async ({ req }) => json(await reportOf(req.param("id"), Number(req.query("skip") ?? 0))))
+    .get("/runs/:id/payloads", async ({ req }) =>
+      json(await harness.payloads(req.param("id"), req.queries("ref") ?? [])),
+    )
+    .get("/overview", async ({ req }) => json(await overviewOf(harness, queryOf(req.query()))))
+    .get("/approvals", async ({ req }) => json((await harness.approvals.list(queryOf(req.query()))).map(rowOf)))
+    .get("/approvals/:id", async ({ req }) => json(await opened(req.param("id"))))
+    .post("/approvals/:id", async ({ req }) => {
+      const id = req.param("id");
+      const answer = await harness.approvals.decide(id, (await readJson(req.raw)) as Decision);
+      if (answer === "recorded") carryOn(parseRequestId(id)?.runId ?? "");
+      return json({ answer });
+    });
+}

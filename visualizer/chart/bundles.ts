@@ -1,0 +1,51 @@
+import type { ControlEvent } from "../../contract/control-event.ts";
+import { isTerminal, type State } from "../../contract/states.ts";
+import type { ChartEdge, ChartState } from "../../machines/graph.ts";
+import { ANY, type Place, ROUTES } from "./layout.ts";
+
+export interface Chart {
+  states: readonly ChartState[];
+  edges: readonly ChartEdge[];
+}
+
+/** The edges between the same two states, which share one line or one chip. */
+export interface Bundle {
+  key: string;
+  from: Place;
+  to: Place;
+  edges: ChartEdge[];
+}
+
+/** What to mark on the chart. */
+export interface Marks {
+  /** How often each edge was taken, by its id. */
+  taken: Record<string, number>;
+  /** For one run: where it has been, and its latest transition. */
+  path?: { visited: State[]; last?: Pick<ControlEvent, "transition" | "from" | "to"> };
+}
+
+export function bundlesOf(edges: readonly ChartEdge[]): Bundle[] {
+  const bundles = new Map<string, Bundle>();
+  for (const edge of edges) {
+    const from = edge.from ?? ANY;
+    const to = edge.to ?? from;
+    const key = `${from}>${to}`;
+    bundles.set(key, { key, from, to, edges: [...(bundles.get(key)?.edges ?? []), edge] });
+  }
+  return [...bundles.values()];
+}
+
+export const routeOf = ({ key }: Bundle) => ROUTES[key as keyof typeof ROUTES];
+
+export const isChip = (bundle: Bundle): boolean =>
+  !routeOf(bundle) && (bundle.from === bundle.to || isTerminal(bundle.to));
+
+export const nameOf = (place: Place): string => (place === ANY ? "any live state" : place);
+
+export function marksOf(events: readonly ControlEvent[]): Marks {
+  const transitions = events.filter(({ kind }) => kind === "transition");
+  const taken: Marks["taken"] = {};
+  for (const { transition = "" } of transitions) taken[transition] = (taken[transition] ?? 0) + 1;
+  const visited = new Set<State>(["received", ...transitions.map(({ to }) => to)]);
+  return { taken, path: { visited: [...visited], last: transitions.at(-1) } };
+}

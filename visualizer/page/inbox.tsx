@@ -1,0 +1,122 @@
+import type { ApprovalRequest } from "../../contract/approval-request.ts";
+import type { InboxRow } from "../api.ts";
+import { linkTo } from "./address.ts";
+import { DecisionForm } from "./decision.tsx";
+import { PAGE_SIZE } from "./loading.ts";
+import { Empty, Facts, Text, Value } from "./parts.tsx";
+import type { PageState } from "./store.ts";
+import { moment } from "./wording.ts";
+
+const DONE: Record<string, string> = { approve: "Approved", reject: "Rejected", revise: "Sent back" };
+
+const titleOf = ({ kind, tool }: Pick<InboxRow, "kind" | "tool">): string =>
+  kind === "call" ? `Call ${tool}` : `Review a ${kind}`;
+
+/** All that the digest covers, with nothing cut short. */
+function Request({ request, reviewer }: { request: ApprovalRequest; reviewer: PageState["reviewer"] }) {
+  const { runId, workflow, tenant, requester, by, role, duplicateOf, findings = [], calls = [] } = request;
+  return (
+    <article class="request">
+      <header>
+        <h2>
+          <Text of={titleOf(request)} />
+        </h2>
+        <a href={linkTo("runs", runId)}>See its run</a>
+      </header>
+      <Facts
+        of={{
+          Workflow: workflow,
+          Tenant: tenant,
+          "Asked by": requester,
+          Needs: by ? "the requester" : `the role ${role}`,
+          Expires: moment(request.expiresAt),
+        }}
+      />
+      {duplicateOf && <p class="notice tone-degraded">An identical call has already run: {duplicateOf}</p>}
+      {findings.map(({ code, message }) => (
+        <p class="notice tone-degraded">
+          <code>{code}</code> <Text of={message} />
+        </p>
+      ))}
+      <div class="values">
+        <Value label="Exact arguments" of={request.args} />
+        <Value label="Candidate" of={request.candidate} />
+        <Value label="Evidence" of={request.evidence} />
+        {calls.map(({ tool, args, covered }) => (
+          <Value label={covered ? "A call that this approves" : "A call that will ask again"} of={{ tool, args }} />
+        ))}
+      </div>
+      <DecisionForm request={request} reviewer={reviewer} />
+    </article>
+  );
+}
+
+/** No other request takes the place of one that closes: a click meant for one must not land on the next. */
+function Opened({ address, loaded: { opened }, decided, reviewer }: PageState) {
+  if (decided)
+    return (
+      <div role="status">
+        <Empty title={DONE[decided.decision] ?? ""}>
+          The decision is stored. <a href={linkTo("runs", decided.runId)}>Watch the run</a>
+        </Empty>
+      </div>
+    );
+  if (!address.id) return <Empty title="Choose a request">You will see exactly what it would do.</Empty>;
+  if (!opened) return null;
+  if (!opened.request) return <Empty title="This request is not open">It was decided, or it expired.</Empty>;
+  return <Request key={opened.request.digest} request={opened.request} reviewer={reviewer} />;
+}
+
+export function Inbox(state: PageState) {
+  const { address, loaded } = state;
+  const { after } = address.query;
+  const last = loaded.inbox?.[PAGE_SIZE - 1];
+  const row = (request: InboxRow) => (
+    <li key={request.id}>
+      <a href={linkTo("inbox", request.id, { after })} aria-current={request.id === address.id}>
+        <strong>
+          <Text of={titleOf(request)} />
+        </strong>
+        <span class="muted small">
+          <Text
+            of={[request.workflow, request.tenant, request.requester, moment(request.openedAt)]
+              .filter(Boolean)
+              .join(" · ")}
+          />
+        </span>
+      </a>
+    </li>
+  );
+  const isEmpty = loaded.inbox?.length === 0 && !address.id && !after;
+  return (
+    <>
+      <header class="title">
+        <div>
+          <h1>Inbox</h1>
+          <p class="muted small">Open requests, oldest first.</p>
+        </div>
+      </header>
+      {isEmpty && (
+        <div class="card">
+          <Empty title="Nothing waits for a decision">
+            A request shows here when a write or a result needs a person, and the approver answers "pending".
+          </Empty>
+        </div>
+      )}
+      {loaded.inbox && !isEmpty && (
+        <div class={address.id ? "inbox is-open" : "inbox"}>
+          <div>
+            <ul class="card flush plain requests">{loaded.inbox.map(row)}</ul>
+            <nav class="pager" aria-label="Pages">
+              {after && <a href={linkTo("inbox")}>Oldest</a>}
+              {last && <a href={linkTo("inbox", undefined, { after: last.cursor })}>Newer</a>}
+            </nav>
+          </div>
+          <div class="card opened">
+            <Opened {...state} />
+          </div>
+        </div>
+      )}
+    </>
+  );
+}
