@@ -1,0 +1,48 @@
+/** "checker:ID" checks one workflow of test/checker/workflows.ts. */
+export type Detector = `checker:${string}` | "paths" | "simulator";
+
+export interface Fault {
+  name: string;
+  by: Detector;
+  file: string;
+  /** Text that stands exactly once in the file, and what takes its place. */
+  edit: [string, string];
+}
+
+const fault = (name: string, by: Detector, file: string, ...edit: [string, string]): Fault => ({
+  name,
+  by,
+  file,
+  edit,
+});
+
+// biome-ignore format: one fault to a line.
+export const FAULTS: Fault[] = [
+  fault("a model call is not counted", "checker:plain", "actions/attempt.ts", "spend(context.spent, { modelCalls: 1 })", "context.spent"),
+  fault("a recovery spends nothing", "checker:plain", "actions/recovery.ts", "{ [REMEDY_LINES[remedy]]: 1 }", "{}"),
+  fault("a takeover spends nothing", "checker:plain", "actions/attempt.ts", "{ takeovers: 1 }", "{}"),
+  fault("a tool call is not counted", "checker:tools", "actions/dispatch.ts", "{ toolCalls: calls.length }", "{}"),
+  fault("a request is sent over budget", "checker:tools", "guards/budget.ts", "shortfall(context, requestNeeds(event)) === undefined", "true"),
+  fault("a terminal state is revived", "checker:plain", "machines/step.ts", 'if (isTerminal(record.state)) return ignore(record, event, "run_ended");', 'if (isTerminal(record.state)) return apply({ ...record, state: "invoking" }, event, version);'),
+  fault("a stale result advances the run", "checker:plain", "machines/step.ts", "event.effectId !== record.effect?.id", "false"),
+  fault("a wait has no deadline", "checker:routed", "actions/lifecycle.ts", "nowMs + (policy.clarificationMs ?? DAY_MS)", "undefined"),
+  fault("a repeated failure counts as progress", "checker:plain", "guards/recovery.ts", " && !isStalled(context) && ", " && "),
+  fault("a hard failure goes to recovery", "checker:checked", "machines/control-loop.ts", '"hasHardFailure", target: "rejected"', '"hasHardFailure", target: "recoverable"'),
+  fault("a fallback skips the hard checks", "checker:checked", "workflow/stages.ts", "[...binding, ...own]", "own"),
+  fault("a fallback's value is accepted", "checker:checked", "guards/candidate.ts", "return origin !== undefined;", "return false;"),
+  fault("a degraded result has no label", "checker:checked", "actions/recovery.ts", "degraded: { label, preserves, lost, notice }, failure: origin", "failure: origin"),
+  fault("the digest is skipped", "checker:checked", "guards/approval.ts", "event.digest === digestOf(run, request)", "true"),
+  fault("any role may approve", "checker:checked", "guards/approval.ts", "reviewer.roles?.includes(gate.role ?? DEFAULT_ROLE) === true", "true"),
+  fault("requesters approve their own requests", "checker:checked", "guards/approval.ts", "reviewer.id !== run.actor && ", ""),
+  fault("a standing policy opens a role's gate", "checker:tools", "guards/approval.ts", " && !asksForPerson", ""),
+  fault("a grant outlives a change of policy", "checker:tools", "actions/screening.ts", " || grant.policy !== call.policy", ""),
+  fault("a plain write is repeated", "checker:tools", "guards/calls.ts", "isWrite(call) && !call.idempotent", "false"),
+  fault("a write is ruled out before its deadline", "checker:tools", "guards/calls.ts", "event.happened || event.atMs >= (call.deadlineAtMs ?? 0)", "true"),
+  fault("a route is tried twice", "checker:routed", "contract/needs.ts", "!triedRoutes?.includes(route)", "true"),
+  fault("hard checks don't run again on approval", "paths", "actors/decision.ts", 'check.onFail === "reject"', "false"),
+  fault("input guards are not asked", "paths", "actors/clearance.ts", "if (definition.options.inputGuards)", "if (false)"),
+  fault("a worker acts before the commit", "simulator", "contract/states.ts", '["invocation", "dispatch", "approval"]', "[]"),
+  fault("the store skips the version check", "simulator", "persistence/commit-rules.ts", "head.version !== commit.expectedVersion", "false"),
+  fault("a write ignores a lost lease", "simulator", "actors/dispatch.ts", "!(await job.confirmLease())", "false"),
+  fault("a late reply is not charged", "simulator", "runtime/drive.ts", "await settleCharges(core, record.context.run, cause.charges);", ""),
+];
