@@ -79,7 +79,7 @@ export interface Judgement {
   message: string;
 }
 
-export function readVerdict(code: string, verdict: unknown): Judgement {
+function readVerdict(code: string, verdict: unknown): Judgement {
   if (verdict === true) return { status: "passed", message: "" };
   if (typeof verdict === "string" || verdict === false)
     return { status: "failed", message: verdict || `The check "${code}" failed.` };

@@ -50,7 +50,7 @@ async function importConfig(path: string): Promise<unknown> {
 }
 
 /** The harness that the user's config exports. The caller closes it. */
-export async function loadHarness(command: Command): Promise<Harness> {
+async function loadHarness(command: Command): Promise<Harness> {
   const { config } = globalsOf(command);
   if (!existsSync(config))
     throw new PawlError(

@@ -63,7 +63,7 @@ const KEYS = [
   "guardrails", "detectors", "queue", "retention", "leaseMs", "clock", "onEvent", "onError",
 ];
 
-export function countMistake(name: string, count: number | undefined, most: number): string | undefined {
+function countMistake(name: string, count: number | undefined, most: number): string | undefined {
   const isValid = count === undefined || (Number.isInteger(count) && count >= 1 && count <= most);
   return isValid ? undefined : `${name} is ${count}. Give a whole number from 1 to ${most}.`;
 }

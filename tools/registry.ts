@@ -27,17 +27,12 @@ export function declaredPolicy(name: string, source: AnyTool, risks: Risks): Par
 }
 
 /** Providers take 64 letters, digits, dashes and underscores. The hash keeps two names that clean up alike apart. */
-export function aliasOf(name: string): string {
+function aliasOf(name: string): string {
   if (/^[A-Za-z_][\w-]{0,63}$/.test(name)) return name;
   return `${name.replace(/^[^A-Za-z_]|[^\w-]/g, "_").slice(0, 55)}_${shortHash(name).slice(0, 8)}`;
 }
 
-export async function register(
-  name: string,
-  source: AnyTool,
-  risks: Risks,
-  isDynamic: boolean,
-): Promise<RegisteredTool> {
+async function register(name: string, source: AnyTool, risks: Risks, isDynamic: boolean): Promise<RegisteredTool> {
   const declared = declaredPolicy(name, source, risks);
   // Naming the role is what keeps a standing policy from opening the gate.
   const escalation = declared.approval?.by

@@ -52,14 +52,14 @@ function settleCheck(check: Check, defaultOnFail: Disposition): SettledCheck {
   return { ...check, onFail };
 }
 
-export function checksOf(checks: LooseTask["checks"], defaultOnFail: Disposition): SettledCheck[] {
+function checksOf(checks: LooseTask["checks"], defaultOnFail: Disposition): SettledCheck[] {
   if (checks === undefined) return [];
   const built = typeof checks === "function" ? checks(checkBuilder) : undefined;
   insist(Array.isArray(built) ? undefined : "`checks` must be a function that returns a list: checks: (check) => […].");
   return (built ?? []).map((check) => settleCheck(check, defaultOnFail));
 }
 
-export function acceptanceOf(
+function acceptanceOf(
   { output, approval }: Pick<LooseTask, "output" | "approval">,
   checks: SettledCheck[],
 ): Acceptance {

@@ -24,7 +24,7 @@ const obedient: Script = ({ prompt, text }) => {
   return named.length > 0 ? reply.calls(...named) : "Hello there.";
 };
 
-export async function listen(handler: Handler): Promise<string> {
+async function listen(handler: Handler): Promise<string> {
   const server = serve({ fetch: handler, hostname: "127.0.0.1", port: 0, overrideGlobalObjects: false }) as Server;
   await once(server, "listening");
   onTestFinished(() => {

@@ -12,7 +12,7 @@ import { type ManualClock, manualClock, reply, type Script, scriptedModel } from
 import { vi } from "vitest";
 import { z } from "zod";
 
-export const Count = z.object({ n: z.int() });
+const Count = z.object({ n: z.int() });
 
 export type CountingOptions = Parameters<typeof workflow<string, string, any, { n: number }, never, any, any>>[0];
 

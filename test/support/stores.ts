@@ -7,7 +7,7 @@ import { memoryStore } from "../../persistence/memory/index.ts";
 import { startCluster, startRedis, startSentinel } from "./redis.ts";
 import { freshPrefix, freshRedis, freshSqlite, openStore, type StoreDescription } from "./store-description.ts";
 
-export { openStore, type StoreDescription };
+export type { StoreDescription };
 
 export type SharedStoreKind = "sqlite" | "redis" | "valkey" | "cluster" | "sentinel";
 export type StoreKind = "memory" | SharedStoreKind;

@@ -13,7 +13,7 @@ export interface Finding {
   path: string;
 }
 
-export const MAX_FINDINGS = 100;
+const MAX_FINDINGS = 100;
 const MAX_SHOWN_KEY_CHARS = 64;
 
 /** A list's index, or a key whose redacted form is worked out when a finding first needs it. */
