@@ -7,7 +7,7 @@ import type { BreakerScope } from "../transport/breaker.ts";
 import type { OutboundRequest } from "../workflow/options.ts";
 import { formFor } from "./acceptance.ts";
 import { allowanceFor } from "./allowance.ts";
-import { type Configuration, configure, modelAt, type Place, placeOf } from "./configuration.ts";
+import { type Configuration, configure, modelAt, type Place, placeOf, promptHashOf } from "./configuration.ts";
 import { conversationOf } from "./conversation.ts";
 import type { Actor, Job } from "./job.ts";
 import { consultationOf } from "./opinions.ts";
@@ -134,5 +134,6 @@ export const clearance: Actor = async (job) => {
     inputTokens,
     leastCost,
     breakerOpen,
+    promptHash: place.purpose === "answer" ? promptHashOf(configuration) : undefined,
   };
 };

@@ -3,6 +3,7 @@ import type { Evidence } from "../contract/approval-request.ts";
 import type { ProposedCall } from "../contract/events.ts";
 import { DENIALS } from "../contract/reasons.ts";
 import type { BoundCall, Call, Gate, Ref, Terms } from "../contract/record.ts";
+import type { ApprovalOptions } from "../contract/scope.ts";
 import { findTool, type RegisteredTool } from "../tools/registry.ts";
 import type { Acceptance } from "../workflow/definition.ts";
 import type { Finding } from "./candidate.ts";
@@ -10,7 +11,7 @@ import { configure, placeOf } from "./configuration.ts";
 import type { Job } from "./job.ts";
 import { policyOf, vet } from "./pipeline.ts";
 import { plannedCalls } from "./plan.ts";
-import { infoOf, readAs, scopeOf } from "./reading.ts";
+import { readAs, scopeOf } from "./reading.ts";
 import { areTwins, fingerprintOf, turnsOf } from "./transcript.ts";
 import { within } from "./user-code.ts";
 
@@ -60,6 +61,13 @@ export async function deriveCalls(
   return derived;
 }
 
+/** What a gate shows its reviewer besides the subject. */
+export async function evidenceFor(job: Job, approval: ApprovalOptions | undefined, subject: unknown): Promise<unknown> {
+  if (!approval?.evidence) return undefined;
+  const scope = await scopeOf(job);
+  return within(job, () => approval.evidence?.(subject, scope));
+}
+
 /** What a reviewer of this candidate will be shown, and what their approval will cover. */
 export async function reviewTerms(
   job: Job,
@@ -74,7 +82,7 @@ export async function reviewTerms(
   const evidence: Evidence = {
     findings: findings.filter(({ status }) => status !== "passed").map(({ code, message }) => ({ code, message })),
     calls: derived?.shown,
-    evidence: await within(job, () => approval?.evidence?.(candidate, infoOf(job))),
+    evidence: await evidenceFor(job, approval, candidate),
   };
   const plan = derived && payloads.put(derived.proposed);
   return {

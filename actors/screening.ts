@@ -7,9 +7,9 @@ import { findTool, type RegisteredTool } from "../tools/registry.ts";
 import { type Configuration, configure, placeOf } from "./configuration.ts";
 import type { Actor, Job } from "./job.ts";
 import { policyOf, readArgs, type Vetted, vet } from "./pipeline.ts";
-import { infoOf } from "./reading.ts";
+import { evidenceFor } from "./review.ts";
 import { areTwins, fingerprintOf, isRepeat, turnsOf } from "./transcript.ts";
-import { keepError, within } from "./user-code.ts";
+import { keepError } from "./user-code.ts";
 
 /** Denials that came from asking, or trying to. Nobody is asked about the same call twice. */
 const ASKED: (DenialCode | undefined)[] = [
@@ -26,9 +26,7 @@ async function termsFor(job: Job, tool: RegisteredTool, args: Ref, duplicateOf: 
   const { approval } = tool;
   const policy = policyOf(job, tool);
   const subject = await readArgs(job, tool, args);
-  const evidence =
-    approval?.evidence &&
-    job.payloads.put({ evidence: await within(job, () => approval.evidence?.(subject, infoOf(job))) });
+  const evidence = approval?.evidence && job.payloads.put({ evidence: await evidenceFor(job, approval, subject) });
   return {
     subject: args,
     evidence,

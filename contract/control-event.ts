@@ -11,7 +11,7 @@ export type DecisionOwner = "harness" | "policy" | "reviewer" | "requester" | "o
 /** Names the chart that made a decision. It changes when an edge is added, removed or given a new meaning. */
 export const CHART_VERSION = "controlLoop@1";
 
-/** `detail` is a check's message or an error's text, and `signature` a reviewer's id. */
+/** `detail` is a check's message or an error's text, and `signature` the id of whoever decided, answered or cancelled. */
 export const EVIDENCE = [
   "input",
   "reply",
@@ -61,7 +61,15 @@ export interface ControlEvent {
 
   checks?: CheckResult[];
   fingerprint?: string;
-  attempt?: { type: AttemptType; id?: string; model?: string; request?: string; consulting?: string };
+  /** `promptHash` is that of the system message, as `resolvedConfig` gives it. It is set where the attempt starts. */
+  attempt?: {
+    type: AttemptType;
+    id?: string;
+    model?: string;
+    request?: string;
+    promptHash?: string;
+    consulting?: string;
+  };
   usage?: TokenUsage;
   /** What had been spent. `limits` is given with the first event, and when they are tightened. */
   budget: { before: Spent; after: Spent; limits?: Budget };

@@ -52,7 +52,14 @@ export interface Facts {
   "route.reserved": { owner: string };
   "prompt.ready": { prompt: Ref; package?: RunContext["package"] };
   "preparation.failed": Blame & { code: "context_unavailable" | "context_incomplete" | "config_unavailable" };
-  "request.built": { model: string; request: string; inputTokens: number; leastCost: number; breakerOpen: boolean };
+  "request.built": {
+    model: string;
+    request: string;
+    inputTokens: number;
+    leastCost: number;
+    breakerOpen: boolean;
+    promptHash?: string;
+  };
   "request.blocked": Blame;
   "model.replied": { reply: Ref; usage: TokenUsage; cost: number };
   "model.failed": {
@@ -99,11 +106,11 @@ export interface Facts {
     /** The hard check that the candidate no longer passes. */
     hardFailure?: Blame;
   };
-  "clarification.answered": { answer: Ref; number?: number };
+  "clarification.answered": { answer: Ref; number?: number; signature?: Ref };
   "actor.faulted": { detail?: Ref };
   "worker.lost": object;
   "deadline.passed": object;
-  "run.cancelled": { code: "cancelled" | "superseded"; detail?: Ref };
+  "run.cancelled": { code: "cancelled" | "superseded"; detail?: Ref; signature?: Ref };
   "run.migrated": { workflowVersion: number; input?: Ref; policy: Policy };
 }
 

@@ -63,7 +63,7 @@ export interface Transfer {
   evidence: { input: unknown; candidate?: unknown };
   dueAt: string;
   /** The options with which a new run carries this case on. */
-  continueWith: { supersedes: string };
+  continueWith: { supersedes: string; tenant?: string; actor?: string };
 }
 
 export interface RunFacts {

@@ -32,10 +32,10 @@ export type Awaitable<T> = T | PromiseLike<T>;
 export type Verdict = Awaitable<boolean | string>;
 
 /** Who may approve, for how long, and what they are shown besides the subject itself. */
-export interface ApprovalOptions<Subject = unknown> {
+export interface ApprovalOptions<Subject = unknown, S extends Scope = Scope> {
   /** Default "approver". A gate that names a role needs a person: a standing policy can't open it. */
   role?: string;
   by?: "requester";
   expiresInMs?: number;
-  evidence?(subject: Subject, run: RunInfo): unknown;
+  evidence?(subject: Subject, scope: S): unknown;
 }

@@ -107,6 +107,7 @@ function describeEdge(before: Position, move: Move, event: RunEvent, sequence: n
       id: attempt?.id,
       model: attempt?.model,
       request: attempt?.request,
+      promptHash: event.type === "request.built" ? event.promptHash : undefined,
       consulting,
     };
   }

@@ -35,6 +35,7 @@ export async function cancel(
     type: "run.cancelled",
     code: "cancelled",
     detail: note ? payloads.put(note) : undefined,
+    signature: viewer?.actor && payloads.put(viewer.actor),
   }));
   return viewOf(journal);
 }
@@ -55,6 +56,7 @@ export async function answer(
     type: "clarification.answered",
     answer: payloads.put(given.answer),
     number: given.questionNumber,
+    signature: viewer?.actor && payloads.put(viewer.actor),
   }));
   const { state, context } = journal.record;
   if (applied) return "recorded";

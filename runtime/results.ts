@@ -58,7 +58,7 @@ async function transferOf({ record, payloads }: Journal): Promise<Transfer> {
     decision,
     evidence: { input: input && (await payloads.get(input)), candidate: candidate && (await payloads.get(candidate)) },
     dueAt: iso(nowMs + dueInMs),
-    continueWith: { supersedes: run.id },
+    continueWith: { supersedes: run.id, tenant: run.tenant, actor: run.actor },
   };
 }
 

@@ -59,7 +59,7 @@ export interface Task<I, C, P, T> {
   /** Where a request goes that the router can't place. Without one, the requester is asked. */
   safeRoute?: string;
   checks?: Checks<NoInfer<T>, Scope<I, C, P>>;
-  approval?: ApprovalOptions<NoInfer<T>>;
+  approval?: ApprovalOptions<NoInfer<T>, Scope<I, C, P>>;
 }
 
 export interface PlannedCall {

@@ -1,0 +1,53 @@
+import { createHarness, memoryStore, workflow } from "pawl";
+import { manualClock, scriptedModel } from "pawl/testing";
+import { expect, test } from "vitest";
+import { z } from "zod";
+
+function harnessWith(options, script = ["Draft"]) {
+  const letter = workflow({ id: "letter", input: z.string(), prompt: (text) => text, ...options });
+  const model = scriptedModel(script);
+  return createHarness({
+    workflows: [letter],
+    model,
+    store: memoryStore(),
+    clock: manualClock(),
+    approver: () => "pending",
+  });
+}
+
+test("a tenant's transferred run is carried on with its `continueWith` alone", async () => {
+  const checks = (check) => [
+    check.constraint("hard_case", (text) => text === "Done", { onFail: "transfer", owner: "desk" }),
+  ];
+  const harness = harnessWith({ checks }, ["Stuck", "Done"]);
+  const first = await harness.run("letter", "Write", { tenant: "acme", actor: "u1" });
+  const second = await harness.run("letter", "Write again", first.continueWith);
+  expect((await harness.as({ tenant: "acme", actor: "u1" }).history(second.runId))[0].supersedes).toBe(first.runId);
+});
+
+test("a gate can show its reviewer the input", async () => {
+  const approval = { evidence: (_, { input }) => ({ asked: input }) };
+  const harness = harnessWith({ checks: (check) => [check.review()], approval });
+  await harness.run("letter", "Write");
+  expect(await harness.approvals.list()).toMatchObject([{ candidate: "Draft", evidence: { asked: "Write" } }]);
+});
+
+test("an attempt names its instructions by the hash that resolvedConfig gives", async () => {
+  const hashes = [];
+  for (const instructions of ["Be brief.", "Be warm."]) {
+    const harness = harnessWith({ instructions });
+    const { runId } = await harness.run("letter", "Write");
+    const { attempt } = (await harness.history(runId)).find(({ to }) => to === "invoking");
+    expect(attempt.promptHash).toBe((await harness.resolvedConfig("letter")).promptHash);
+    hashes.push(attempt.promptHash);
+  }
+  expect(hashes[0]).not.toBe(hashes[1]);
+});
+
+test("a cancellation records who asked for it", async () => {
+  const harness = harnessWith({ checks: (check) => [check.review()] });
+  const { runId } = await harness.run("letter", "Write", { actor: "u1" });
+  await harness.as({ actor: "u2", roles: ["admin"] }).cancel(runId);
+  const { signature } = (await harness.history(runId)).at(-1).evidence;
+  expect(await harness.payloads(runId, [signature])).toEqual({ [signature]: "u2" });
+});
