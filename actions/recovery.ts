@@ -1,5 +1,5 @@
 import { shortfall, spend } from "../contract/budget.ts";
-import { severityOf } from "../contract/checks.ts";
+import { isBinding } from "../contract/checks.ts";
 import type { Fact } from "../contract/events.ts";
 import { isStalled, REMEDY_LINES, remedyNeeds } from "../contract/needs.ts";
 import type { Remedy, RunContext } from "../contract/record.ts";
@@ -20,8 +20,8 @@ function begin(context: RunContext, remedy: Exclude<Remedy, "stop" | "clarify">)
 }
 
 /** The model is shown its last candidate and what was wrong with that one. Nothing older piles up. */
-function feedbackOf({ reply, failure }: RunContext, kind: "repair" | "replan"): Update {
-  return { feedback: { kind, reply, defects: failure?.detail } };
+function feedbackOf({ reply, failure, turn }: RunContext, kind: "repair" | "replan"): Update {
+  return { feedback: { kind, reply, defects: failure?.detail, afterCall: turn?.calls.at(-1)?.id } };
 }
 
 export function spendReplay(context: RunContext): Update {
@@ -80,14 +80,20 @@ export function recordCandidate({ candidate }: RunContext, { value }: Fact<"cand
   return { candidate: value ?? candidate };
 }
 
-/** A waiver covers the soft checks of a well-formed candidate for the last stage, and never a policy. */
-export function keepForWaiver(context: RunContext, { checks, terms }: Fact<"candidate.checked">): Update {
-  const { policy, outputs, origin, reply } = context;
+/**
+ * A waiver covers the soft checks of a well-formed candidate for the last stage, and never a policy. A judge that was
+ * never asked has not passed it either.
+ */
+export function keepForWaiver(context: RunContext, { checks, terms, unheard = [] }: Fact<"candidate.checked">): Update {
+  const { policy, outputs, origin } = context;
   if (!policy.waiver || !terms || origin || outputs.length + 1 < policy.stages.length) return {};
-  const soft = checks.filter(({ status, onFail }) => status !== "passed" && severityOf(onFail) === "soft");
+  // The waiver's reviewer does what a review check asks for.
+  const waived = [...checks.filter(({ status }) => status !== "passed"), ...unheard].filter(
+    ({ onFail }) => onFail !== "review",
+  );
   const covers = policy.waiver.covers;
-  const isCovered = soft.every(({ code, layer }) => layer !== "admissibility" && (covers?.includes(code) ?? true));
-  return isCovered ? { waivable: { terms, reply, codes: soft.map(({ code }) => code) } } : {};
+  const isCovered = waived.every((check) => !isBinding(check) && (covers?.includes(check.code) ?? true));
+  return isCovered ? { waivable: { terms, codes: waived.map(({ code }) => code) } } : {};
 }
 
 export function labelDegraded({ degraded, policy, origin }: RunContext): Update {

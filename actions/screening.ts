@@ -24,7 +24,6 @@ export function openTurn(context: RunContext, event: Fact<"calls.proposed">): Up
     attemptType: "turn",
     plan: undefined,
     sent: undefined,
-    feedback: undefined,
     failure: undefined,
   };
 }

@@ -10,7 +10,7 @@ import type { Acceptance } from "../workflow/definition.ts";
 import { formFor } from "./acceptance.ts";
 import type { StoredReply } from "./conversation.ts";
 import type { Job } from "./job.ts";
-import { argsOf } from "./transcript.ts";
+import { argsOf } from "./call-reports.ts";
 import { errorText, within } from "./user-code.ts";
 
 // The invocation and structural layers: is there a well-formed candidate at all?

@@ -1,5 +1,5 @@
 import { assertWithinLimits } from "../contract/encoding.ts";
-import { type Json, toJson } from "../contract/json.ts";
+import { asSize, type Json, toJson } from "../contract/json.ts";
 import {
   type AssistantPart,
   type Message,
@@ -12,7 +12,8 @@ import type { Call, Ref, Turn } from "../contract/record.ts";
 import { withoutThinking } from "../transport/structured-output.ts";
 import type { Job } from "./job.ts";
 import { answersOf } from "./reading.ts";
-import { argsOf, denialOf, type Reader, turnsOf } from "./transcript.ts";
+import { argsOf, denialOf } from "./call-reports.ts";
+import { type Reader, turnsOf } from "./transcript.ts";
 
 /** A reply as it is stored. A refusal is a reply too: it is paid for, and it is validation that rejects it. */
 export type StoredReply = ModelReply & { refusal?: string };
@@ -51,7 +52,9 @@ async function plainOutputOf(reader: Reader, call: Call): Promise<ToolOutput> {
   if (call.shown !== undefined) return payloads.get<ToolOutput>(call.shown);
   const result = call.result && (await payloads.get(call.result));
   if (call.status === "succeeded")
-    return typeof result === "string" ? { type: "text", value: result } : { type: "json", value: toJson(result) };
+    return typeof result === "string"
+      ? { type: "text", value: result }
+      : { type: "json", value: toJson(result, asSize) };
   if (call.status !== "failed")
     return { type: "error-text", value: "It is not known whether this call took effect. Do not repeat it." };
   const told = call.reconciled ? "An operator confirmed that this call had no effect." : "The tool did not answer.";
@@ -86,14 +89,18 @@ export async function turnMessages(reader: Reader, turn: Turn): Promise<Message[
 // An archived turn never changes, and is sent again with every later one.
 const rendered = new WeakMap<Turn, Message[]>();
 
-async function stageMessages(job: Job): Promise<Message[]> {
+/** The stage's tool turns, with the feedback where it was given: the model may have called tools since. */
+async function stageMessages(job: Job, feedback: Message[]): Promise<Message[]> {
+  const { outputs, feedback: given } = job.context;
   const messages: Message[] = [];
+  let feedbackAt = 0;
   for (const turn of await turnsOf(job)) {
-    if (turn.stage !== job.context.outputs.length) continue;
+    if (turn.stage !== outputs.length) continue;
     if (!rendered.has(turn)) rendered.set(turn, await turnMessages(job, turn));
     messages.push(...(rendered.get(turn) ?? []));
+    if (turn.calls.at(-1)?.id === given?.afterCall) feedbackAt = messages.length;
   }
-  return messages;
+  return messages.toSpliced(feedbackAt, 0, ...feedback);
 }
 
 const FEEDBACK = {
@@ -120,7 +127,8 @@ export async function conversationOf(job: Job): Promise<Message[]> {
   for (const { question, answer } of context.answers ? await answersOf(job) : []) {
     messages.push({ role: "assistant", content: question }, { role: "user", content: answer });
   }
-  return messages.concat(context.turn ? await stageMessages(job) : [], await feedbackMessages(job));
+  const feedback = await feedbackMessages(job);
+  return messages.concat(context.turn ? await stageMessages(job, feedback) : feedback);
 }
 
 /** The conversation to which the current turn's calls were the reply. */

@@ -11,8 +11,10 @@ import type { Actor, Assignment } from "./job.ts";
 import { policyOf, readArgs } from "./pipeline.ts";
 import { infoOf } from "./reading.ts";
 import { type SpanPlan, traced } from "./telemetry.ts";
-import { idempotencyKeyOf, isRepeat, turnsOf } from "./transcript.ts";
-import { errorText, keepError, scrub } from "./user-code.ts";
+import { idempotencyKeyOf } from "./call-reports.ts";
+import { isRepeat } from "./repetition.ts";
+import { turnsOf } from "./transcript.ts";
+import { errorText, keepError, NEVER, scrub, within } from "./user-code.ts";
 
 const LONGEST_FAILURE = 10_000;
 
@@ -74,19 +76,10 @@ async function execute(
 async function executeInTime(job: Assignment, tool: RegisteredTool, call: Call, args: unknown): Promise<CallOutcome> {
   const { clock } = job.services;
   const timeout = new AbortController();
-  const running = execute(
-    job,
-    tool,
-    call,
-    args,
-    isWrite(call) ? timeout.signal : AbortSignal.any([timeout.signal, job.signal]),
-  );
-  let cancel = (): void => {};
-  const expired = new Promise<undefined>((resolve) => {
-    cancel = clock.after((call.deadlineAtMs ?? 0) - clock.now(), () => resolve(undefined));
-  });
-  const outcome = await Promise.race([running, expired]);
-  cancel();
+  const signal = isWrite(call) ? timeout.signal : AbortSignal.any([timeout.signal, job.signal]);
+  const running = execute(job, tool, call, args, signal);
+  const patience = { services: job.services, signal: isWrite(call) ? NEVER : job.signal };
+  const outcome = await within(patience, () => running, (call.deadlineAtMs ?? 0) - clock.now()).catch(() => undefined);
   if (outcome) return outcome;
   timeout.abort(new DOMException("The tool's deadline has passed.", "TimeoutError"));
   if (isWrite(call))

@@ -1,4 +1,4 @@
-import { toJson } from "../contract/json.ts";
+import { asSize, stringify } from "../contract/json.ts";
 import { type LanguageModel, type Message, type ModelRequest, textOf } from "../contract/model.ts";
 import { ROUTER } from "../contract/record.ts";
 import type { Scope } from "../contract/scope.ts";
@@ -52,7 +52,7 @@ function consultation(
 ): Consultation {
   const messages: Message[] = [
     { role: "system", content: `${task}\n\n${AS_DATA}\n\n${form.instruction}` },
-    { role: "user", content: JSON.stringify(toJson(data)) },
+    { role: "user", content: stringify(data, asSize) },
   ];
   return { messages, responseSchema: form.responseSchema, model };
 }

@@ -4,7 +4,8 @@ import type { Reason } from "../contract/result.ts";
 import { type Parsed, parse, type Schema } from "../contract/schema.ts";
 import type { RunInfo, Scope } from "../contract/scope.ts";
 import type { Job } from "./job.ts";
-import { receiptsOf, turnsOf } from "./transcript.ts";
+import { receiptsOf } from "./call-reports.ts";
+import { turnsOf } from "./transcript.ts";
 import { scrub } from "./user-code.ts";
 
 // A run's stored values, as its workflow's functions are given them.

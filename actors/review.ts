@@ -12,7 +12,8 @@ import type { Job } from "./job.ts";
 import { policyOf, vet } from "./pipeline.ts";
 import { plannedCalls } from "./plan.ts";
 import { readAs, scopeOf } from "./reading.ts";
-import { areTwins, fingerprintOf, turnsOf } from "./transcript.ts";
+import { areTwins, fingerprintOf } from "./repetition.ts";
+import { turnsOf } from "./transcript.ts";
 import { within } from "./user-code.ts";
 
 /** Approving a plan never stands in for someone else's authority, nor lets requesters approve their own writes. */

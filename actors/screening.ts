@@ -8,7 +8,8 @@ import { type Configuration, configure, placeOf } from "./configuration.ts";
 import type { Actor, Job } from "./job.ts";
 import { policyOf, readArgs, type Vetted, vet } from "./pipeline.ts";
 import { evidenceFor } from "./review.ts";
-import { areTwins, fingerprintOf, isRepeat, turnsOf } from "./transcript.ts";
+import { areTwins, fingerprintOf, isRepeat } from "./repetition.ts";
+import { turnsOf } from "./transcript.ts";
 import { keepError } from "./user-code.ts";
 
 /** Denials that came from asking, or trying to. Nobody is asked about the same call twice. */

@@ -6,7 +6,7 @@ import type { Awaitable, Verdict } from "../contract/scope.ts";
 import { redactText } from "../tools/personal-data/index.ts";
 import type { Job, Services } from "./job.ts";
 
-// Users' functions may throw, hang or return nonsense. Every call to one goes through here.
+// Users' functions may throw, hang or return nonsense. These bound and read what they do.
 
 const LONGEST_ERROR = 2_000;
 

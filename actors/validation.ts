@@ -17,19 +17,21 @@ import { deriveCalls, reviewTerms } from "./review.ts";
 import { archiveTurn } from "./transcript.ts";
 import { ask, type Judgement } from "./user-code.ts";
 
-const findingOf = ({ code, layer, onFail, owner }: SettledCheck, judgement: Judgement): Finding => ({
+const findingOf = ({ code, layer, onFail, owner, version }: SettledCheck, judgement: Judgement): Finding => ({
   code,
   layer,
   onFail,
   owner,
+  version,
   ...judgement,
 });
-const resultOf = ({ code, layer, status, onFail, owner }: Finding): CheckResult => ({
+const resultOf = ({ code, layer, status, onFail, owner, version }: Finding): CheckResult => ({
   code,
   layer,
   status,
   onFail,
   owner,
+  version,
 });
 
 /**
@@ -105,9 +107,11 @@ async function check(job: Job, acceptance: Acceptance, { candidate, findings }: 
   const value = isWanted ? job.payloads.putText(text) : undefined;
   const terms =
     needsTerms && value !== undefined ? await reviewTerms(job, acceptance, value, findings, derived) : undefined;
+  const unheard = terms && acceptance.checks.filter(({ code }) => !findings.some((finding) => finding.code === code));
   return {
     type: "candidate.checked",
     checks: findings.map(resultOf),
+    unheard: unheard?.map(({ code, layer, onFail }) => ({ code, layer, onFail })),
     value,
     terms,
     judge,

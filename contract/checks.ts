@@ -23,6 +23,7 @@ export interface CheckResult {
   status: "passed" | "failed" | "errored";
   onFail: Disposition;
   owner?: string;
+  version?: string | number;
 }
 
 export type Severity = "hard" | "transfer" | "soft" | "review";

@@ -12,13 +12,23 @@ export function encode(value: unknown): string {
 }
 
 export function decode(text: string): unknown {
-  return text.startsWith(RICH) ? parse(text.slice(RICH.length)) : JSON.parse(text);
+  return text.startsWith(RICH) ? parse(text.slice(RICH.length), { View: (view) => view }) : JSON.parse(text);
+}
+
+/** A view would take its whole buffer along, and Node's shared pool holds other runs' data. */
+function trimmed(value: unknown): unknown {
+  if (!ArrayBuffer.isView(value) || Buffer.isBuffer(value) || value.byteLength === value.buffer.byteLength)
+    return false;
+  const own = value.buffer.slice(value.byteOffset, value.byteOffset + value.byteLength);
+  return new (value.constructor as new (buffer: ArrayBufferLike) => unknown)(own);
 }
 
 function encodeRich(value: unknown): string {
   try {
     // Half of a surrogate pair would not survive a store's UTF-8.
-    return RICH + stringify(value).replace(/\p{Cs}/gu, (half) => `\\u${half.charCodeAt(0).toString(16)}`);
+    return (
+      RICH + stringify(value, { View: trimmed }).replace(/\p{Cs}/gu, (half) => `\\u${half.charCodeAt(0).toString(16)}`)
+    );
   } catch (cause) {
     throw new PawlError("invalid_argument", `This value can't be stored: ${messageOf(cause)}. Use plain data.`, {
       cause,

@@ -27,6 +27,10 @@ export class PawlError extends Error {
   }
 }
 
+/** Some libraries throw plain objects, and an object without a prototype can't even be made a string. */
 export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
+  if (typeof error !== "object" || error === null) return String(error);
+  return "message" in error && typeof error.message === "string"
+    ? error.message
+    : "Something that is not an error was thrown.";
 }

@@ -80,6 +80,8 @@ export interface Facts {
     terms?: Terms;
     /** The next judge whose opinion is missing. */
     judge?: string;
+    /** Given with `terms`: the judges that a failure kept from being asked. */
+    unheard?: Omit<CheckResult, "status">[];
   };
   "fallback.produced": { value: Ref };
   "fallback.failed": { detail?: Ref };

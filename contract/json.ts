@@ -2,9 +2,27 @@ export type Json = null | boolean | number | string | Json[] | { [key: string]: 
 
 export type JsonSchema = Record<string, unknown>;
 
-/** A value as `JSON.stringify` sees it, with big integers as text. */
-export function toJson(value: unknown): Json {
-  return JSON.parse(
-    JSON.stringify(value, (_, member) => (typeof member === "bigint" ? String(member) : member)) ?? "null",
-  );
+type ShowBytes = (bytes: Uint8Array) => string;
+
+const asBase64: ShowBytes = (bytes) => Buffer.from(bytes).toString("base64");
+
+/** For a model, which can read neither the bytes nor their base64. */
+export const asSize: ShowBytes = (bytes) => `[${bytes.length} bytes]`;
+
+/** Left to `JSON.stringify`, a big integer throws, and a map, a set or an infinity silently loses its content. */
+export function stringify(value: unknown, showBytes = asBase64): string {
+  function convert(this: Record<string, unknown>, key: string, converted: unknown): unknown {
+    const member = this[key];
+    if (typeof member === "bigint" || member instanceof RegExp) return String(member);
+    if (typeof member === "number" && !Number.isFinite(member)) return String(member);
+    if (member instanceof Map || member instanceof Set) return [...member];
+    return member instanceof Uint8Array || member instanceof ArrayBuffer
+      ? showBytes(new Uint8Array(member))
+      : converted;
+  }
+  return JSON.stringify(value, convert) ?? "null";
+}
+
+export function toJson(value: unknown, showBytes?: ShowBytes): Json {
+  return JSON.parse(stringify(value, showBytes));
 }

@@ -177,7 +177,12 @@ export function recordSchema() {
     opinions: z.array(z.object({ of: text, reply: ref })).optional(),
     reply: ref.optional(),
     feedback: z
-      .object({ kind: z.enum(["repair", "replan"]), reply: ref.optional(), defects: ref.optional() })
+      .object({
+        kind: z.enum(["repair", "replan"]),
+        reply: ref.optional(),
+        defects: ref.optional(),
+        afterCall: text.optional(),
+      })
       .optional(),
     failure: failure.optional(),
     fingerprints: z.array(text).optional(),
@@ -187,7 +192,7 @@ export function recordSchema() {
     /** Set once the run has given up on its normal path: why it did. */
     origin: failure.optional(),
     fallback: z.object({ value: ref.optional() }).optional(),
-    waivable: z.object({ terms, codes: z.array(text), reply: ref.optional() }).optional(),
+    waivable: z.object({ terms, codes: z.array(text) }).optional(),
     degraded: label.optional(),
     requests: z.array(request).optional(),
     /** The requests that closed without a decision, by number. */

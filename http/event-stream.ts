@@ -1,5 +1,5 @@
 import type { Visit } from "./endpoint.ts";
-import { stringify } from "./json.ts";
+import { stringify } from "../contract/json.ts";
 
 export interface ServerEvent {
   event?: string;

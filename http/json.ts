@@ -1,4 +1,5 @@
 import { assertWithinLimits } from "../contract/encoding.ts";
+import { stringify } from "../contract/json.ts";
 import { MAX_NESTING } from "../contract/limits.ts";
 import { Problem } from "./problems.ts";
 
@@ -21,21 +22,6 @@ export async function readJson(request: Request): Promise<unknown> {
     throw new Problem("too_deep", `The limit is ${MAX_NESTING} levels.`);
   }
   return body;
-}
-
-// Left alone, a big integer throws, and a map, a set or an infinity silently loses what a reviewer has to see.
-function asJson(this: Record<string, unknown>, key: string, converted: unknown): unknown {
-  const value = this[key];
-  if (typeof value === "bigint" || value instanceof RegExp) return String(value);
-  if (typeof value === "number" && !Number.isFinite(value)) return String(value);
-  if (value instanceof Map || value instanceof Set) return [...value];
-  if (value instanceof Uint8Array || value instanceof ArrayBuffer)
-    return Buffer.from(new Uint8Array(value)).toString("base64");
-  return converted;
-}
-
-export function stringify(value: unknown): string {
-  return JSON.stringify(value, asJson) ?? "null";
 }
 
 export function json(value: unknown, status = 200, headers?: Record<string, string>): Response {

@@ -70,6 +70,7 @@ export function settingsOf(harness: Harness, options: HandlerOptions): Settings 
     if (!newest) throw invalid(`The harness has no workflow "${id}". Register it, or take it out of \`workflows\`.`);
     exposed.set(id, newest);
   }
+  const { onError = (fault) => console.error("pawl/http:", fault) } = options;
   return {
     authenticate: options.authenticate,
     basePath: (options.basePath ?? "").replace(/\/$/, ""),
@@ -79,6 +80,7 @@ export function settingsOf(harness: Harness, options: HandlerOptions): Settings 
     maxBodyBytes: options.maxBodyBytes ?? 2 ** 20,
     heartbeatMs: options.heartbeatMs ?? 15_000,
     maxStreamMs: options.maxStreamMs ?? 300_000,
-    onError: options.onError ?? ((fault) => console.error("pawl/http:", fault)),
+    // A hook that fails must not fail the response, or the process.
+    onError: (fault) => void (async () => onError(fault))().catch(() => {}),
   };
 }

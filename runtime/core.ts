@@ -80,11 +80,8 @@ export class Core {
     const onError =
       this.options.onError?.bind(this.options) ??
       (({ message }: Error) => console.error(`pawl: ${JSON.stringify(message)}`));
-    try {
-      onError(clean);
-    } catch {
-      // There is nobody left to tell, and a run must not suffer for it.
-    }
+    // If the hook itself fails there is nobody left to tell, and a run must not suffer for it.
+    (async () => onError(clean))().catch(() => {});
   }
 
   async drain(): Promise<void> {

@@ -102,12 +102,14 @@ export class Engine {
       await journal.note();
       return { journal, applied };
     }
-    const isHere = !core.options.queue && !core.closing.aborted && journal.definition !== undefined;
-    const tenure = await this.#handOn(journal, isHere);
+    const isDrivable = !core.options.queue && !core.closing.aborted;
+    const tenure = await this.#handOn(journal, isDrivable && journal.definition !== undefined);
     if (tenure === "conflict") return this.submit(runId, eventFor, payloads);
     // The drive steps the journal on, and the caller is to see it as it was committed.
     const committed = { journal: journal.snapshot(), applied };
     if (tenure) core.inBackground(this.seeThrough(this.drive(journal, tenure)));
+    else if (isDrivable && isOffer(journal.lease) && core.catalogue.successorOf(journal.record.context))
+      core.inBackground(this.seeThrough(this.wake(runId)));
     return committed;
   }
 

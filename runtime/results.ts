@@ -1,6 +1,7 @@
 import { assistantMessage, turnMessages } from "../actors/conversation.ts";
 import { readAs, reasonOf } from "../actors/reading.ts";
-import { denialsOf, receiptsOf, turnsOf, unknownWritesOf } from "../actors/transcript.ts";
+import { denialsOf, receiptsOf, unknownWritesOf } from "../actors/call-reports.ts";
+import { turnsOf } from "../actors/transcript.ts";
 import { requestIdOf } from "../contract/approval.ts";
 import { DAY_MS } from "../contract/budget.ts";
 import { PawlError } from "../contract/errors.ts";

@@ -149,7 +149,7 @@ export async function run(request: Request): Promise<Result> {
         engine.drive(journal, new Tenure(core, runId), { onAdmitted: () => supersede(request, options) }),
       ),
     );
-    const left = await unlessAborted(driving, options.signal);
+    const left = await unlessAborted(core, driving, options.signal);
     if (left && isAtRest(left)) return (await viewOf(left)) as Result;
     if (isKeyed) await isTaken(journal, encoded);
   }
@@ -184,7 +184,8 @@ export async function start(request: Request): Promise<{ runId: string }> {
   const { journal, options, encoded } = draft(request);
   if (options.key === undefined || !(await isTaken(journal, encoded))) {
     const store = journal.core.options.queue ? storeForWorkers : storeAndDrive;
-    if (!(await unlessAborted(store(request, journal, options), options.signal))) await isTaken(journal, encoded);
+    if (!(await unlessAborted(journal.core, store(request, journal, options), options.signal)))
+      await isTaken(journal, encoded);
   }
   return { runId: journal.runId };
 }

@@ -1,6 +1,7 @@
 import type { Result } from "../contract/result.ts";
 import { deadlineOf, statusOf } from "../machines/step.ts";
 import { openFor, type Viewer } from "./access.ts";
+import type { Core } from "./core.ts";
 import type { Engine } from "./engine.ts";
 import type { Journal } from "./journal.ts";
 import { viewOf } from "./results.ts";
@@ -15,13 +16,14 @@ export function lookAgainInMs(looks: number): number {
 }
 
 /** Stops the caller's waiting, and leaves the work itself going. */
-export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+export function unlessAborted<T>(core: Core, work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
   if (!signal) return work;
   return new Promise((resolve, reject) => {
     const abort = (): void => reject(signal.reason);
     if (signal.aborted) abort();
     signal.addEventListener("abort", abort);
-    void work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+    const fail = (error: unknown): void => (signal.aborted ? core.report(error) : reject(error));
+    void work.then(resolve, fail).finally(() => signal.removeEventListener("abort", abort));
   });
 }
 
@@ -47,7 +49,7 @@ export async function waitFor(engine: Engine, viewer: Viewer, runId: string, sig
       if (isAtRest(journal) && !isDue) return (await viewOf(journal)) as Result;
       if (!engine.isDriving(runId)) core.assertOpen();
       const left = isDue
-        ? await unlessAborted(core.track(engine.seeThrough(engine.wake(runId, journal))), signal)
+        ? await unlessAborted(core, core.track(engine.seeThrough(engine.wake(runId, journal))), signal)
         : undefined;
       if (left && isAtRest(left)) return (await viewOf(left)) as Result;
       await watch.next(Math.max(1, Math.min(lookAgainInMs(looks), dueAtMs(journal) - core.now())), [

@@ -134,12 +134,16 @@ function policyOf(options: LooseOptions, stages: Stage[]): Policy {
     clarificationMs: options.clarification?.expiresInMs,
     reconciliationMs: options.reconciliation?.expiresInMs,
   };
+  const { admission, requires, inputGuards, guardrails } = options;
+  const guards = [admission, requires, inputGuards, guardrails?.before, guardrails?.after].map((named = {}) =>
+    Object.keys(named),
+  );
   const shapes = stages.map(({ identity, routes, safeRoute }) => ({
     identity,
     routes: routes.map(({ name }) => name),
     safeRoute,
   }));
-  return { id: identityOf({ rules, shapes }), ...rules };
+  return { id: identityOf({ rules, shapes, guards }), ...rules };
 }
 
 function define(options: LooseOptions): Definition {

@@ -54,3 +54,37 @@ export function budgetTable(budget: Budget): string {
     ]),
   );
 }
+
+export function authoritativeState(): string {
+  const rows = [
+    [
+      "Control",
+      "the state, the version, the open effect, the deadlines",
+      "the chart",
+      "one commit wins from each version",
+    ],
+    [
+      "Task",
+      "input, answers, route, prompt, earlier stages' values, tool turns",
+      "the chart, from actors' reports",
+      "a payload never changes",
+    ],
+    [
+      "Decision",
+      "candidate, open requests, grants, the failure at hand",
+      "the chart, from checks and reviewers",
+      "a grant works once, for what was reviewed",
+    ],
+    ["Attempt", "what was spent, the attempt's type and id, fingerprints", "the chart", "spending never falls"],
+    [
+      "Dependency",
+      "the context package's id, unsettled charges",
+      "`context` and the meter",
+      "an incomplete package is never sent",
+    ],
+    ["Presentation", "streamed text, a result's `messages`", "nobody: it is derived", "no decision reads it"],
+  ];
+  const rule =
+    "All but the last are in the run's record, which only a commit can write, and which survives any process.";
+  return `${table(["Kind", "Holds", "Decided by", "Invariant"], rows)}\n\n${rule}`;
+}

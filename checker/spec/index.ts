@@ -2,11 +2,13 @@ import { CHART_VERSION } from "../../contract/control-event.ts";
 import { FORMAT } from "../../contract/record.ts";
 import { TERMINAL_STATES } from "../../contract/states.ts";
 import type { Workflow } from "../../workflow/definition.ts";
-import { budgetTable, diagram, stateCatalogue, transitionContract } from "./chart-tables.ts";
+import { INVARIANTS } from "../invariants/index.ts";
+import { authoritativeState, budgetTable, diagram, stateCatalogue, transitionContract } from "./chart-tables.ts";
 import { code, page, plain, table } from "./markdown.ts";
 import {
   approvalPolicies,
   fallbackPolicy,
+  guardrailTable,
   recoveryPolicies,
   routeTable,
   toolTable,
@@ -44,6 +46,12 @@ export async function specOf({ definition }: Pick<Workflow, "definition">): Prom
     approvalPolicies(definition, tools),
     "## Tools",
     toolTable(definition, tools),
+    "## Guardrails",
+    guardrailTable(definition),
+    "## Authoritative state",
+    authoritativeState(),
+    "## Harness-local checks",
+    `\`pawl check ${id}\` holds every path of this workflow to ${code(...INVARIANTS)}.`,
     "## Diagram",
     diagram(),
     "## State catalogue",

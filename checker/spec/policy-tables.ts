@@ -218,3 +218,28 @@ export function toolTable({ options }: Definition, tools: RegisteredTool[]): str
     : "";
   return table(["Tool", "Risk", "Needs approval", "Idempotent", "Third party", "Timeout"], rows) + caveat;
 }
+
+export function guardrailTable({ options: { guardrails, tools, dynamicTools } }: Definition): string {
+  if (!tools && !dynamicTools) return "None: the workflow has no tools.";
+  const before = (name: string, owner: string, override: string): string[] => [
+    "before approval",
+    code(name),
+    owner,
+    "the call is denied",
+    override,
+  ];
+  const after = (name: string, owner: string): string[] => [
+    "on the way to the audit trail",
+    code(name),
+    owner,
+    "the entry is withheld",
+    "nobody",
+  ];
+  const rows = [
+    before("personal_data", "Pawl", "a tool's `allowPersonalData`"),
+    ...Object.keys(guardrails?.before ?? {}).map((name) => before(name, "workflow", "nobody")),
+    after("redaction", "Pawl"),
+    ...Object.keys(guardrails?.after ?? {}).map((name) => after(name, "workflow")),
+  ];
+  return `${table(["Where", "Guardrail", "Rule owner", "On failure", "Who can override"], rows)}\n\nA harness may add its own.`;
+}

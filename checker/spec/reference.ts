@@ -1,6 +1,6 @@
 import { DEFAULT_BUDGET } from "../../contract/budget.ts";
 import { ADVANCES, DENIALS, FAILURES, IGNORED } from "../../contract/reasons.ts";
-import { budgetTable, diagram, stateCatalogue, transitionContract } from "./chart-tables.ts";
+import { authoritativeState, budgetTable, diagram, stateCatalogue, transitionContract } from "./chart-tables.ts";
 import { code, page, table } from "./markdown.ts";
 
 const meanings = (codes: Record<string, string>): string =>
@@ -27,6 +27,8 @@ export function reference(): string {
     "## Default budget",
     "`cost` has no default, and needs prices.",
     budgetTable(DEFAULT_BUDGET),
+    "## Authoritative state",
+    authoritativeState(),
     "## States",
     stateCatalogue(),
     "## Edges",

@@ -47,7 +47,7 @@ test("a specification states the workflow's own checks, recoveries, fallback and
     "| `main` | admissibility | `too_large` | finance | yes | review | review |",
     "| `main` | completion | `polite` | workflow | no | soft | regenerate |",
   ]);
-  expect(rowOf(spec, "repair |")).toMatch(/`schema_mismatch`, `negative` .* 5 `repairs` \| `prepared`/);
+  expect(rowOf(spec, "repair |")).toMatch(/`schema_mismatch`, .*`negative` .* 5 `repairs` \| `prepared`/);
   expect(rowOf(spec, "replay |")).toContain("`rate_limited`");
   expect(rowOf(spec, "`nothing`")).toMatch(/`negative` .* amount \| never after a write/);
   expect(rowOf(spec, "a call of `refund`")).toContain("role `manager` | 3 days | the call is denied");
