@@ -1,0 +1,104 @@
+import assert from "node:assert/strict";
+import { type ApprovalRequest, createHarness, memoryStore, type Result, tool, workflow } from "../../dist/index.js";
+import type { SpecMessage, SpecOptions, SpecResult } from "../../dist/transport/model-spec.js";
+// Pawl's own copy. By its bare name, this would load the peers' as a second one.
+import { z } from "../../node_modules/zod/index.js";
+import * as work from "../workloads.ts";
+
+const schema = {
+  ticket: z.object({ id: z.number(), topic: z.string(), text: z.string() }),
+  answer: z.object({ ticketId: z.number(), reply: z.string() }),
+  lookup: z.object({ page: z.number() }),
+};
+const shared = {
+  input: schema.ticket,
+  output: schema.answer,
+  admission: { empty_ticket: work.isAdmissible },
+  routes: {
+    billing: { when: work.isBilling, instructions: work.INSTRUCTIONS.billing },
+    general: { instructions: work.INSTRUCTIONS.general },
+  },
+  prompt: work.promptFor,
+};
+const isForTicket = (answer: work.Answer, { input }: { input: work.Ticket }) =>
+  work.isForTicket(answer, input) || work.FEEDBACK;
+
+const w = workflow({ ...shared, id: "w", checks: (check) => [check.constraint("wrong_ticket", isForTicket)] });
+const approval = workflow({
+  ...shared,
+  id: "approval",
+  checks: (check) => [check.constraint("wrong_ticket", isForTicket), check.review()],
+});
+const loop = workflow({
+  ...shared,
+  id: "loop",
+  tools: { lookup: tool({ input: schema.lookup, risk: "read", run: work.lookup }) },
+  budget: { modelCalls: work.LONG_LOOP_TURNS + 1, toolCalls: work.LONG_LOOP_TURNS },
+});
+
+function textOf({ content }: SpecMessage): string {
+  if (typeof content === "string") return content;
+  return content.map((part) => (part.text ?? (part.output as { value: string }).value) as string).join("");
+}
+
+async function doGenerate({ prompt, tools }: SpecOptions): Promise<SpecResult> {
+  const [request, last] = [textOf(prompt[1]!), textOf(prompt.at(-1)!)];
+  const reply = await (tools?.length
+    ? work.readingModel(request, (prompt.length - 2) / 2, last)
+    : work.answeringModel(request, last));
+  const usage = { inputTokens: { total: 100 }, outputTokens: { total: 100 } };
+  if (typeof reply === "string")
+    return { content: [{ type: "text", text: reply }], finishReason: { unified: "stop" }, usage };
+  const call = { toolCallId: `call_${reply.page}`, toolName: "lookup", input: JSON.stringify(reply) };
+  return { content: [{ type: "tool-call", ...call }], finishReason: { unified: "tool-calls" }, usage };
+}
+
+const model = {
+  specificationVersion: "v3" as const,
+  provider: "bench",
+  modelId: "instant",
+  supportedUrls: {},
+  doGenerate,
+  doStream: () => Promise.reject(new Error("No workload streams.")),
+};
+
+async function storeAt({ store, fsync, address }: work.Place) {
+  if (store === "memory") return memoryStore();
+  if (store === "redis")
+    return (await import("../../dist/persistence/redis/index.js")).redisStore(address, { allowVolatile: !fsync });
+  const { sqliteStore } = await import("../../dist/persistence/sqlite/index.js");
+  return sqliteStore(address, fsync ? {} : { fsync: "durable" });
+}
+
+function accepted(result: Result<work.Answer>): work.Answer {
+  if (result.status !== "accepted") throw new Error(`The run was not accepted: ${JSON.stringify(result, null, 1)}`);
+  return result.value;
+}
+
+export async function open(place: work.Place): Promise<work.Contestant> {
+  const inbox = new Map<string, ApprovalRequest>();
+  const harness = createHarness({
+    workflows: [w, approval, loop],
+    store: await storeAt(place),
+    model,
+    approver(request) {
+      inbox.set(request.runId, request);
+      return "pending";
+    },
+  });
+  const reviewer = harness.as({ actor: "reviewer", roles: ["approver"] });
+
+  return {
+    w: async (ticket) => accepted(await harness.run(w, ticket)),
+    async approval(ticket) {
+      const { runId, status } = await harness.run(approval, ticket);
+      assert.equal(status, "waiting");
+      const { id, digest } = inbox.get(runId)!;
+      inbox.delete(runId);
+      assert.equal(await reviewer.approvals.decide(id, { digest, decision: "approve" }), "recorded");
+      return accepted(await harness.wait<work.Answer>(runId));
+    },
+    loop: async (ticket) => accepted(await harness.run(loop, ticket)),
+    close: () => harness.close(),
+  };
+}

@@ -1,0 +1,91 @@
+import type { Entry } from "../entries.ts";
+import type { Player } from "../rig/player.ts";
+import type { Workload } from "../workloads.ts";
+import { type Cost, costOf } from "./cost.ts";
+import { median, percentile } from "./statistics.ts";
+
+export interface Plan {
+  inFlight: number[];
+  /** At the most in flight. Everyone does the same number, so their peaks of memory compare. */
+  warmUpRuns: number;
+  countedRuns: number;
+  rounds: number;
+  roundMs: number;
+}
+
+const PLANS: Record<Workload, Plan> = {
+  w: { inFlight: [1, 64], warmUpRuns: 320, countedRuns: 32, rounds: 5, roundMs: 500 },
+  approval: { inFlight: [1, 64], warmUpRuns: 64, countedRuns: 16, rounds: 3, roundMs: 400 },
+  // With 64 in flight, one round of the peers would outlast the rest of the benchmark.
+  loop: { inFlight: [1], warmUpRuns: 1, countedRuns: 1, rounds: 3, roundMs: 400 },
+};
+
+export function planFor(workload: Workload, isQuick = false): Plan {
+  const plan = PLANS[workload];
+  if (!isQuick) return plan;
+  return { ...plan, rounds: 1, warmUpRuns: Math.min(plan.warmUpRuns, 64), countedRuns: Math.min(plan.countedRuns, 8) };
+}
+
+export interface Speed {
+  runsPerSecond: number;
+  slowest: number;
+  fastest: number;
+  p50Ms: number;
+  /** Left out where there were too few runs to have one. */
+  p99Ms?: number;
+}
+
+export interface Standing {
+  entry: Entry;
+  /** By the number in flight. */
+  speeds: Record<number, Speed>;
+  cost?: Cost;
+  peakBytes: number;
+}
+
+type Round = { runsPerSecond: number; latenciesMs: number[] };
+
+function speedOf(rounds: Round[]): Speed {
+  const rates = rounds.map((round) => round.runsPerSecond);
+  const latenciesMs = rounds.flatMap((round) => round.latenciesMs);
+  return {
+    runsPerSecond: median(rates),
+    slowest: Math.min(...rates),
+    fastest: Math.max(...rates),
+    p50Ms: median(latenciesMs),
+    p99Ms: latenciesMs.length >= 100 ? percentile(latenciesMs, 0.99) : undefined,
+  };
+}
+
+const WARM_UP_MS = 1_000;
+
+/** One contestant works at a time, and they take turns, so that a slow spell of the machine falls on all of them. */
+export async function race(players: Player[], workload: Workload, plan: Plan): Promise<Standing[]> {
+  const lanes = [];
+  for (const player of players) {
+    const batch = { workload, inFlight: Math.max(...plan.inFlight) };
+    const startedAtMs = performance.now();
+    await player.ask("time", { ...batch, runs: plan.warmUpRuns });
+    const peakBytes = await player.ask("peakBytes");
+    const cost = await costOf(player, workload, plan.countedRuns);
+    const durationMs = WARM_UP_MS - (performance.now() - startedAtMs);
+    if (durationMs > 0) await player.ask("time", { ...batch, durationMs });
+    lanes.push({ player, peakBytes, cost, rounds: plan.inFlight.map((): Round[] => []) });
+  }
+
+  for (let round = 0; round < plan.rounds; round++) {
+    for (const { player, rounds } of round % 2 === 0 ? lanes : lanes.toReversed()) {
+      for (const [at, inFlight] of plan.inFlight.entries()) {
+        await player.site.empty?.();
+        rounds[at]!.push(await player.ask("time", { workload, inFlight, durationMs: plan.roundMs }));
+      }
+    }
+  }
+
+  return lanes.map(({ player: { entry }, rounds, cost, peakBytes }) => ({
+    entry,
+    speeds: Object.fromEntries(plan.inFlight.map((inFlight, at) => [inFlight, speedOf(rounds[at]!)])),
+    cost,
+    peakBytes,
+  }));
+}
