@@ -37,7 +37,7 @@ export interface TransitionView {
 /** Holds only by returning `true`. A string says what is wrong. */
 export type UserInvariant = (transition: TransitionView) => boolean | string;
 
-export function viewOf(transition: Transition): TransitionView {
+function viewOf(transition: Transition): TransitionView {
   const { world, event, before, after, moves, started, spends, memory } = transition;
   const isPersonal = event.type === "approval.decided" && event.reviewer !== undefined;
   return {

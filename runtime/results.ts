@@ -17,7 +17,7 @@ import type { Journal } from "./journal.ts";
 
 const iso = (atMs: number): string => new Date(atMs).toISOString();
 
-export function usageOf({ spent, usage }: RunContext): Usage {
+function usageOf({ spent, usage }: RunContext): Usage {
   const { modelCalls = 0, toolCalls = 0, cost = 0, activeMs = 0 } = spent;
   return { modelCalls, toolCalls, ...usage, cost, activeMs };
 }

@@ -11,7 +11,7 @@ import { newOrRecurring, type Offer, type Offers, pairsOf } from "./offer.ts";
 // What validation can report. None of the workflow's checks is run: each may pass, fail or throw.
 
 /** The line that each disposition draws on. */
-export const LINE_OF: Partial<Record<string, CountedLine>> = {
+const LINE_OF: Partial<Record<string, CountedLine>> = {
   repair: "repairs",
   regenerate: "regenerations",
   reprepare: "reprepares",

@@ -32,7 +32,7 @@ export const tools = workflow({
   },
 });
 
-export const confirmed = workflow({
+const confirmed = workflow({
   id: "confirmed",
   input,
   output,
@@ -42,7 +42,7 @@ export const confirmed = workflow({
   reconciliation: { expiresInMs: 5_000 },
 });
 
-export const checked = workflow({
+const checked = workflow({
   id: "checked",
   input,
   output,
@@ -70,7 +70,7 @@ export const checked = workflow({
   budget: { cost: 100 },
 });
 
-export const routed = workflow({
+const routed = workflow({
   id: "routed",
   input,
   prompt,
@@ -82,7 +82,7 @@ export const routed = workflow({
   transfer: { owner: "desk" },
 });
 
-export const planned = workflow({
+const planned = workflow({
   id: "planned",
   input,
   tools: {

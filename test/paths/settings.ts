@@ -23,7 +23,7 @@ export interface Setting {
 }
 
 /** Shorter than a lease, so that it can end while a worker is busy. */
-export const BRIEF_MS = 300_000;
+const BRIEF_MS = 300_000;
 export const LEASE_MS = 3_600_000;
 
 const routes = ["first", "second", "people"];

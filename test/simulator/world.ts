@@ -8,7 +8,7 @@ export const START_MS = Date.UTC(2030, 0, 1);
 export const LEASE_MS = 600;
 export const MOST_SKEW_MS = 400;
 /** Faults stop this long after the start. */
-export const STORM_MS = 4_000;
+const STORM_MS = 4_000;
 export const TENANTS = ["acme", "globex"];
 
 /** Neither may reach an event or an error. The first stands in prompts and replies, the second wherever text can. */
