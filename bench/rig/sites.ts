@@ -85,7 +85,7 @@ export function createSites() {
   async function redisSite(fsync: boolean): Promise<Site> {
     // A rewrite of the log would fork in one contestant's round and run on into the next one's.
     const server = await startRedis({ args: fsync ? ["--auto-aof-rewrite-percentage", "0"] : ["--appendonly", "no"] });
-    const redis = new Redis(server.url, { protocol: 2 });
+    const redis = new Redis(server.url, { protocol: 2, retryStrategy: null });
     stops.push(server.stop, () => redis.disconnect());
     return { address: server.url, weigh: () => weighRedis(redis), empty: () => redis.flushall("SYNC") };
   }
@@ -106,7 +106,7 @@ export function createSites() {
       return { address, weigh: () => weighSqlite(address) };
     },
     async stop() {
-      for (const stop of stops.toReversed()) await stop();
+      for (const stop of stops.splice(0).toReversed()) await stop();
     },
   };
 }

@@ -61,10 +61,11 @@ async function traffic(batch: Batch) {
     return () => socket.off("data", count);
   });
   const [bytesBefore, socketsBefore] = [bytesWritten(), sockets.size];
-  const runs = (await time(batch)).latenciesMs.length;
+  const { latenciesMs } = await time(batch);
+  const runs = latenciesMs.length;
   for (const stop of unwatch) stop();
   assert.equal(sockets.size, socketsBefore, "A connection was opened during the count, and went uncounted.");
-  return { roundTrips: roundTrips / runs, sentBytes: (bytesWritten() - bytesBefore) / runs };
+  return { latenciesMs, roundTrips: roundTrips / runs, sentBytes: (bytesWritten() - bytesBefore) / runs };
 }
 
 async function memory() {
