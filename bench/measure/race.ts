@@ -8,16 +8,18 @@ export interface Plan {
   inFlight: number[];
   /** At the most in flight. Everyone does the same number, so their peaks of memory compare. */
   warmUpRuns: number;
+  /** Whoever finishes those sooner goes on until then. */
+  warmUpMs: number;
   countedRuns: number;
   rounds: number;
   roundMs: number;
 }
 
 const PLANS: Record<Workload, Plan> = {
-  w: { inFlight: [1, 64], warmUpRuns: 320, countedRuns: 32, rounds: 5, roundMs: 500 },
-  approval: { inFlight: [1, 64], warmUpRuns: 64, countedRuns: 16, rounds: 3, roundMs: 400 },
+  w: { inFlight: [1, 64], warmUpRuns: 320, warmUpMs: 2_000, countedRuns: 32, rounds: 5, roundMs: 500 },
+  approval: { inFlight: [1, 64], warmUpRuns: 64, warmUpMs: 500, countedRuns: 16, rounds: 3, roundMs: 400 },
   // With 64 in flight, one round of the peers would outlast the rest of the benchmark.
-  loop: { inFlight: [1], warmUpRuns: 1, countedRuns: 1, rounds: 3, roundMs: 400 },
+  loop: { inFlight: [1], warmUpRuns: 1, warmUpMs: 500, countedRuns: 1, rounds: 3, roundMs: 400 },
 };
 
 export function planFor(workload: Workload, isQuick = false): Plan {
@@ -57,8 +59,6 @@ function speedOf(rounds: Round[]): Speed {
   };
 }
 
-const WARM_UP_MS = 1_000;
-
 /** One contestant works at a time, and they take turns, so that a slow spell of the machine falls on all of them. */
 export async function race(players: Player[], workload: Workload, plan: Plan): Promise<Standing[]> {
   const lanes = [];
@@ -68,7 +68,7 @@ export async function race(players: Player[], workload: Workload, plan: Plan): P
     await player.ask("time", { ...batch, runs: plan.warmUpRuns });
     const peakBytes = await player.ask("peakBytes");
     const cost = await costOf(player, workload, plan.countedRuns);
-    const durationMs = WARM_UP_MS - (performance.now() - startedAtMs);
+    const durationMs = plan.warmUpMs - (performance.now() - startedAtMs);
     if (durationMs > 0) await player.ask("time", { ...batch, durationMs });
     lanes.push({ player, peakBytes, cost, rounds: plan.inFlight.map((): Round[] => []) });
   }
