@@ -25,11 +25,10 @@ await harness.wait(runId);
 const studio = await startStudio(harness);
 const browser = await launchBrowser();
 try {
-  const page = await browser.newPage({ viewport: { width: 1440, height: 900 }, deviceScaleFactor: 1.5 });
+  const page = await browser.newPage({ viewport: { width: 1440, height: 915 }, deviceScaleFactor: 1.5 });
   await page.goto(studio.url);
   await page.getByRole("link", { name: runId }).click();
-  await page.getByRole("option", { name: "Tool refund: succeeded" }).click();
-  await page.getByRole("region", { name: "Event" }).getByText("refundId").waitFor();
+  await page.getByRole("region", { name: "Event" }).getByText("I've refunded").waitFor();
   await page.screenshot({ path: `${FOLDER}studio.png` });
 } finally {
   await browser.close();

@@ -1,3 +1,4 @@
+import { memoryStore } from "pawl";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import "../../scripts/build-studio.ts";
 import { startStudio } from "../../visualizer/server.ts";
@@ -151,4 +152,17 @@ test("the page says what to do about an unknown run and an old link", async () =
   await sees("Check the id", page.getByRole("alert"));
   await page.goto(studio.url.replace(/=.*/, "=old"));
   await sees("Each start makes a new one", page.getByRole("alert"));
+});
+
+test("a run whose payloads are erased still has its path and its timeline", async () => {
+  const store = memoryStore();
+  const shop = openShop({ store });
+  const { runId } = await shop.harness.run("invoice", "Paper: 1200 + 8400");
+  await store.erase(runId, "payloads");
+  const { errors, click, sees, isIn, region } = await openPage(shop);
+  await click("link", runId);
+  await isIn("accepted");
+  await sees("no longer stored", region("Event"));
+  await sees(await shop.harness.get(runId).then(JSON.stringify, ({ message }) => message), region("Outcome"));
+  expect(errors).toEqual([]);
 });

@@ -55,7 +55,7 @@ test("a stored history starts with a definition from which XState builds the who
   expect(Object.keys(root.states).sort()).toEqual([...STATES].sort());
   const edges = [root, ...Object.values(root.states)]
     .flatMap((node) => [...[...node.transitions.values()].flat(), ...(node.always ?? [])])
-    .map(({ description, target, guard }) => `${description} ${target?.[0].key} ${guard}`);
+    .map(({ description, target, guard }) => `${description} ${target?.[0].key} ${guard as string}`);
   expect(edges.sort()).toEqual(chartEdges.map(({ id, to, guard }) => `${id} ${to} ${guard}`).sort());
   expect(states().at(-1)).toBe("accepted");
 });

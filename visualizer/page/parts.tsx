@@ -60,7 +60,17 @@ export function Empty({ title, children }: { title: string; children?: Component
 
 /** A message in which `this` is code. */
 export const Message = ({ of }: { of: string }) => (
-  <>{of.split("`").map((part, at) => (at % 2 ? <code>{part}</code> : <Text of={part} />))}</>
+  <>
+    {of.split("`").map((part, at) =>
+      at % 2 ? (
+        <code>
+          <Text of={part} />
+        </code>
+      ) : (
+        <Text of={part} />
+      ),
+    )}
+  </>
 );
 
 export function Gauge(props: { label: ComponentChildren; text: string; share: number; tone?: string }) {

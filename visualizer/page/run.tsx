@@ -77,7 +77,13 @@ function Outcome({ view, unreadable }: RunReport) {
   return (
     <section class="card outcome" aria-label="Outcome">
       <h2>Outcome</h2>
-      {view ? <Standing view={view} /> : <Message of={unreadable ?? ""} />}
+      {view ? (
+        <Standing view={view} />
+      ) : (
+        <p>
+          <Message of={unreadable ?? ""} />
+        </p>
+      )}
       {listed("Writes that may have happened", view?.unknownWrites)}
       {listed("Receipts", view?.receipts)}
     </section>
