@@ -1,4 +1,3 @@
-import { setMaxListeners } from "node:events";
 import { messageOf, PawlError } from "../contract/errors.ts";
 import type { Blame } from "../contract/events.ts";
 import type { Ref } from "../contract/record.ts";
@@ -12,7 +11,6 @@ const LONGEST_ERROR = 2_000;
 
 /** For work that nothing but its time limit stops. */
 export const NEVER: AbortSignal = new AbortController().signal;
-setMaxListeners(0, NEVER);
 
 type Patience = Pick<Job, "services" | "signal">;
 
@@ -42,7 +40,8 @@ function expiry({ services, signal }: Patience, timeoutMs: number): { promise: P
     const abort = (): void => reject(new Error("The run is no longer this worker's."));
     const cancel = services.clock.after(timeoutMs, () => reject(new Error(`No answer within ${timeoutMs} ms.`)));
     if (signal.aborted) abort();
-    signal.addEventListener("abort", abort);
+    // Everyone shares that one signal, and adding a listener takes longer the more it has.
+    if (signal !== NEVER) signal.addEventListener("abort", abort);
     stop = () => {
       cancel();
       signal.removeEventListener("abort", abort);

@@ -16,21 +16,14 @@ const CORE: Record<string, { folders: string[]; packages?: string[] }> = {
   transport: { folders: ["contract"], packages: ["node:", "@xstate/store"] },
   tools: {
     folders: ["contract"],
-    packages: [
-      "node:",
-      "zod",
-      "@ai-sdk/provider-utils",
-      "@cfworker/json-schema",
-      "libphonenumber-js",
-      "@modelcontextprotocol/client",
-    ],
+    packages: ["node:", "zod", "@ai-sdk/provider-utils", "@cfworker/json-schema", "libphonenumber-js"],
   },
   workflow: { folders: ["contract", "tools"] },
   actors: { folders: ["contract", "workflow", "transport", "tools"], packages: ["node:", "zod"] },
   persistence: { folders: ["contract"], packages: ["node:", "libsql", "ioredis"] },
   runtime: {
     folders: ["contract", "guards", "machines", "transport", "tools", "workflow", "actors"],
-    packages: ["node:", "zod", "p-queue", "@opentelemetry/api"],
+    packages: ["node:", "zod", "p-queue"],
   },
 };
 
