@@ -67,6 +67,9 @@ function count({ messages, tools = [], responseSchema }: ModelRequest, rates: Al
   return Math.ceil(tokens);
 }
 
+// The calls and results of earlier turns come again, as the same objects, with every later one.
+const toolPartBytes = new WeakMap<object, number>();
+
 function countPart(part: AssistantPart | ImagePart, rates: Allowances): number {
   switch (part.type) {
     case "text":
@@ -82,7 +85,8 @@ function countPart(part: AssistantPart | ImagePart, rates: Allowances): number {
         fileBytes(part.data) / (part.mediaType.startsWith("text") ? rates.bytesPerToken : rates.documentBytesPerToken)
       );
     default:
-      return jsonBytes(part) / rates.bytesPerToken;
+      if (!toolPartBytes.has(part)) toolPartBytes.set(part, jsonBytes(part));
+      return (toolPartBytes.get(part) ?? 0) / rates.bytesPerToken;
   }
 }
 
