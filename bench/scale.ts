@@ -74,7 +74,7 @@ async function round(harness: Harness, samples: ReturnType<typeof newSamples>): 
   const decision = { digest, decision: "approve", reviewer: { id: "ada", roles: ["approver"], tenant } } as const;
   const answer = await timed(samples.decide, () => harness.approvals.decide(id, decision));
   if (status !== "waiting" || page.length !== PAGE || answer !== "recorded")
-    throw new Error(`A round went wrong: ${status}, ${page.length} requests, ${answer}.`);
+    throw new Error(`A round went wrong: ${status}, ${page.length} requests, ${String(answer)}.`);
 }
 
 const median = (samples: number[]): number => samples.toSorted((a, b) => a - b)[samples.length >> 1]!;
