@@ -1,19 +1,15 @@
 import { type BudgetLine, shortfall } from "../contract/budget.ts";
 import { decisiveFailures, severityOf } from "../contract/checks.ts";
 import type { Blame, Fact } from "../contract/events.ts";
-import { TRANSIENT_FAILURES } from "../contract/model.ts";
+
 import { requestNeeds, turnNeeds } from "../contract/needs.ts";
-import type { DenialCode, FailureCode } from "../contract/reasons.ts";
+
 import type { Remedy, RunContext } from "../contract/record.ts";
 import { isCallsStage } from "../contract/turn.ts";
+import { remedyFor } from "./remedy.ts";
 import type { Update } from "./update.ts";
 
 // Each of these classifies what went wrong: its code, and the one remedy that could help.
-
-/** For an edge whose reason is always the same. */
-export function blame(code: FailureCode | DenialCode, remedy: Remedy = "stop"): Update {
-  return { failure: { code, remedy } };
-}
 
 export function blameEvent(_: RunContext, { code, detail }: Blame): Update {
   return { failure: { code, detail, remedy: "stop" } };
@@ -60,22 +56,13 @@ export function blameRepetition({ failure }: RunContext): Update {
   return { failure: { code: "no_progress", cause: failure?.code, detail: failure?.detail, remedy: "stop" } };
 }
 
-export function remedyFor(
-  code: Fact<"model.failed">["code"],
-  { policy, consulting }: Pick<RunContext, "policy" | "consulting">,
-): Remedy {
-  if (TRANSIENT_FAILURES.has(code) || code === "meter_unavailable") return "replay";
-  if (code === "reply_cut_off" || code === "reply_malformed" || code === "tool_choice_ignored") return "regenerate";
-  return code === "request_too_large" && policy.hasContext && consulting === undefined ? "reprepare" : "stop";
-}
-
 export function blameModel(context: RunContext, { code, detail, retryAfterMs }: Fact<"model.failed">): Update {
   return { failure: { code, detail, retryAfterMs, remedy: remedyFor(code, context) } };
 }
 
 export function blameChecks(_: RunContext, { checks, detail, fingerprint }: Fact<"candidate.checked">): Update {
   const [first] = decisiveFailures(checks);
-  if (!first) return blame("user_code_fault");
+  if (!first) return { failure: { code: "user_code_fault", remedy: "stop" } };
   const { code, onFail, owner } = first;
   const remedy = severityOf(onFail) === "soft" && onFail !== "degrade" ? (onFail as Remedy) : "stop";
   return { failure: { code, detail, fingerprint, remedy, owner: onFail === "transfer" ? owner : undefined } };

@@ -28,7 +28,7 @@ export function repeatCalls(context: RunContext): Update {
   return dispatch({ ...context, spent: spend(context.spent, { replays: 1 }) }, callsWith(context, "unknown"));
 }
 
-function settle(context: RunContext, outcomes: (CallOutcome & Pick<Call, "reconciled">)[]): Update {
+function settleCalls(context: RunContext, outcomes: (CallOutcome & Pick<Call, "reconciled">)[]): Update {
   const byCall = new Map(outcomes.map(({ callId, ...outcome }) => [callId, outcome]));
   return inOrder(
     context,
@@ -45,7 +45,7 @@ export function recordOutcomes(context: RunContext, { outcomes }: Fact<"calls.se
   const repeated = callsWith(context, "running").filter((call) => isWrite(call) && call.dispatches !== 1);
   const isInDoubt = ({ callId, status }: CallOutcome): boolean =>
     status === "failed" && repeated.some(({ id }) => id === callId);
-  return settle(
+  return settleCalls(
     context,
     outcomes.map((outcome) => (isInDoubt(outcome) ? { ...outcome, status: "unknown" } : outcome)),
   );
@@ -63,14 +63,16 @@ export function failUnknownReads(context: RunContext): Update {
 }
 
 export function recordLateReceipt(context: RunContext, { outcome }: Fact<"receipt.arrived">): Update {
-  return settle(context, [{ result: undefined, ...outcome }]);
+  return settleCalls(context, [{ result: undefined, ...outcome }]);
 }
 
 export function recordReconciliation(
   context: RunContext,
   { callId, happened, result }: Fact<"call.reconciled">,
 ): Update {
-  const settled = settle(context, [{ callId, status: happened ? "succeeded" : "failed", result, reconciled: true }]);
+  const settled = settleCalls(context, [
+    { callId, status: happened ? "succeeded" : "failed", result, reconciled: true },
+  ]);
   return happened ? settled : { ...settled, ruledOut: [...(context.ruledOut ?? []), { callId }] };
 }
 

@@ -1,24 +1,19 @@
 import * as approval from "./approval.ts";
 import * as attempt from "./attempt.ts";
-import * as blaming from "./blame.ts";
+import * as blame from "./blame.ts";
 import * as dispatch from "./dispatch.ts";
 import * as lifecycle from "./lifecycle.ts";
 import * as recovery from "./recovery.ts";
 import * as screening from "./screening.ts";
 import * as task from "./task.ts";
 
-const { openRequest: _openRequest, closeRequests: _closeRequests, grantsOf: _grantsOf, ...requests } = approval;
-const { blame, remedyFor: _remedyFor, ...blames } = blaming;
-
-export { blame };
-
 /** Every update that the chart makes, each a pure function of the context and the event. */
 export const actions = {
   ...task,
   ...attempt,
-  ...blames,
+  ...blame,
   ...recovery,
-  ...requests,
+  ...approval,
   ...screening,
   ...dispatch,
   ...lifecycle,

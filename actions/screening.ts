@@ -1,9 +1,10 @@
-import { expiryOf } from "../contract/approval.ts";
+import { expiryOf, isOutdatedApproval } from "../contract/approval.ts";
 import type { Fact, Screening } from "../contract/events.ts";
 import type { DenialCode } from "../contract/reasons.ts";
 import type { Call, Grant, RunContext } from "../contract/record.ts";
 import { isSettled, unaskedCalls } from "../contract/turn.ts";
-import { closeDecided, closeExpired, closeForRevision, grantsOf, openRequest } from "./approval.ts";
+import { closeDecided, closeExpired, closeForRevision } from "./approval.ts";
+import { grantsOf, openRequest } from "./requests.ts";
 import { changeCalls, deny } from "./turn.ts";
 import { inOrder, type Update } from "./update.ts";
 
@@ -80,7 +81,7 @@ function changeAskedCall(context: RunContext, number: number, close: Update, cha
 export function decideCall(context: RunContext, event: Fact<"approval.decided">): Update {
   const request = context.requests?.find(({ number }) => number === event.request);
   if (!request) return {};
-  const isInvalidated = event.decision === "approve" && event.policy !== request.policy;
+  const isInvalidated = isOutdatedApproval(event, request);
   const close = isInvalidated ? closeForRevision(context, event) : closeDecided(context, event);
   return changeAskedCall(context, event.request, close, (call) => {
     if (isInvalidated) return deny(call, "approval_invalidated");

@@ -1,7 +1,7 @@
 import type { DenialCode } from "../contract/reasons.ts";
 import type { Call, Ref, RunContext } from "../contract/record.ts";
 import { callsOf, isSettled } from "../contract/turn.ts";
-import { closeRequests } from "./approval.ts";
+import { closeRequests } from "./requests.ts";
 import type { Update } from "./update.ts";
 
 export function deny(call: Call, denial: DenialCode, result?: Ref): Call {

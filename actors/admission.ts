@@ -1,7 +1,8 @@
+import { whenReady } from "../contract/awaitable.ts";
 import { PawlError } from "../contract/errors.ts";
 import type { Fact } from "../contract/events.ts";
 import { encodeParsed } from "../contract/parsed-value.ts";
-import { describeDefects, parse } from "../contract/schema.ts";
+import { describeDefects, type Parsed, parse } from "../contract/schema.ts";
 import type { Job } from "./job.ts";
 import { infoOf, readAs } from "./reading.ts";
 import { errorText, firstObjection, within } from "./user-code.ts";
@@ -17,9 +18,12 @@ function unavailable(why: string): PawlError {
 export async function admission(job: Job): Promise<Fact> {
   const { context, definition, payloads } = job;
   const request = context.run.request && (await payloads.get(context.run.request));
-  const parsed = await within(job, () => parse(definition.options.input, request)).catch((error: unknown) => {
+  let parsed: Parsed;
+  try {
+    parsed = await within(job, () => parse(definition.options.input, request));
+  } catch (error) {
     throw unavailable(errorText(job.services, error));
-  });
+  }
   if (!parsed.ok)
     return {
       type: "request.refused",
@@ -28,8 +32,8 @@ export async function admission(job: Job): Promise<Fact> {
     };
 
   const input = payloads.putText(encodeParsed(parsed.value, request));
-  const objection = await firstObjection(job, definition.options.admission, async (guard) =>
-    guard(await readAs(job, input, definition.options.input), infoOf(job)),
+  const objection = await firstObjection(job, definition.options.admission, (guard) =>
+    whenReady(readAs(job, input, definition.options.input), (value) => guard(value, infoOf(job))),
   );
   if (objection?.status === "errored") throw unavailable(objection.message);
   return objection

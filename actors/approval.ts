@@ -1,8 +1,8 @@
 import { seal, unseal } from "../contract/approval-request.ts";
 import type { Fact } from "../contract/events.ts";
-import { decisionOf, recheck, rulingMistake, rulingSchema } from "./decision.ts";
+import { factOfRuling, recheck, rulingMistake, rulingSchema } from "./decision.ts";
 import type { Actor } from "./job.ts";
-import { within } from "./user-code.ts";
+import { ifWithin } from "./user-code.ts";
 
 /** Announces one committed request. Whatever is not a clear answer is a denial. */
 export const approval: Actor = async (job) => {
@@ -19,9 +19,7 @@ export const approval: Actor = async (job) => {
 
   const shown = unseal(await seal(context.run, request, payloads));
   const { digest } = shown;
-  const answer: unknown = await within(job, () => approver(shown, { signal }), services.timeouts.approverMs).catch(
-    () => undefined,
-  );
+  const answer: unknown = await ifWithin(job, () => approver(shown, { signal }), services.timeouts.approverMs);
   if (answer === "pending") return { type: "approver.notified", request: request.number };
   if (answer === "unavailable") return failed("approver_unavailable");
 
@@ -35,7 +33,7 @@ export const approval: Actor = async (job) => {
         : personal;
   if (!ruling) return failed("approver_error");
   return {
-    ...decisionOf(job, request.number, digest, ruling),
+    ...factOfRuling(job, request.number, digest, ruling),
     ...(ruling.decision === "approve" && (await recheck(job, request))),
   };
 };

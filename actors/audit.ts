@@ -21,7 +21,7 @@ interface Auditor {
   definition?: Definition;
 }
 
-async function textOf({ payloads }: Auditor, ref: Ref | undefined): Promise<string | undefined> {
+async function intactText({ payloads }: Auditor, ref: Ref | undefined): Promise<string | undefined> {
   await payloads.load([ref]);
   return ref !== undefined && payloads.has(ref) ? payloads.text(ref) : undefined;
 }
@@ -32,9 +32,9 @@ async function auditCall(auditor: Auditor, call: AuditedCall): Promise<AuditedCa
     if (text === undefined) return undefined;
     return text.length > LONGEST_AUDITED ? `[${text.length} characters]` : redact(display(text), services.detectors);
   };
-  const args = await textOf(auditor, call.refs.args);
+  const args = await intactText(auditor, call.refs.args);
   // What a denied call has for a result is a guardrail's message or a reviewer's note, and those stay payloads.
-  const output = call.status === "denied" ? undefined : await textOf(auditor, call.refs.result);
+  const output = call.status === "denied" ? undefined : await intactText(auditor, call.refs.result);
   // A model makes up both names.
   const named = { ...call, tool: scrubName(services, call.tool), toolCallId: scrubName(services, call.toolCallId) };
   const redactors = [
@@ -60,7 +60,7 @@ function scrubName(services: Services, name: string): string {
 }
 
 /** Redacts, in place, each field that holds a user's or a model's text. */
-export async function audit(auditor: Auditor, events: ControlEvent[]): Promise<void> {
+export async function audit(auditor: Auditor, events: ControlEvent[]): Promise<ControlEvent[]> {
   const { services } = auditor;
   for (const event of events) {
     if (event.correlationId !== event.runId) event.correlationId = scrubName(services, event.correlationId);
@@ -68,4 +68,5 @@ export async function audit(auditor: Auditor, events: ControlEvent[]): Promise<v
     for (const approval of event.approvals ?? []) approval.reviewer &&= scrubName(services, approval.reviewer);
     if (event.call) event.call = await auditCall(auditor, event.call);
   }
+  return events;
 }

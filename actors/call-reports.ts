@@ -3,7 +3,7 @@ import { shortHash } from "../contract/digest.ts";
 import { PawlError } from "../contract/errors.ts";
 import { DENIALS } from "../contract/reasons.ts";
 import type { Call, RunIdentity, Turn } from "../contract/record.ts";
-import type { Denial, Receipt, UnknownWrite, Write } from "../contract/result.ts";
+import type { Denial, Receipt, RunView, UnknownWrite, Write } from "../contract/result.ts";
 import { isWrite } from "../contract/turn.ts";
 import type { Job } from "./job.ts";
 import type { Reader } from "./transcript.ts";
@@ -53,7 +53,7 @@ export function receiptsOf(reader: Reader, turns: Turn[]): Promise<Receipt[]> {
   return Promise.all(callsIn(turns, (call) => call.status === "succeeded" && isWrite(call)).map(receiptOf));
 }
 
-export function unknownWritesOf(reader: Reader, turns: Turn[]): Promise<UnknownWrite[]> {
+function unknownWritesOf(reader: Reader, turns: Turn[]): Promise<UnknownWrite[]> {
   const unknownOf = async (call: Call): Promise<UnknownWrite> => ({
     ...(await writeOf(reader, call)),
     deadlineAt: new Date(call.deadlineAtMs ?? 0).toISOString(),
@@ -74,6 +74,15 @@ export async function denialOf(reader: Pick<Job, "payloads">, call: Call): Promi
   };
 }
 
-export function denialsOf(reader: Reader, turns: Turn[]): Promise<Denial[]> {
-  return Promise.all(callsIn(turns, (call) => call.status === "denied").map((call) => denialOf(reader, call)));
+export async function callReportsOf(
+  reader: Reader,
+  turns: Turn[],
+): Promise<Pick<RunView, "receipts" | "denials" | "unknownWrites">> {
+  if (turns.length === 0) return { receipts: [], denials: [], unknownWrites: [] };
+  const denied = callsIn(turns, (call) => call.status === "denied");
+  return {
+    receipts: await receiptsOf(reader, turns),
+    denials: await Promise.all(denied.map((call) => denialOf(reader, call))),
+    unknownWrites: await unknownWritesOf(reader, turns),
+  };
 }

@@ -14,45 +14,44 @@ import { consultationOf } from "./opinions.ts";
 import { infoOf } from "./reading.ts";
 import { firstObjection, keepError } from "./user-code.ts";
 
-async function requestForAnswer(
+function requestForAnswer(
   job: Job,
   { stage, route }: Place,
   { tools, system, overrides }: Configuration,
-): Promise<ModelRequest> {
-  const conversation = await conversationOf(job);
+  conversation: Message[],
+): ModelRequest {
   const messages: Message[] = system ? [{ role: "system", content: system }, ...conversation] : conversation;
-  const request = { ...route?.settings, ...overrides.settings, messages };
+  const request: ModelRequest = Object.assign({}, route?.settings, overrides.settings, { messages });
   // Some servers stop calling tools when they are also given a schema. The system message still states it.
-  if (tools.length === 0) return { ...request, responseSchema: formFor(stage)?.responseSchema };
+  if (tools.length === 0) return Object.assign(request, { responseSchema: formFor(stage)?.responseSchema });
   const choice = job.context.turn?.stage === job.context.outputs.length ? undefined : stage.toolChoice;
-  return {
-    ...request,
-    tools: tools.map(({ alias, description, inputSchema }) => ({ name: alias, description, inputSchema })),
+  return Object.assign(request, {
+    tools: tools.map(({ offer }) => offer),
     toolChoice: typeof choice === "object" ? { tool: findTool(tools, choice.tool)?.alias ?? choice.tool } : choice,
-  };
+  });
 }
 
 function outbound(messages: Message[], purpose: Place["purpose"]): OutboundRequest {
-  const textOf = (part: Exclude<Message["content"], string>[number]): string => {
+  const shownPart = (part: Exclude<Message["content"], string>[number]): string => {
     if (part.type === "tool-result")
       return typeof part.output.value === "string" ? part.output.value : JSON.stringify(part.output.value);
     return part.type === "tool-call" ? JSON.stringify(part.input) : "text" in part ? part.text : "";
   };
   const text = messages
-    .flatMap(({ content }) => (typeof content === "string" ? content : content.map(textOf)))
+    .flatMap(({ content }) => (typeof content === "string" ? content : content.map(shownPart)))
     .join("\n");
   return { messages, text, purpose };
 }
 
 /** Refs stand for their content, so this tells requests apart without reading the whole conversation again. */
-function identify({ context }: Job, model: string, { system }: Configuration): string {
+function identify({ context }: Job, model: string, promptHash: string): string {
   const { run, prompt, answers, callCount, feedback, consulting, candidate } = context;
   return shortHash(
     JSON.stringify([
       run.salt,
       context.route?.name,
       model,
-      system,
+      promptHash,
       prompt,
       answers,
       callCount,
@@ -96,9 +95,9 @@ export const clearance: Actor = async (job) => {
     return { type: "preparation.failed", code: "config_unavailable", detail: keepError(job, error) };
   }
   const { budget: caps, byok = false } = configuration.overrides;
-  const { model: own, ...draft } =
+  const { request: draft, model: own } =
     place.purpose === "answer"
-      ? { model: undefined, ...(await requestForAnswer(job, place, configuration)) }
+      ? { request: requestForAnswer(job, place, configuration, await conversationOf(job)), model: undefined }
       : await consultationOf(job);
   const model = modelAt(place, configuration, own);
 
@@ -119,21 +118,22 @@ export const clearance: Actor = async (job) => {
   const breaker = breakerScope(model, place, configuration);
   job.handoff.request = {
     model,
-    request: { ...draft, maxOutputTokens },
+    request: Object.assign(draft, { maxOutputTokens }),
     byok,
     breaker,
     isProvisional: isProvisional(job, place),
   };
   const name = `${model.provider}/${model.modelId}`;
+  const promptHash = promptHashOf(place, configuration);
   const breakerOpen = services.breakers?.admit(breaker) === false;
   return {
     type: "request.built",
     caps,
     model: name,
-    request: identify(job, name, configuration),
+    request: identify(job, name, promptHash),
     inputTokens,
     leastCost,
     breakerOpen,
-    promptHash: place.purpose === "answer" ? promptHashOf(configuration) : undefined,
+    promptHash: place.purpose === "answer" ? promptHash : undefined,
   };
 };

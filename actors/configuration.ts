@@ -1,3 +1,4 @@
+import type { Awaitable } from "../contract/awaitable.ts";
 import { sha256 } from "../contract/digest.ts";
 import type { LanguageModel } from "../contract/model.ts";
 import { ROUTER } from "../contract/record.ts";
@@ -37,23 +38,18 @@ export function placeOf(job: Job, stage = stageOf(job)): Place {
   return { definition, services, signal, caller, stage, route, purpose, withDynamicTools: true };
 }
 
-async function toolsAt({
-  definition,
-  caller,
-  signal,
-  stage,
-  purpose,
-  withDynamicTools,
-}: Place): Promise<RegisteredTool[]> {
+function toolsAt(place: Place): Awaitable<RegisteredTool[]> {
+  const { definition, caller, signal, stage, purpose, withDynamicTools } = place;
   if (purpose !== "answer" || stage.tools?.length === 0) return [];
-  return withDynamicTools ? allTools(definition, { ...caller, signal }) : definition.staticTools();
+  if (!withDynamicTools || !definition.options.dynamicTools) return definition.staticTools();
+  return within(place, () => allTools(definition, { ...caller, signal }));
 }
 
 export async function configure(place: Place): Promise<Configuration> {
   const { definition, services, caller, stage, route, purpose } = place;
   const request = { tenant: caller.tenant, workflow: definition.id, stage: stage.name, route: route?.name, purpose };
   const overrides = services.resolve ? await within(place, () => overridesFor(services.resolve, request)) : {};
-  const tools = await (definition.options.dynamicTools ? within(place, () => toolsAt(place)) : toolsAt(place));
+  const tools = await toolsAt(place);
   const system = [route?.instructions, overrides.instructions, formFor(stage)?.instruction]
     .filter(Boolean)
     .join("\n\n");
@@ -71,6 +67,13 @@ export function modelAt(
   return model;
 }
 
-export function promptHashOf({ system }: Configuration): string {
-  return Buffer.from(sha256(system), "base64url").toString("hex");
+// A workflow sends the same system message run after run.
+const lastHashed = new WeakMap<Stage, { system: string; hash: string }>();
+
+export function promptHashOf({ stage }: Place, { system }: Configuration): string {
+  const last = lastHashed.get(stage);
+  if (last?.system === system) return last.hash;
+  const hash = sha256(system, "hex");
+  lastHashed.set(stage, { system, hash });
+  return hash;
 }

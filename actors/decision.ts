@@ -6,7 +6,7 @@ import { findTool } from "../tools/registry.ts";
 import { acceptanceFor } from "./acceptance.ts";
 import { configure, placeOf } from "./configuration.ts";
 import type { Job } from "./job.ts";
-import { areIntact, policyOf } from "./pipeline.ts";
+import { areIntact, callPolicyOf } from "./pipeline.ts";
 import { runChecks } from "./validation.ts";
 
 type Decided = Fact<"approval.decided">;
@@ -35,7 +35,7 @@ export function rulingMistake(
 }
 
 /** A ruling as the chart gets it. An approval counts only once `recheck` has been added. */
-export function decisionOf(
+export function factOfRuling(
   { payloads }: Pick<Job, "payloads">,
   request: number,
   digest: string,
@@ -61,7 +61,7 @@ async function recheckCall(job: Job, request: OpenRequest): Promise<Pick<Decided
   const configuration = await configure(placeOf(job)).catch(() => undefined);
   if (!configuration) return { policy: request.policy };
   const tool = findTool(configuration.tools, request.calls[0]?.tool ?? "");
-  return { policy: tool && policyOf(job, tool) };
+  return { policy: tool && callPolicyOf(job, tool) };
 }
 
 /** What an approval is held against at the moment it is given: the rules as they are now, and the hard checks. */

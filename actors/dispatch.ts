@@ -8,13 +8,13 @@ import { isToolFailure } from "../tools/tool.ts";
 import { configure, placeOf } from "./configuration.ts";
 import { messagesBeforeTurn } from "./conversation.ts";
 import type { Actor, Assignment } from "./job.ts";
-import { policyOf, readArgs } from "./pipeline.ts";
+import { callPolicyOf, readArgs } from "./pipeline.ts";
 import { infoOf } from "./reading.ts";
 import { type SpanPlan, traced } from "./telemetry.ts";
 import { idempotencyKeyOf } from "./call-reports.ts";
 import { isRepeat } from "./repetition.ts";
 import { turnsOf } from "./transcript.ts";
-import { errorText, keepError, NEVER, scrub, within } from "./user-code.ts";
+import { errorText, ifWithin, keepError, NEVER, scrub } from "./user-code.ts";
 
 const LONGEST_FAILURE = 10_000;
 
@@ -75,13 +75,16 @@ async function execute(
 /** A write is never stopped for a cancellation or a lost lease, only at its deadline: its receipt is worth waiting for. */
 async function executeInTime(job: Assignment, tool: RegisteredTool, call: Call, args: unknown): Promise<CallOutcome> {
   const { clock } = job.services;
-  const timeout = new AbortController();
-  const signal = isWrite(call) ? timeout.signal : AbortSignal.any([timeout.signal, job.signal]);
-  const running = execute(job, tool, call, args, signal);
-  const patience = { services: job.services, signal: isWrite(call) ? NEVER : job.signal };
-  const outcome = await within(patience, () => running, (call.deadlineAtMs ?? 0) - clock.now()).catch(() => undefined);
+  const stopper = new AbortController();
+  const running = execute(job, tool, call, args, stopper.signal);
+  const signal = isWrite(call) ? NEVER : job.signal;
+  const outcome = await ifWithin(
+    { services: job.services, signal },
+    () => running,
+    (call.deadlineAtMs ?? 0) - clock.now(),
+  );
   if (outcome) return outcome;
-  timeout.abort(new DOMException("The tool's deadline has passed.", "TimeoutError"));
+  stopper.abort(signal.reason ?? new DOMException("The tool's deadline has passed.", "TimeoutError"));
   if (isWrite(call))
     job.deliverLate(
       running.then((late) => (late.status === "unknown" ? undefined : { type: "receipt.arrived", outcome: late })),
@@ -113,7 +116,7 @@ async function perform(job: Assignment, tools: RegisteredTool[], turns: Turn[], 
     result: job.payloads.put(`The call was not run: ${why}`),
   });
   const tool = findTool(tools, call.tool);
-  if (!tool || call.args === undefined || policyOf(job, tool) !== call.policy)
+  if (!tool || call.args === undefined || callPolicyOf(job, tool) !== call.policy)
     return notRun("the tool has changed or gone.");
   const args = await readArgs(job, tool, call.args);
   // A worker that was paused since its commit may have lost the run, or an operator may have ruled the write out.

@@ -58,8 +58,8 @@ function sendMetered(job: Assignment, cleared: ClearedRequest, meter: Meter): Pr
   };
   const expiresAtMs = clock.now() + timeouts.codeMs + timeoutOf(job) + SETTLING_MS;
   const patient: Meter = {
-    reserve: (hold) => within(job, () => meter.reserve(hold)),
-    release: (attempt) => within(job, () => meter.release(attempt)),
+    reserve: async (hold) => within(job, () => meter.reserve(hold)),
+    release: async (attempt) => within(job, () => meter.release(attempt)),
     settle: (charge) => meter.settle(charge),
   };
   return metered(patient, { ...attemptOf(job, model), usage, expiresAtMs }, () => send(job, cleared));

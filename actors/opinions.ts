@@ -40,7 +40,8 @@ export function listRoutes(routes: NamedRoute[]): string {
   return routes.map(({ name, description }) => (description ? `- ${name}: ${description}` : `- ${name}`)).join("\n");
 }
 
-export interface Consultation extends Pick<ModelRequest, "messages" | "responseSchema"> {
+export interface Consultation {
+  request: ModelRequest;
   model?: LanguageModel;
 }
 
@@ -54,7 +55,7 @@ function consultation(
     { role: "system", content: `${task}\n\n${AS_DATA}\n\n${form.instruction}` },
     { role: "user", content: stringify(data, asSize) },
   ];
-  return { messages, responseSchema: form.responseSchema, model };
+  return { request: { messages, responseSchema: form.responseSchema }, model };
 }
 
 async function askRouter(job: Job, scope: Scope): Promise<Consultation> {

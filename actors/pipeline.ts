@@ -1,3 +1,4 @@
+import type { Awaitable } from "../contract/awaitable.ts";
 import { shortHash } from "../contract/digest.ts";
 import type { ProposedCall } from "../contract/events.ts";
 import { encodeParsed } from "../contract/parsed-value.ts";
@@ -28,7 +29,7 @@ function guardrailsOf({ services, definition }: Job): [string, Guardrail][] {
 }
 
 /** What an approval binds to besides the arguments: the tool's definition, and the rules that cleared the call. */
-export function policyOf(job: Job, tool: RegisteredTool): string {
+export function callPolicyOf(job: Job, tool: RegisteredTool): string {
   return shortHash(
     JSON.stringify([
       tool.identity,
@@ -53,7 +54,7 @@ async function parseArguments(job: Job, tool: RegisteredTool, input: Ref): Promi
   }
 }
 
-export function readArgs(job: Job, tool: RegisteredTool, args: Ref): Promise<unknown> {
+export function readArgs(job: Job, tool: RegisteredTool, args: Ref): Awaitable<unknown> {
   return job.payloads.getParsed(args, (source) => tool.parse(source));
 }
 

@@ -1,7 +1,8 @@
+import type { Awaitable } from "../contract/awaitable.ts";
 import { describeReason } from "../contract/reasons.ts";
 import type { Failure, Ref } from "../contract/record.ts";
 import type { Reason } from "../contract/result.ts";
-import { type Parsed, parse, type Schema } from "../contract/schema.ts";
+import { type Parser, parse, type Schema } from "../contract/schema.ts";
 import type { RunInfo, Scope } from "../contract/scope.ts";
 import type { Job } from "./job.ts";
 import { receiptsOf } from "./call-reports.ts";
@@ -10,11 +11,11 @@ import { scrub } from "./user-code.ts";
 
 // A run's stored values, as its workflow's functions are given them.
 
-export function parserOf(schema: Schema | undefined): (source: unknown) => Promise<Parsed> {
-  return async (source) => (schema ? parse(schema, source) : { ok: true, value: source });
+export function parserOf(schema: Schema | undefined): Parser {
+  return (source) => (schema ? parse(schema, source) : { ok: true, value: source });
 }
 
-export function readAs(job: Pick<Job, "payloads">, ref: Ref, schema: Schema | undefined): Promise<unknown> {
+export function readAs(job: Pick<Job, "payloads">, ref: Ref, schema: Schema | undefined): Awaitable<unknown> {
   return job.payloads.getParsed(ref, parserOf(schema));
 }
 
@@ -33,15 +34,21 @@ export async function answersOf({ context, payloads }: Job): Promise<Scope["answ
 export async function scopeOf(job: Job): Promise<Scope> {
   const { context, definition, payloads } = job;
   const previous = context.outputs.at(-1);
-  await payloads.load([context.input, context.package?.data, previous]);
-  return Object.assign(infoOf(job), {
+  if (context.package || previous) await payloads.load([context.input, context.package?.data, previous]);
+  const { runId, tenant, actor, roles, signal } = infoOf(job);
+  return {
+    runId,
+    tenant,
+    actor,
+    roles,
+    signal,
     input: context.input && (await readAs(job, context.input, definition.options.input)),
     context: context.package && (await payloads.get(context.package.data)),
     previous: previous && (await readAs(job, previous, definition.stages[context.outputs.length - 1]?.output)),
     answers: context.answers ? await answersOf(job) : [],
     route: context.route?.name,
     receipts: context.wrote ? await receiptsOf(job, await turnsOf(job)) : [],
-  });
+  };
 }
 
 export async function reasonOf(job: Pick<Job, "payloads" | "services">, failure: Failure): Promise<Reason> {

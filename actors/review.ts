@@ -9,7 +9,7 @@ import type { Acceptance } from "../workflow/definition.ts";
 import type { Finding } from "./candidate.ts";
 import { configure, placeOf } from "./configuration.ts";
 import type { Job } from "./job.ts";
-import { policyOf, vet } from "./pipeline.ts";
+import { callPolicyOf, vet } from "./pipeline.ts";
 import { plannedCalls } from "./plan.ts";
 import { readAs, scopeOf } from "./reading.ts";
 import { areTwins, fingerprintOf } from "./repetition.ts";
@@ -55,7 +55,7 @@ export async function deriveCalls(
     const isRepeat = tool.gated && !tool.repeatable && earlier.some((other) => areTwins(other, likeness));
     const covered = !isRepeat && isCoveredBy(gateOf(approval).gate, tool);
     earlier.push(likeness);
-    if (covered) derived.covered.push({ tool: tool.name, args, policy: policyOf(job, tool) });
+    if (covered) derived.covered.push({ tool: tool.name, args, policy: callPolicyOf(job, tool) });
     derived.proposed.push({ ...call, tool: tool.name, args });
     derived.shown.push({ tool: tool.name, args: await payloads.get(args), covered });
   }

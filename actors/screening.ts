@@ -6,7 +6,7 @@ import { callsOf, isWrite } from "../contract/turn.ts";
 import { findTool, type RegisteredTool } from "../tools/registry.ts";
 import { type Configuration, configure, placeOf } from "./configuration.ts";
 import type { Actor, Job } from "./job.ts";
-import { policyOf, readArgs, type Vetted, vet } from "./pipeline.ts";
+import { callPolicyOf, readArgs, type Vetted, vet } from "./pipeline.ts";
 import { evidenceFor } from "./review.ts";
 import { areTwins, fingerprintOf, isRepeat } from "./repetition.ts";
 import { turnsOf } from "./transcript.ts";
@@ -25,7 +25,7 @@ const ASKED: (DenialCode | undefined)[] = [
 
 async function termsFor(job: Job, tool: RegisteredTool, args: Ref, duplicateOf: string | undefined): Promise<Terms> {
   const { approval } = tool;
-  const policy = policyOf(job, tool);
+  const policy = callPolicyOf(job, tool);
   const subject = await readArgs(job, tool, args);
   const evidence = approval?.evidence && job.payloads.put({ evidence: await evidenceFor(job, approval, subject) });
   return {
@@ -67,7 +67,7 @@ async function screen(
 
   const cleared = {
     ...known,
-    policy: policyOf(job, tool),
+    policy: callPolicyOf(job, tool),
     idempotent: tool.idempotent === true,
     timeoutMs: tool.timeoutMs,
   };

@@ -1,7 +1,8 @@
+import { type Awaitable, isPending } from "../contract/awaitable.ts";
 import { messageOf, PawlError } from "../contract/errors.ts";
 import type { Blame } from "../contract/events.ts";
 import type { Ref } from "../contract/record.ts";
-import type { Awaitable, Verdict } from "../contract/scope.ts";
+import type { Verdict } from "../contract/scope.ts";
 import { redactText } from "../tools/personal-data/index.ts";
 import type { Job, Services } from "./job.ts";
 
@@ -14,40 +15,42 @@ export const NEVER: AbortSignal = new AbortController().signal;
 
 type Patience = Pick<Job, "services" | "signal">;
 
-function isThenable<T>(value: Awaitable<T>): value is PromiseLike<T> {
-  return typeof (value as PromiseLike<T> | undefined)?.then === "function";
-}
-
-/** Rejects if the work takes too long, or once its result is no longer wanted. Work that is done at once sets no timer. */
-export async function within<T>(
-  job: Patience,
+/** Fails if the work takes too long, or once its result is no longer wanted. Work that is done at once sets no timer. */
+export function within<T>(
+  { services, signal }: Patience,
   work: () => Awaitable<T>,
-  timeoutMs = job.services.timeouts.codeMs,
-): Promise<T> {
+  timeoutMs = services.timeouts.codeMs,
+): Awaitable<T> {
   const result = work();
-  if (!isThenable(result)) return result;
-  const { promise, stop } = expiry(job, timeoutMs);
-  try {
-    return await Promise.race([result, promise]);
-  } finally {
-    stop();
-  }
-}
-
-function expiry({ services, signal }: Patience, timeoutMs: number): { promise: Promise<never>; stop: () => void } {
-  let stop = (): void => {};
-  const promise = new Promise<never>((_, reject) => {
-    const abort = (): void => reject(new Error("The run is no longer this worker's."));
-    const cancel = services.clock.after(timeoutMs, () => reject(new Error(`No answer within ${timeoutMs} ms.`)));
-    if (signal.aborted) abort();
-    // Everyone shares that one signal, and adding a listener takes longer the more it has.
-    if (signal !== NEVER) signal.addEventListener("abort", abort);
-    stop = () => {
+  if (!isPending(result)) return result;
+  return new Promise<T>((resolve, reject) => {
+    const stop = (): void => {
       cancel();
       signal.removeEventListener("abort", abort);
     };
+    const fail = (error: unknown): void => {
+      stop();
+      reject(error);
+    };
+    const abort = (): void => fail(new Error("The run is no longer this worker's."));
+    const cancel = services.clock.after(timeoutMs, () => fail(new Error(`No answer within ${timeoutMs} ms.`)));
+    // Everyone shares that one signal, and adding a listener takes longer the more it has.
+    if (signal !== NEVER) signal.addEventListener("abort", abort);
+    result.then((value) => {
+      stop();
+      resolve(value);
+    }, fail);
+    if (signal.aborted) queueMicrotask(abort);
   });
-  return { promise, stop };
+}
+
+/** Undefined where `within` would fail. */
+export async function ifWithin<T>(job: Patience, work: () => Awaitable<T>, timeoutMs: number): Promise<T | undefined> {
+  try {
+    return await within(job, work, timeoutMs);
+  } catch {
+    return undefined;
+  }
 }
 
 /** Text that is fit for a log. A detector that throws has vouched for nothing. */

@@ -1,7 +1,7 @@
 import { type CheckResult, decisiveFailures, severityOf } from "../contract/checks.ts";
 import { shortHash } from "../contract/digest.ts";
 import type { Fact } from "../contract/events.ts";
-import { toJson } from "../contract/json.ts";
+import { stringify } from "../contract/json.ts";
 import { toolCallsOf } from "../contract/model.ts";
 import { encodeParsed } from "../contract/parsed-value.ts";
 import type { Schema } from "../contract/schema.ts";
@@ -77,10 +77,10 @@ function blameOf(
   if (decisive.length === 0) return {};
   // A requester is asked one question, and is not shown what was meant for the model.
   const told = decisive[0]?.onFail === "clarify" ? decisive.slice(0, 1) : decisive;
-  const defects = decisive.map(({ code, offending }) => [code, toJson(offending ?? source)]);
+  const defects = decisive.map(({ code, offending }) => [code, offending ?? source]);
   return {
     detail: payloads.put(told.map(({ message }) => message).join("\n")),
-    fingerprint: shortHash(JSON.stringify([context.run.salt, context.outputs.length, defects])),
+    fingerprint: shortHash(stringify([context.run.salt, context.outputs.length, defects])),
   };
 }
 

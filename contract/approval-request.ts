@@ -3,7 +3,7 @@ import type { Reviewer } from "./events.ts";
 import { display } from "./parsed-value.ts";
 import { type Payloads, refOf } from "./payloads.ts";
 import type { OpenRequest, RunIdentity } from "./record.ts";
-import type { Awaitable } from "./scope.ts";
+import type { Awaitable } from "./awaitable.ts";
 
 export interface Evidence {
   /** The checks that did not pass. */

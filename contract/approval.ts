@@ -1,5 +1,6 @@
 import { durationMistake, HOUR_MS } from "./budget.ts";
 import { sha256 } from "./digest.ts";
+import type { Fact } from "./events.ts";
 import { unknownKey } from "./options.ts";
 import type { Gate, OpenRequest, RunIdentity, Terms } from "./record.ts";
 import type { ApprovalOptions } from "./scope.ts";
@@ -28,6 +29,11 @@ export function digestOf(
   const covered = calls.map((call) => [call.tool, call.args, call.policy]);
   const terms = [kind, subject, evidence, covered, plan, duplicateOf, policy, gate.role, gate.by, expiryOf(request)];
   return sha256(JSON.stringify([run.salt, run.tenant, run.actor, run.workflow, run.id, number, version, terms]));
+}
+
+/** The reviewer agreed to something that is no longer what would run. */
+export function isOutdatedApproval({ decision, policy }: Fact<"approval.decided">, request?: OpenRequest): boolean {
+  return decision === "approve" && policy !== request?.policy;
 }
 
 export function audienceOf(gate: Gate, requester: string | undefined): string {

@@ -1,3 +1,4 @@
+import type { Awaitable } from "./awaitable.ts";
 import { assertWithinLimits, decode, encode } from "./encoding.ts";
 
 // A schema's result is stored, so that a random default reads the same after a restart. An instance of the user's own
@@ -64,7 +65,7 @@ export function display(text: string): unknown {
 }
 
 /** The value itself. `parse` is called only if it has holes. */
-export async function decodeParsed(text: string, parse: (source: unknown) => Promise<unknown>): Promise<unknown> {
+export function decodeParsed(text: string, parse: (source: unknown) => Promise<unknown>): Awaitable<unknown> {
   const stored = hollowIn(text);
-  return stored ? fill(stored, await parse(stored.source)) : decode(text);
+  return stored ? parse(stored.source).then((value) => fill(stored, value)) : decode(text);
 }

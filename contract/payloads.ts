@@ -1,10 +1,11 @@
+import { type Awaitable, whenReady } from "./awaitable.ts";
 import { shortHash } from "./digest.ts";
 import { encode } from "./encoding.ts";
 import { PawlError } from "./errors.ts";
 import { decodeParsed, display } from "./parsed-value.ts";
 import type { Ref, RunIdentity } from "./record.ts";
-import type { Parsed } from "./schema.ts";
-import type { Store } from "./store.ts";
+import type { Parser } from "./schema.ts";
+import type { Payload, Store } from "./store.ts";
 
 export function refOf(salt: string, text: string): Ref {
   return shortHash(salt + text);
@@ -16,7 +17,7 @@ export class Payloads {
   readonly #run: Pick<RunIdentity, "id" | "salt">;
   readonly #texts = new Map<Ref, string>();
   readonly #shared = new Map<Ref, unknown>();
-  readonly #unsaved = new Map<Ref, string>();
+  #unsaved: Payload[] = [];
 
   constructor(store: Store, run: Pick<RunIdentity, "id" | "salt">) {
     this.#store = store;
@@ -31,21 +32,21 @@ export class Payloads {
     const ref = refOf(this.#run.salt, text);
     if (!this.#texts.has(ref)) {
       this.#texts.set(ref, text);
-      this.#unsaved.set(ref, text);
+      this.#unsaved.push([ref, text]);
     }
     return ref;
   }
 
   /** A fresh copy, which user code may change freely. */
-  async get<T = unknown>(ref: Ref): Promise<T> {
-    return display(await this.text(ref)) as T;
+  get<T = unknown>(ref: Ref): Awaitable<T> {
+    return whenReady(this.text(ref), display) as Awaitable<T>;
   }
 
-  async getParsed(ref: Ref, parse: (source: unknown) => Promise<Parsed>): Promise<unknown> {
-    return this.parseText(await this.text(ref), parse);
+  getParsed(ref: Ref, parse: Parser): Awaitable<unknown> {
+    return whenReady(this.text(ref), (text) => this.parseText(text, parse));
   }
 
-  parseText(text: string, parse: (source: unknown) => Promise<Parsed>): Promise<unknown> {
+  parseText(text: string, parse: Parser): Awaitable<unknown> {
     return decodeParsed(text, async (source) => {
       const parsed = await parse(source);
       if (parsed.ok) return parsed.value;
@@ -64,8 +65,12 @@ export class Payloads {
     return this.#texts.has(ref);
   }
 
-  async text(ref: Ref): Promise<string> {
-    if (!this.#texts.has(ref)) await this.load([ref]);
+  text(ref: Ref): Awaitable<string> {
+    return this.#texts.get(ref) ?? this.#fetchText(ref);
+  }
+
+  async #fetchText(ref: Ref): Promise<string> {
+    await this.load([ref]);
     const text = this.#texts.get(ref);
     if (text !== undefined) return text;
     throw new PawlError(
@@ -75,9 +80,12 @@ export class Payloads {
   }
 
   /** Fetches `refs`, or everything, in one round trip. Text that no longer matches its ref is left out. */
-  async load(refs?: (Ref | undefined)[]): Promise<void> {
+  load(refs?: (Ref | undefined)[]): Awaitable<void> {
     const missing = refs?.filter((ref): ref is Ref => ref !== undefined && !this.#texts.has(ref));
-    if (missing?.length === 0) return;
+    return missing?.length === 0 ? undefined : this.#fetch(missing);
+  }
+
+  async #fetch(missing: Ref[] | undefined): Promise<void> {
     const found = await this.#store.payloads(this.#run.id, missing).catch((cause: unknown) => {
       if (cause instanceof PawlError) throw cause;
       // Any other error would pass for a fault of the workflow, and end the run.
@@ -92,14 +100,12 @@ export class Payloads {
     }
   }
 
-  unsaved(): Record<Ref, string> {
-    // Every ref is a new key, and an object without a prototype takes those without growing a shape for each.
-    const unsaved: Record<Ref, string> = Object.create(null);
-    for (const [ref, text] of this.#unsaved) unsaved[ref] = text;
-    return unsaved;
+  unsaved(): Payload[] {
+    return [...this.#unsaved];
   }
 
-  markSaved(saved: Record<Ref, string>): void {
-    for (const ref in saved) this.#unsaved.delete(ref);
+  markSaved(saved: Payload[]): void {
+    const gone = new Set(saved);
+    this.#unsaved = this.#unsaved.filter((payload) => !gone.has(payload));
   }
 }

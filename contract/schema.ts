@@ -1,3 +1,4 @@
+import { type Awaitable, whenReady } from "./awaitable.ts";
 import type { JsonSchema } from "./json.ts";
 
 interface Issue {
@@ -23,12 +24,17 @@ export interface Defect {
 
 export type Parsed<T = unknown> = { ok: true; value: T } | { ok: false; defects: Defect[] };
 
+export type Parser = (source: unknown) => Awaitable<Parsed>;
+
 export function isSchema(value: unknown): value is Schema {
   return typeof (value as Partial<Schema> | undefined)?.["~standard"]?.validate === "function";
 }
 
-export async function parse<T>(schema: Schema<unknown, T>, value: unknown): Promise<Parsed<T>> {
-  const result = await schema["~standard"].validate(value);
+export function parse<T>(schema: Schema<unknown, T>, value: unknown): Awaitable<Parsed<T>> {
+  return whenReady(schema["~standard"].validate(value), readValidation);
+}
+
+function readValidation<T>(result: Validation<T>): Parsed<T> {
   if (!result.issues) return { ok: true, value: result.value };
   const defects = result.issues.map(({ message, path = [] }) => ({
     message,

@@ -1,3 +1,4 @@
+import type { Awaitable } from "./awaitable.ts";
 import type { Receipt } from "./result.ts";
 
 /** Who a run is for. */
@@ -25,8 +26,6 @@ export interface Scope<Input = unknown, Context = unknown, Previous = unknown> e
   route?: string;
   receipts: Receipt[];
 }
-
-export type Awaitable<T> = T | PromiseLike<T>;
 
 /** Only `true` passes. A string says what must change. */
 export type Verdict = Awaitable<boolean | string>;

@@ -36,6 +36,8 @@ export interface InboxEntry {
   body: string;
 }
 
+export type Payload = readonly [id: string, text: string];
+
 /** Everything that one version of a run writes. A store writes all of it or none. */
 export interface Commit {
   runId: string;
@@ -48,8 +50,8 @@ export interface Commit {
   record: string;
   /** One entry for the run's log. */
   events: string;
-  /** By id. The same id always comes with the same text, and may come again. */
-  payloads: Record<string, string>;
+  /** The same id always comes with the same text, and may come again. */
+  payloads: Payload[];
   listing: Listing;
   lease: Lease | null | "keep";
   /** The run is due at this time or at the end of its lease, whichever is first. With neither, it is never due. */
@@ -74,7 +76,7 @@ export interface StoredRun {
 /** An event that changed nothing. */
 export interface Note {
   events: string;
-  payloads: Record<string, string>;
+  payloads: Payload[];
   /** Store it even beyond `MAX_IGNORED_EVENTS`. */
   keep: boolean;
 }

@@ -6,7 +6,5 @@ import * as candidate from "./candidate.ts";
 import * as recovery from "./recovery.ts";
 import * as routing from "./routing.ts";
 
-const { refusalOf: _refusalOf, hasAuthority: _hasAuthority, ...decisions } = approval;
-
 /** Every question that the chart asks, each a pure function of the context and the event. */
-export const guards = { ...routing, ...budget, ...attempt, ...candidate, ...recovery, ...decisions, ...calls };
+export const guards = { ...routing, ...budget, ...attempt, ...candidate, ...recovery, ...approval, ...calls };

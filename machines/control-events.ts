@@ -49,9 +49,14 @@ function describe(
     prompt: after.context.prompt,
     context: after.context.package?.id,
     candidate: after.context.candidate ?? after.context.reply,
-    budget: { before: before.context.spent, after: after.context.spent },
+    budget: { before: before.context.spent, after: after.context.spent, limits: undefined },
     // Set later, where they apply. Naming them here gives every event one shape, which is much faster to pack.
     transition: undefined,
+    cause: undefined,
+    fingerprint: undefined,
+    supersedes: undefined,
+    call: undefined,
+    outcome: undefined,
     evidence: undefined,
     approvals: undefined,
     checks: undefined,
@@ -60,41 +65,43 @@ function describe(
   };
 }
 
+const evidenceNames = new Set<string>(EVIDENCE);
+
 /** The payloads that an event refers to. */
 function evidenceOf(event: RunEvent): ControlEvent["evidence"] {
-  let evidence: ControlEvent["evidence"];
-  for (const name of EVIDENCE) {
-    const ref = (event as ControlEvent["evidence"])?.[name];
+  let evidence: Record<string, unknown> | undefined;
+  for (const name in event) {
+    const ref = evidenceNames.has(name) ? event[name as keyof RunEvent] : undefined;
     if (ref !== undefined) (evidence ??= {})[name] = ref;
   }
   return evidence;
 }
 
-function decisionOf({ run }: RunContext, event: RunEvent): ControlEvent["approvals"] {
+function requestNamedBy({ run }: RunContext, event: RunEvent): ControlEvent["approvals"] {
   if (!("request" in event) || typeof event.request !== "number") return undefined;
   const id = requestIdOf(run.id, event.request);
   return [event.type === "approval.decided" ? { id, decision: event.decision, reviewer: event.reviewer?.id } : { id }];
 }
 
 /** What the trigger itself said. It goes with the first edge that the trigger took. */
-function factsOf(context: RunContext, event: RunEvent): Partial<ControlEvent> {
-  return {
-    evidence: evidenceOf(event),
-    approvals: decisionOf(context, event),
-    checks: event.type === "candidate.checked" ? event.checks : undefined,
-    usage: "usage" in event ? event.usage : undefined,
-  };
+function addFacts(described: ControlEvent, context: RunContext, event: RunEvent): void {
+  described.approvals = requestNamedBy(context, event);
+  if (event.type === "candidate.checked") described.checks = event.checks;
+  if ("usage" in event) described.usage = event.usage;
 }
 
 function describeEdge(before: Position, move: Move, event: RunEvent, sequence: number): ControlEvent {
   const { edge, context } = move;
   const { failure, run } = context;
-  const [only, ...others] = edge.reasons;
-  const isBlamed = only === CAUSE || others.length > 0 || only === "no_progress";
+  const only = edge.reasons[0];
+  const isBlamed = only === CAUSE || edge.reasons.length > 1 || only === "no_progress";
   const reason = (isBlamed ? failure?.code : only) ?? CAUSE;
   const described = describe(before, move, event, { kind: "transition", owner: edge.owner, reason, sequence });
   described.transition = edge.id;
-  if (isBlamed) Object.assign(described, { cause: failure?.cause, fingerprint: failure?.fingerprint });
+  if (isBlamed) {
+    described.cause = failure?.cause;
+    described.fingerprint = failure?.fingerprint;
+  }
   if (before.state === "received") described.supersedes = run.supersedes;
   if (before.state === "received" || context.limits !== before.context.limits) described.budget.limits = context.limits;
   if (isTerminal(move.state)) described.outcome = move.state;
@@ -139,7 +146,6 @@ function audited(
 
 /** Each dispatch, outcome and denial of a call is an event of its own. */
 function describeCalls(before: Position, move: Move, event: RunEvent, sequence: number): ControlEvent[] {
-  if (before.context.turn === move.context.turn) return [];
   const earlier = new Map(callsOf(before.context).map((call) => [call.id, call.status]));
   const described: ControlEvent[] = [];
   for (const call of callsOf(move.context)) {
@@ -167,10 +173,14 @@ export function describeMoves(record: RunRecord, event: RunEvent, moves: Move[])
   let before: Position = record;
   for (const move of moves) {
     const described = describeEdge(before, move, event, record.sequence + events.length + 1);
-    if (before === record) Object.assign(described, factsOf(record.context, event));
+    if (before === record) {
+      addFacts(described, record.context, event);
+      described.evidence = evidenceOf(event);
+    }
     described.approvals = openedRequests(before.context, move.context) ?? described.approvals;
     events.push(described);
-    events.push(...describeCalls(before, move, event, described.sequence + 1));
+    if (before.context.turn !== move.context.turn)
+      events.push(...describeCalls(before, move, event, described.sequence + 1));
     before = move;
   }
   return events;
@@ -191,5 +201,6 @@ export function describeIgnored(record: RunRecord, event: RunEvent, why: string)
     return { ...described, evidence: result === undefined ? undefined : { result } };
   }
   // Its payloads are not kept, so it refers to none.
-  return { ...described, ...factsOf(record.context, event), evidence: undefined };
+  addFacts(described, record.context, event);
+  return described;
 }

@@ -1,16 +1,18 @@
 import { assign, fromCallback, setup } from "xstate";
-import { actions, blame } from "../actions/index.ts";
+import { actions } from "../actions/index.ts";
 import type { Update } from "../actions/update.ts";
 import { expiryOf } from "../contract/approval.ts";
 import { PawlError } from "../contract/errors.ts";
 import type { RunEvent } from "../contract/events.ts";
-import type { OpenRequest, RunContext } from "../contract/record.ts";
+import type { DenialCode, FailureCode } from "../contract/reasons.ts";
+import type { OpenRequest, Remedy, RunContext } from "../contract/record.ts";
 import { ACTORS } from "../contract/states.ts";
 import { guards } from "../guards/index.ts";
 
 // Binds the pure guards and actions to XState, of which they know nothing.
 
 type Pure<R> = (context: RunContext, event: never) => R;
+type Cause = { code: FailureCode | DenialCode; remedy: Remedy };
 type Args = { context: RunContext; event: RunEvent };
 
 function bind<K extends string, V, B>(table: Record<K, V>, lift: (value: V) => B): Record<K, B> {
@@ -46,7 +48,7 @@ export const chart = setup({
     ...bind(actions, (action: Pure<Update>) =>
       update<unknown>(({ context, event }) => action(context, event as never)),
     ),
-    blame: assign((_, params: Parameters<typeof blame>) => blame(...params)),
+    blame: assign((_, failure: Cause) => ({ failure })),
   },
   actors: Object.fromEntries(ACTORS.map((name) => [name, runByHarness])) as Record<
     (typeof ACTORS)[number],
@@ -65,6 +67,13 @@ export function unannouncedRequest({ context }: Pick<Args, "context">): OpenRequ
 }
 
 /** The action of an edge whose reason is always the same. */
-export function because(...params: Parameters<typeof blame>): { type: "blame"; params: Parameters<typeof blame> } {
-  return { type: "blame", params };
+export function because(code: Cause["code"], remedy: Remedy = "stop"): { type: "blame"; params: Cause } {
+  return { type: "blame", params: { code, remedy } };
+}
+
+/** What one of the chart's actions changes. Those that XState adds, to set and clear its timers, change nothing. */
+export function updateBy(action: unknown, context: RunContext, event: RunEvent): Update | undefined {
+  if (typeof action === "string")
+    return (actions[action as keyof typeof actions] as Pure<Update>)(context, event as never);
+  return typeof action === "object" ? { failure: (action as ReturnType<typeof because>).params } : undefined;
 }

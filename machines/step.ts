@@ -80,14 +80,13 @@ function ignore(record: RunRecord, event: RunEvent, reason: "run_ended" | "effec
 /** What every event brings along, whichever edge it takes: the time, the work it took, and any tighter limits. */
 function onArrival({ state, context }: RunRecord, event: RunEvent, version: number): RunContext {
   const activeMs = isWaiting(state) ? 0 : (event.tookMs ?? 0);
-  return {
-    ...context,
-    version,
-    // Workers' clocks differ, and a run's own time never goes back.
-    nowMs: Math.max(context.nowMs, event.atMs),
-    limits: tighten(context.limits, event.caps),
-    spent: activeMs > 0 ? spend(context.spent, { activeMs }) : context.spent,
-  };
+  const arrived = { ...context };
+  arrived.version = version;
+  // Workers' clocks differ, and a run's own time never goes back.
+  arrived.nowMs = Math.max(context.nowMs, event.atMs);
+  arrived.limits = tighten(context.limits, event.caps);
+  if (activeMs > 0) arrived.spent = spend(context.spent, { activeMs });
+  return arrived;
 }
 
 function apply(record: RunRecord, event: RunEvent, version: number, deadline?: Deadline): Step {

@@ -1,19 +1,15 @@
-import {
-  type AnyActorScope,
-  type AnyMachineSnapshot,
-  type AnyStateMachine,
-  type AnyStateNode,
-  createEmptyActor,
-  createMachine,
-} from "xstate";
+import type { AnyMachineSnapshot, AnyStateNode, AnyTransitionDefinition } from "xstate";
+import { evaluateGuard } from "xstate/guards";
 import type { RunEvent } from "../contract/events.ts";
 import type { RunContext } from "../contract/record.ts";
 import { type ActorName, STATES, type State } from "../contract/states.ts";
 import { controlLoop } from "./control-loop.ts";
 import type { EdgeContract } from "./edges.ts";
-import { deadlines } from "./setup.ts";
+import { deadlines, updateBy } from "./setup.ts";
 
-// All that Pawl knows of XState's insides is in this file, behind a contract test.
+// XState picks each edge, and this file follows it. XState's own `transition()` would follow it too, but hides which
+// edges it took, and spends ten times as long on nested states and child actors, of which the chart has none. A
+// contract test holds the two against each other on every edge.
 
 export interface Position {
   state: State;
@@ -33,83 +29,61 @@ export interface Deadline {
   timer: string;
 }
 
-let moves: Move[] = [];
+const nodes = new Map(STATES.map((state) => [state, controlLoop.root.states[state] as AnyStateNode]));
+const nodeOf = (state: State): AnyStateNode => nodes.get(state) as AnyStateNode;
 
-// `transition()` would build a throw-away actor on every call, and would not show the edges taken.
-const self = createEmptyActor();
-self.system.inspect((seen) => {
-  if (seen.type !== "@xstate.microstep") return;
-  const { value, context } = seen.snapshot as AnyMachineSnapshot;
-  for (const { meta, target } of seen._transitions) {
-    moves.push({ edge: meta as EdgeContract, entered: target !== undefined, state: value as State, context });
-  }
-});
-const ignore = (): void => {};
-const hooks = { logger: ignore, defer: ignore, emit: ignore, stopChild: ignore, actionExecutor: ignore };
-const scope = { self, system: self.system, id: "", sessionId: "", ...hooks } as unknown as AnyActorScope;
-
-type NodeConfig = { invoke?: unknown; on?: object; after?: object; states?: Record<string, NodeConfig> };
-
-function withoutEffects({ invoke: _invoke, after = {}, on, states, ...rest }: NodeConfig): NodeConfig {
-  const timers = Object.entries(after).map(([delay, edges]) => [timerOf(delay), edges]);
-  const children = Object.entries(states ?? {}).map(([name, node]) => [name, withoutEffects(node)]);
-  return {
-    ...rest,
-    on: { ...on, ...Object.fromEntries(timers) },
-    ...(states && { states: Object.fromEntries(children) }),
-  };
+/** As much of a snapshot as XState reads to pick an edge. */
+function snapshotAt({ state, context }: Position): AnyMachineSnapshot {
+  return { machine: controlLoop, value: state, context } as unknown as AnyMachineSnapshot;
 }
 
-const timerOf = (delay: string): string => `after.${delay}`;
+function alwaysEdge(position: Position, event: RunEvent): AnyTransitionDefinition | undefined {
+  return nodeOf(position.state).always?.find(
+    ({ guard }) => !guard || evaluateGuard(guard, position.context, event, snapshotAt(position)),
+  );
+}
 
-// The harness starts actors and timers itself, after the commit. Given the chart with them in, XState would build a
-// child actor on every step for nothing. So it is given the same edges, with each delay as a plain event.
-const edgesOnly = createMachine(
-  withoutEffects(controlLoop.config as NodeConfig) as never,
-  controlLoop.implementations as never,
-) as AnyStateMachine;
-
-const blankSnapshots = new Map<State, AnyMachineSnapshot>();
-
-function snapshotAt({ state, context }: Position): AnyMachineSnapshot {
-  let blank = blankSnapshots.get(state);
-  if (!blank) blankSnapshots.set(state, (blank = edgesOnly.resolveState({ value: state, context: {} as RunContext })));
-  return { ...blank, context };
+function follow(from: Position, { target, reenter, actions, meta }: AnyTransitionDefinition, event: RunEvent): Move {
+  const source = nodeOf(from.state);
+  const node = target?.[0] ?? source;
+  const context = { ...from.context };
+  for (const action of node !== source || reenter ? [...source.exit, ...actions, ...node.entry] : actions)
+    Object.assign(context, updateBy(action, context, event));
+  return { state: node.key as State, context, edge: meta as EdgeContract, entered: target !== undefined };
 }
 
 /** The edges that an event takes from a live state, in order. None means that the chart has no use for it. */
 export function movesFrom(position: Position, event: RunEvent, deadline?: Deadline): Move[] {
-  moves = [];
-  const sent = deadline ? { type: deadline.timer } : event;
-  const next = edgesOnly.transition(snapshotAt(position), sent, scope);
-  if (next.status === "error") throw next.error;
+  const sent = deadline ? ({ type: deadline.timer } as RunEvent) : event;
+  const moves: Move[] = [];
+  let at = position;
+  let edge: AnyTransitionDefinition | undefined = controlLoop.getTransitionData(snapshotAt(at), sent)[0];
+  for (edge ??= alwaysEdge(at, sent); edge; edge = alwaysEdge(at, sent)) moves.push((at = follow(at, edge, sent)));
   return moves;
 }
 
-function nodeOf(state: State): AnyStateNode {
-  return controlLoop.root.states[state] as AnyStateNode;
-}
+const invokes = new Map(STATES.map((state) => [state, nodeOf(state).invoke[0]]));
 
 /** The actor that a state invokes. One that declares an input has work only while there is some. */
 export function actorAt({ state, context }: Position): ActorName | undefined {
-  const [invoke] = nodeOf(state).invoke;
+  const invoke = invokes.get(state);
   if (typeof invoke?.input === "function" && invoke.input({ context } as never) === undefined) return undefined;
   return invoke?.src as ActorName | undefined;
 }
 
-const delaysOf = (state: State): unknown[] =>
-  [...nodeOf(state).after, ...controlLoop.root.after].map(({ delay }) => delay);
-const DELAYS = Object.fromEntries(STATES.map((state) => [state, [...new Set(delaysOf(state))]])) as Record<
-  State,
-  (keyof typeof deadlines)[]
->;
+function timersOf(state: State): { timer: string; endOf: (context: RunContext) => number }[] {
+  const delays = new Map([...nodeOf(state).after, ...controlLoop.root.after].map((on) => [on.eventType, on.delay]));
+  return [...delays].map(([timer, delay]) => ({ timer, endOf: deadlines[delay as keyof typeof deadlines] }));
+}
+
+const timers = new Map(STATES.map((state) => [state, timersOf(state)]));
 
 /** The first of a live state's delays to end. */
 export function deadlineAt({ state, context }: Position): Deadline | undefined {
   let first: Deadline | undefined;
-  for (const delay of DELAYS[state]) {
-    const atMs = deadlines[delay](context);
-    if (atMs < (first?.atMs ?? Infinity)) first = { atMs, timer: timerOf(delay) };
+  for (const { timer, endOf } of timers.get(state) ?? []) {
+    const atMs = endOf(context);
+    if (atMs < (first?.atMs ?? Infinity)) first = { atMs, timer };
   }
   return first;
 }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { decisionOf, recheck, rulingMistake, rulingSchema } from "../actors/decision.ts";
+import { factOfRuling, recheck, rulingMistake, rulingSchema } from "../actors/decision.ts";
 import { NEVER } from "../actors/user-code.ts";
 import { audienceOf, parseRequestId } from "../contract/approval.ts";
 import { type ApprovalRequest, type Ruling, type SealedRequest, unseal } from "../contract/approval-request.ts";
@@ -7,7 +7,8 @@ import { PawlError } from "../contract/errors.ts";
 import type { Fact } from "../contract/events.ts";
 import type { Caller } from "../contract/scope.ts";
 import type { InboxFilter } from "../contract/store.ts";
-import { hasAuthority, isInvalidated, type Refusal, refusalOf } from "../guards/approval.ts";
+import { isInvalidated } from "../guards/approval.ts";
+import { hasAuthority, type Refusal, refusalOf } from "../guards/standing.ts";
 import { checked, nameSchema, pageSchema, seesWholeTenant, type Viewer } from "./access.ts";
 import type { Core } from "./core.ts";
 import type { Engine } from "./engine.ts";
@@ -100,7 +101,7 @@ export async function decide(
   let answer: DecisionAnswer = "not_found";
 
   async function eventFor(journal: Journal): Promise<Fact | undefined> {
-    const fact = decisionOf(journal, number, decision.digest, decision);
+    const fact = factOfRuling(journal, number, decision.digest, decision);
     const standing = (event: typeof fact): DecisionAnswer => {
       const [context, timed] = [journal.record.context, { ...event, atMs: core.now() }];
       return refusalOf(context, timed) ?? (event !== fact && isInvalidated(context, timed) ? "stale" : "recorded");

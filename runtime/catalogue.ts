@@ -1,8 +1,11 @@
-import { isDeepStrictEqual } from "node:util";
 import { PawlError } from "../contract/errors.ts";
-import type { RunContext } from "../contract/record.ts";
+import type { Policy, RunContext } from "../contract/record.ts";
 import type { Definition, Workflow } from "../workflow/definition.ts";
 import { codeMistake } from "../workflow/mistakes.ts";
+
+function haveSameStages({ stages: a }: Policy, { stages: b }: Policy): boolean {
+  return a === b || (a.length === b.length && a.every((name, at) => name === b[at]));
+}
 
 /** The workflows that a harness can run, by id and version. */
 export class Catalogue {
@@ -40,15 +43,13 @@ export class Catalogue {
   /** The run's own version. One whose stages were changed under the same number would resume at the wrong place. */
   of({ run, policy }: RunContext): Definition | undefined {
     const definition = this.#find(run.workflow, run.workflowVersion)?.definition;
-    return definition && isDeepStrictEqual(definition.policy.stages, policy.stages) ? definition : undefined;
+    return definition && haveSameStages(definition.policy, policy) ? definition : undefined;
   }
 
   /** The newest version that declares a migration from the run's. */
   successorOf({ run, policy }: RunContext): Definition | undefined {
-    const migrates = ({ id, options, policy: { stages } }: Definition): boolean =>
-      id === run.workflow &&
-      options.migrations?.[run.workflowVersion] !== undefined &&
-      isDeepStrictEqual(stages, policy.stages);
+    const migrates = ({ id, options, policy: own }: Definition): boolean =>
+      id === run.workflow && options.migrations?.[run.workflowVersion] !== undefined && haveSameStages(own, policy);
     return this.workflows.map(({ definition }) => definition).find(migrates);
   }
 }

@@ -1,7 +1,7 @@
-import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import type { Services } from "../actors/job.ts";
 import { errorText } from "../actors/user-code.ts";
+import { randomHex } from "../contract/digest.ts";
 import { PawlError } from "../contract/errors.ts";
 import type { Store } from "../contract/store.ts";
 import { Catalogue } from "./catalogue.ts";
@@ -20,7 +20,7 @@ export class Core {
   readonly closing: AbortSignal;
   readonly #closer = new AbortController();
   readonly #tasks = new Set<Promise<unknown>>();
-  readonly #name = randomUUID().replaceAll("-", "").slice(0, 12);
+  readonly #name = randomHex().slice(0, 12);
   #idCount = 0;
 
   constructor(options: HarnessOptions) {

@@ -90,32 +90,39 @@ export class Drive {
     return this.#journal;
   }
 
-  async #perform(effect: Effect): Promise<boolean> {
+  async #perform({ id, actor }: Effect): Promise<boolean> {
     const journal = this.#journal;
     const { core } = journal;
     const charges: Unsettled[] = [];
+    const job = this.#assignment(charges);
     const startedAtMs = core.now();
-    const working = this.#act(effect, charges);
+    const working = actors[actor](job);
     const isUrgent =
       this.#cause?.isOutward || (this.#hooks.onStored && journal.version === 0 && journal.record.sequence > 0);
     // A paid reply or a tool's result is not left uncommitted behind slow work.
     if (isUrgent && (await isSlow(working)) && !(await this.#commit())) return false;
-    const fact = await working;
+    let fact: Fact;
+    try {
+      fact = await working;
+    } catch (error) {
+      if (actor === "admission" || actor === "dispatch" || isStoreFault(error)) throw error;
+      fact = { type: "actor.faulted", detail: keepError(job, error) };
+    }
     if (this.#text.flushed) await this.#text.flushed;
 
     const atMs = core.now();
-    const event = Object.assign(fact, { atMs, effectId: effect.id, tookMs: atMs - startedAtMs });
-    this.#cause ??= { event, charges, isOutward: OUTWARD_ACTORS.includes(effect.actor) };
+    const event = Object.assign(fact, { atMs, effectId: id, tookMs: atMs - startedAtMs });
+    this.#cause ??= { event, charges, isOutward: OUTWARD_ACTORS.includes(actor) };
     if (this.#tenure.signal.aborted) return false;
     if (!this.#apply(event, charges) && !journal.isAhead)
       throw new Error(`The chart has no edge for ${fact.type} in ${journal.record.state}.`);
-    if (fact.type === "request.admitted") await this.#hooks.onAdmitted?.();
+    if (this.#hooks.onAdmitted && fact.type === "request.admitted") await this.#hooks.onAdmitted();
     return true;
   }
 
-  async #act({ actor }: Effect, charges: Unsettled[]): Promise<Fact> {
+  #assignment(charges: Unsettled[]): Assignment {
     const { context, definition, payloads, services, signal } = this.#journal.job(this.#tenure.signal);
-    const job: Assignment = {
+    return {
       context,
       definition,
       payloads,
@@ -127,12 +134,6 @@ export class Drive {
       confirmLease: () => this.#tenure.renew(),
       showText: (attempt, text) => this.#text.write(attempt, text),
     };
-    try {
-      return await actors[actor](job);
-    } catch (error) {
-      if (actor === "admission" || actor === "dispatch" || isStoreFault(error)) throw error;
-      return { type: "actor.faulted", detail: keepError(job, error) };
-    }
   }
 
   #apply(event: RunEvent, charges: Unsettled[]): boolean {

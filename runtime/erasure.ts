@@ -1,7 +1,6 @@
-import { setImmediate } from "node:timers/promises";
 import { z } from "zod";
 import { PawlError } from "../contract/errors.ts";
-import type { Erasable, Listing } from "../contract/store.ts";
+import type { Listing } from "../contract/store.ts";
 import { assertAdmin, checked, nameSchema, notFound, openFor, type Viewer } from "./access.ts";
 import type { Core } from "./core.ts";
 import { isRunId, Journal } from "./journal.ts";
@@ -44,7 +43,7 @@ async function endIfCorrupt(core: Core, runId: string): Promise<boolean> {
     expectedVersion: stored.version,
     record: stored.record,
     events: "[]",
-    payloads: {},
+    payloads: [],
     listing: { ...listing, status: "failed", endedAtMs: core.now() },
     lease: null,
     opened: [],
@@ -82,22 +81,4 @@ export async function erase(core: Core, viewer: Viewer, target: string | { tenan
   const { tenant } = checked(z.strictObject({ tenant: nameSchema }), target, "What is to be erased");
   if (viewer && viewer.tenant !== tenant) throw new PawlError("forbidden", "A caller can erase only their own tenant.");
   return eraseTenant(core, tenant);
-}
-
-/** Removes one batch of what has outlived its retention. Says whether there may be more. */
-export async function applyRetention(core: Core): Promise<boolean> {
-  const { payloadsMs, eventsMs } = core.options.retention ?? {};
-  const periods: [Erasable, number | undefined][] = [
-    ["run", eventsMs],
-    ["payloads", payloadsMs],
-  ];
-  let hasMore = false;
-  for (const [part, keptMs] of periods) {
-    const runIds = keptMs === undefined ? [] : await core.store.ended(part, core.now() - keptMs, BATCH);
-    await Promise.all(runIds.map((runId) => core.store.erase(runId, part)));
-    hasMore ||= runIds.length === BATCH;
-  }
-  // A store that answers without I/O would otherwise keep the event loop for as long as there is more.
-  if (hasMore) await setImmediate();
-  return hasMore;
 }

@@ -9,13 +9,14 @@ import type { RunEvent } from "../contract/events.ts";
 import { Payloads } from "../contract/payloads.ts";
 import type { OpenRequest, RunRecord } from "../contract/record.ts";
 import { isTerminal } from "../contract/states.ts";
-import type { Commit, InboxEntry, Lease } from "../contract/store.ts";
+import type { Commit, InboxEntry, Lease, Store } from "../contract/store.ts";
 import { isWriteInFlight } from "../guards/calls.ts";
 import { deadlineOf, statusOf, step } from "../machines/step.ts";
 import type { Definition } from "../workflow/definition.ts";
 import { parked } from "./catalogue.ts";
 import type { Core } from "./core.ts";
-import { packEvents, readRecord } from "./stored-format.ts";
+import { readRecord } from "./stored-format.ts";
+import { packEvents } from "./stored-log.ts";
 
 /** Anything else can't name a run, and never reaches a store's keys. */
 export function isRunId(id: unknown): id is string {
@@ -100,6 +101,8 @@ export class Journal {
     const { core, record } = this;
     const { run, nowMs } = record.context;
     const events = await this.#takeEvents();
+    const hasRequests = record.context.requests !== undefined || this.#stored?.context.requests !== undefined;
+    const { opened, closed } = hasRequests ? await this.#inboxChanges() : { opened: [], closed: [] };
     const commit: Commit = {
       runId: run.id,
       id: core.newId(),
@@ -118,10 +121,11 @@ export class Journal {
       },
       lease,
       deadlineAtMs: deadlineOf(record),
-      ...(await this.#inboxChanges()),
+      opened,
+      closed,
       durable: isWriteInFlight(record.context),
     };
-    const answer = await insisting(core, run.id, () => core.store.commit(commit));
+    const answer = await insisting(core, commit);
     if (answer !== "committed") return answer;
     this.#stored = record;
     this.version += 1;
@@ -137,18 +141,17 @@ export class Journal {
     const keep = events.some(({ trigger }) => trigger === "receipt.arrived");
     await this.core.store.note(this.runId, {
       events: packEvents(events),
-      payloads: keep ? this.payloads.unsaved() : {},
+      payloads: keep ? this.payloads.unsaved() : [],
       keep,
     });
     this.#publish(events);
   }
 
-  async #takeEvents(): Promise<ControlEvent[]> {
+  #takeEvents(): Promise<ControlEvent[]> {
     const events = this.#events;
     this.#events = [];
     for (const event of events) if (event.kind === "ignored") event.id += `.${this.core.newId()}`;
-    await audit({ services: this.core.services, payloads: this.payloads, definition: this.definition }, events);
-    return events;
+    return audit({ services: this.core.services, payloads: this.payloads, definition: this.definition }, events);
   }
 
   async #inboxChanges(): Promise<Pick<Commit, "opened" | "closed">> {
@@ -178,16 +181,16 @@ export class Journal {
   }
 }
 
-async function insisting<T>(core: Core, runId: string, commit: () => Promise<T>, triesLeft = COMMIT_TRIES): Promise<T> {
+async function insisting(core: Core, commit: Commit, triesLeft = COMMIT_TRIES): ReturnType<Store["commit"]> {
   try {
-    return await commit();
+    return await core.store.commit(commit);
   } catch (cause) {
     if (cause instanceof PawlError && cause.code !== "store_unavailable") throw cause;
-    if (triesLeft > 1) return insisting(core, runId, commit, triesLeft - 1);
+    if (triesLeft > 1) return insisting(core, commit, triesLeft - 1);
     const advice = "Nothing was done on the strength of it. If the run is stored, `wait` or a worker carries it on.";
     throw new PawlError(
       "store_unavailable",
-      `A commit of run ${runId} was not confirmed: ${errorText(core.services, cause)} ${advice}`,
+      `A commit of run ${commit.runId} was not confirmed: ${errorText(core.services, cause)} ${advice}`,
     );
   }
 }

@@ -14,7 +14,7 @@ import {
 } from "./access.ts";
 import type { Core } from "./core.ts";
 import { isRunId } from "./journal.ts";
-import { unpackEvents } from "./stored-format.ts";
+import { unpackEvents } from "./stored-log.ts";
 
 export interface RunQuery extends RunFilter {
   /** Default 100, at most 1,000. A shorter page is the last. */

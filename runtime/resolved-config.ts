@@ -110,7 +110,7 @@ export async function resolvedConfig(
         domain,
         needsApproval: gated,
       })),
-      promptHash: promptHashOf(configuration),
+      promptHash: promptHashOf(place, configuration),
       budget: { ...tighten(definition.budget, budget) },
       caveats: caveatsAt(place),
     };

@@ -1,8 +1,9 @@
 import { assistantMessage, turnMessages } from "../actors/conversation.ts";
 import { readAs, reasonOf } from "../actors/reading.ts";
-import { denialsOf, receiptsOf, unknownWritesOf } from "../actors/call-reports.ts";
+import { callReportsOf } from "../actors/call-reports.ts";
 import { turnsOf } from "../actors/transcript.ts";
 import { requestIdOf } from "../contract/approval.ts";
+import type { Awaitable } from "../contract/awaitable.ts";
 import { DAY_MS } from "../contract/budget.ts";
 import { PawlError } from "../contract/errors.ts";
 import type { Message } from "../contract/model.ts";
@@ -17,13 +18,13 @@ import type { Journal } from "./journal.ts";
 
 const iso = (atMs: number): string => new Date(atMs).toISOString();
 
-function usageOf({ spent, usage }: RunContext): Usage {
+function totalUsageOf({ spent, usage }: RunContext): Usage {
   const { modelCalls = 0, toolCalls = 0, cost = 0, activeMs = 0 } = spent;
   return { modelCalls, toolCalls, ...usage, cost, activeMs };
 }
 
 /** A value that needs its schema to be read can't be read without its workflow. */
-function valueOf(journal: Journal, ref: Ref | undefined, schema: Schema | undefined): Promise<unknown> {
+function valueOf(journal: Journal, ref: Ref | undefined, schema: Schema | undefined): Awaitable<unknown> {
   if (journal.definition) return readAs(journal, ref ?? "", schema);
   return journal.payloads.getParsed(ref ?? "", () => Promise.reject(parked(journal.record.context)));
 }
@@ -102,18 +103,15 @@ export async function viewOf(journal: Journal): Promise<RunView> {
       `Run ${runId} ended as ${record.state}, and retention has since removed its payloads. Its history remains.`,
     );
   }
-  const reader = { context, payloads };
-  const turns = await turnsOf(reader);
   const callRefs = context.turn?.calls.flatMap(({ args, input, result }) => [args ?? input, result]) ?? [];
-  await payloads.load([...(record.state === "accepted" ? [context.outputs.at(-1), context.reply] : []), ...callRefs]);
+  const turns = context.turn ? await turnsOf({ context, payloads }) : [];
+  await payloads.load(record.state === "accepted" ? [context.outputs.at(-1), context.reply, ...callRefs] : callRefs);
   return {
     runId,
     workflow: context.run.workflow,
     ...(await outcomeOf(journal)),
-    usage: usageOf(context),
-    receipts: await receiptsOf(reader, turns),
-    denials: await denialsOf(reader, turns),
-    unknownWrites: await unknownWritesOf(reader, turns),
+    usage: totalUsageOf(context),
+    ...(await callReportsOf({ context, payloads }, turns)),
     messages: await messagesOf(journal, turns),
   };
 }

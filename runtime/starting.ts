@@ -1,9 +1,7 @@
-import { randomUUID } from "node:crypto";
-import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { admission } from "../actors/admission.ts";
 import { NEVER } from "../actors/user-code.ts";
-import { sha256 } from "../contract/digest.ts";
+import { randomHex, sha256 } from "../contract/digest.ts";
 import { decode, encode } from "../contract/encoding.ts";
 import { messageOf, PawlError } from "../contract/errors.ts";
 import { refOf } from "../contract/payloads.ts";
@@ -61,10 +59,7 @@ function encodeInput(input: unknown): Encoded {
 
 /** A keyed run's id follows from its key, so creating it twice is a version conflict like any other. */
 function runIdOf({ id }: Definition, { key, tenant, actor }: RunOptions): string {
-  const unique =
-    key === undefined
-      ? randomUUID().replaceAll("-", "")
-      : Buffer.from(sha256(JSON.stringify([tenant, actor, id, key])), "base64url").toString("hex");
+  const unique = key === undefined ? randomHex() : sha256(JSON.stringify([tenant, actor, id, key]), "hex");
   return `run_${unique.slice(0, 28)}`;
 }
 
@@ -80,7 +75,7 @@ function draft({ engine: { core }, viewer, workflow, input, options: given }: Re
     ? { ...own, tenant: viewer.tenant, actor: viewer.actor ?? own.actor, roles: viewer.roles }
     : own;
   const { tenant, actor, roles, correlationId, supersedes, stream = definition.options.stream } = options;
-  const salt = randomUUID().replaceAll("-", "");
+  const salt = randomHex();
   const encoded = encodeInput(input);
   const run = {
     id: runIdOf(definition, options),
@@ -108,6 +103,9 @@ function draft({ engine: { core }, viewer, workflow, input, options: given }: Re
     });
   return { journal, options, encoded };
 }
+
+// An `import` would load what each of this module's exports needs, at every start.
+const { isDeepStrictEqual } = process.getBuiltinModule("node:util");
 
 /** Whether the key is taken. If it is, by a run with this very input. */
 async function isTaken({ core, runId }: Journal, encoded: Encoded): Promise<boolean> {

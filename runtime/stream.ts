@@ -6,7 +6,7 @@ import { statusOf } from "../machines/step.ts";
 import { openFor, type Viewer } from "./access.ts";
 import type { Core } from "./core.ts";
 import { viewOf } from "./results.ts";
-import { unpackEvents } from "./stored-format.ts";
+import { unpackEvents } from "./stored-log.ts";
 import type { TextChunk } from "./text-writer.ts";
 import { lookAgainInMs } from "./waiting.ts";
 

@@ -5,7 +5,7 @@ import type { Queue } from "../contract/queue.ts";
 import { checked } from "./access.ts";
 import type { Core } from "./core.ts";
 import type { Engine } from "./engine.ts";
-import { applyRetention } from "./erasure.ts";
+import { applyRetention } from "./retention.ts";
 import { Slots } from "./slots.ts";
 import { Sweeper } from "./sweeper.ts";
 

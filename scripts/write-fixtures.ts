@@ -4,7 +4,6 @@
 
 import crypto from "node:crypto";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { syncBuiltinESMExports } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Queue, Store } from "pawl";
@@ -22,7 +21,6 @@ const APPROVED: Name[] = ["slowWrite", "unknownWrite", "finishedWrite"];
 function countOutIds(): void {
   let count = 0;
   crypto.randomUUID = () => `${String(++count).padStart(8, "0")}-0000-4000-8000-000000000000`;
-  syncBuiltinESMExports();
 }
 
 /** Gives what each run reads as, and the balance, one to a line. */

@@ -13,7 +13,7 @@ const CORE: Record<string, { folders: string[]; packages?: string[] }> = {
   guards: { folders: ["contract"] },
   actions: { folders: ["contract"] },
   machines: { folders: ["contract", "guards", "actions"], packages: ["xstate"] },
-  transport: { folders: ["contract"], packages: ["node:", "@xstate/store"] },
+  transport: { folders: ["contract"], packages: ["node:"] },
   tools: {
     folders: ["contract"],
     packages: ["node:", "zod", "@ai-sdk/provider-utils", "@cfworker/json-schema", "libphonenumber-js"],

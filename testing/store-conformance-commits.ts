@@ -30,7 +30,7 @@ export const commitCases: Cases = {
 
   async "each commit replaces the record and adds to the log and the payloads"(store) {
     const lease = { holder: "h", untilMs: T0 + 5 };
-    await write(store, "r", 1, { payloads: { a: "A" }, lease });
+    await write(store, "r", 1, { payloads: [["a", "A"]], lease });
     assert.deepEqual(await store.load("r"), {
       version: 1,
       record: "record 1",
@@ -38,7 +38,13 @@ export const commitCases: Cases = {
       ignored: 0,
       payloadsErased: false,
     });
-    await write(store, "r", 2, { payloads: { a: "A", b: "B" }, durable: true });
+    await write(store, "r", 2, {
+      payloads: [
+        ["a", "A"],
+        ["b", "B"],
+      ],
+      durable: true,
+    });
     assert.deepEqual(await store.load("r"), {
       version: 2,
       record: "record 2",
@@ -61,7 +67,7 @@ export const commitCases: Cases = {
     for (const version of [1, 2, 4]) {
       const loser = commitOf("r", version, {
         id: "loser",
-        payloads: { a: "A" },
+        payloads: [["a", "A"]],
         opened: [requestOf("q")],
         deadlineAtMs: T0,
         listing: { status: "waiting" },
@@ -99,8 +105,8 @@ export const commitCases: Cases = {
   },
 
   async "a write to a missing run does nothing"(store) {
-    assert.equal(await store.commit(commitOf("r", 2, { payloads: { a: "A" } })), "missing");
-    await store.note("r", { events: "noted", payloads: { a: "A" }, keep: true });
+    assert.equal(await store.commit(commitOf("r", 2, { payloads: [["a", "A"]] })), "missing");
+    await store.note("r", { events: "noted", payloads: [["a", "A"]], keep: true });
     await store.appendText("r", "text");
     assert.equal(await store.swapLease("r", "h", { holder: "h", untilMs: T0 }), false);
     assert.equal(await store.erase("r", "payloads"), "missing");
@@ -116,10 +122,10 @@ export const commitCases: Cases = {
       await write(store, runId, 1, {
         record: text,
         events: text,
-        payloads: { a: text },
+        payloads: [["a", text]],
         opened: [{ ...requestOf("q"), body: text }],
       });
-      await store.note(runId, { events: text, payloads: { b: text }, keep: false });
+      await store.note(runId, { events: text, payloads: [["b", text]], keep: false });
       await store.appendText(runId, text);
       assert.equal((await store.load(runId))?.record, text);
       assert.deepEqual(await store.events(runId, 0), [text, text]);
@@ -131,8 +137,7 @@ export const commitCases: Cases = {
 
   async "ids that look like numbers, or like each other, stay apart"(store) {
     const ids = ["1", "01", "1e0", "a", "A", "__proto__", "record"];
-    for (const id of ids)
-      await write(store, id, 1, { record: id, payloads: Object.fromEntries(ids.map((each) => [each, id + each])) });
+    for (const id of ids) await write(store, id, 1, { record: id, payloads: ids.map((each) => [each, id + each]) });
     for (const id of ids) {
       assert.equal((await store.load(id))?.record, id);
       assert.deepEqual(Object.entries(await store.payloads(id, [id])), [[id, id + id]]);
@@ -141,21 +146,21 @@ export const commitCases: Cases = {
 
   async "one commit carries thousands of payloads"(store) {
     const payloads = Object.fromEntries(times(5_000, (at) => [`p${at}`, `text ${at}`]));
-    await write(store, "r", 1, { payloads });
+    await write(store, "r", 1, { payloads: Object.entries(payloads) });
     assert.deepEqual({ ...(await store.payloads("r")) }, payloads);
     assert.deepEqual({ ...(await store.payloads("r", Object.keys(payloads))) }, payloads);
   },
 
   async "a payload of the largest size is kept whole"(store) {
     const large = "0123456789abcdef".repeat(MAX_PAYLOAD_BYTES / 16);
-    await write(store, "r", 1, { payloads: { large } });
+    await write(store, "r", 1, { payloads: [["large", large]] });
     assert.ok((await store.payloads("r", ["large"])).large === large, "the payload came back changed");
   },
 
   async "notes join the log in order, and leave the version alone"(store) {
     await write(store, "r", 1);
-    await store.note("r", { events: "late", payloads: { a: "A" }, keep: false });
-    await store.note("r", { events: "late", payloads: {}, keep: false });
+    await store.note("r", { events: "late", payloads: [["a", "A"]], keep: false });
+    await store.note("r", { events: "late", payloads: [], keep: false });
     await write(store, "r", 2);
     assert.deepEqual(await store.events("r", 0), ["events 1", "late", "late", "events 2"]);
     assert.deepEqual({ ...(await store.payloads("r")) }, { a: "A" });
@@ -164,9 +169,9 @@ export const commitCases: Cases = {
 
   async "notes beyond the limit are only counted, unless they must be kept"(store) {
     await write(store, "r", 1);
-    await Promise.all(times(MAX_IGNORED_EVENTS, () => store.note("r", { events: "noise", payloads: {}, keep: false })));
-    await store.note("r", { events: "dropped", payloads: { a: "A" }, keep: false });
-    await store.note("r", { events: "receipt", payloads: { b: "B" }, keep: true });
+    await Promise.all(times(MAX_IGNORED_EVENTS, () => store.note("r", { events: "noise", payloads: [], keep: false })));
+    await store.note("r", { events: "dropped", payloads: [["a", "A"]], keep: false });
+    await store.note("r", { events: "receipt", payloads: [["b", "B"]], keep: true });
     assert.deepEqual(await store.events("r", MAX_IGNORED_EVENTS), ["noise", "receipt"]);
     assert.deepEqual({ ...(await store.payloads("r")) }, { b: "B" });
     assert.equal((await store.load("r"))?.ignored, MAX_IGNORED_EVENTS + 2);

@@ -6,9 +6,9 @@ const OWNER = { tenant: "t", actor: "u" };
 
 /** A run with something in every place where a store keeps anything. */
 export async function writeFullRun(store: Store, runId: string, endedAtMs?: number): Promise<void> {
-  await write(store, runId, 1, { listing: OWNER, payloads: { a: "A" }, opened: [requestOf("q")] });
+  await write(store, runId, 1, { listing: OWNER, payloads: [["a", "A"]], opened: [requestOf("q")] });
   await store.appendText(runId, "text");
-  await store.note(runId, { events: "noted", payloads: { b: "B" }, keep: false });
+  await store.note(runId, { events: "noted", payloads: [["b", "B"]], keep: false });
   const listing = { ...OWNER, status: endedAtMs === undefined ? "waiting" : "accepted", endedAtMs } as const;
   await write(store, runId, 2, { listing, deadlineAtMs: T0 });
 }
@@ -25,7 +25,7 @@ export const erasureCases: Cases = {
   async "erasing payloads keeps the record and the log, and lets no payload or text back in"(store) {
     await writeFullRun(store, "r", T0);
     assert.deepEqual([await store.erase("r", "payloads"), await store.erase("r", "payloads")], ["erased", "erased"]);
-    await store.note("r", { events: "late", payloads: { c: "C" }, keep: true });
+    await store.note("r", { events: "late", payloads: [["c", "C"]], keep: true });
     await store.appendText("r", "late");
     assert.deepEqual(await store.load("r"), {
       version: 2,
@@ -56,7 +56,7 @@ export const erasureCases: Cases = {
     await writeFullRun(store, "r", T0);
     await store.erase("r", "payloads");
     await store.erase("r", "run");
-    await write(store, "r", 1, { payloads: { c: "C" } });
+    await write(store, "r", 1, { payloads: [["c", "C"]] });
     assert.deepEqual(await store.load("r"), {
       version: 1,
       record: "record 1",

@@ -30,7 +30,7 @@ export function commitOf(runId: string, version: number, changes: Changes = {}):
     expectedVersion: version - 1,
     record: `record ${version}`,
     events: `events ${version}`,
-    payloads: {},
+    payloads: [],
     lease: null,
     opened: [],
     closed: [],

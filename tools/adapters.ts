@@ -1,13 +1,13 @@
 import { PawlError } from "../contract/errors.ts";
 import type { JsonSchema } from "../contract/json.ts";
 import type { Message } from "../contract/model.ts";
-import { isSchema, jsonSchemaOf, type Parsed, parse } from "../contract/schema.ts";
+import { isSchema, jsonSchemaOf, type Parser, parse } from "../contract/schema.ts";
 import { type AnyTool, type DynamicTool, isSdkTool, type SdkTool, type ToolRun } from "./tool.ts";
 
 /** Every kind of tool in one shape, so that one pipeline serves them all. */
 export interface Adapter {
   inputSchema: JsonSchema;
-  parse(input: unknown): Promise<Parsed>;
+  parse: Parser;
   run(args: unknown, run: ToolRun, messages: () => Promise<Message[]>): unknown;
   /** The result as the model should see it, in the form of a tool message's output. */
   show?(args: unknown, output: unknown, toolCallId: string): unknown;
@@ -27,7 +27,7 @@ function jsonSchemaParser(schema: JsonSchema): Promise<Adapter["parse"]> {
 async function compile(schema: JsonSchema): Promise<Adapter["parse"]> {
   const { Validator } = await import("@cfworker/json-schema");
   const validator = new Validator(structuredClone(schema), "2020-12", false);
-  return async (input) => {
+  return (input) => {
     const { valid, errors } = validator.validate(input);
     if (valid) return { ok: true, value: input };
     const defects = errors.map(({ instanceLocation, error }) => ({

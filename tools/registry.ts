@@ -1,6 +1,7 @@
 import { DEFAULT_ROLE } from "../contract/approval.ts";
 import { identityOf, shortHash } from "../contract/digest.ts";
 import { PawlError } from "../contract/errors.ts";
+import type { ToolDefinition } from "../contract/model.ts";
 import { withoutDefaults } from "../contract/schema.ts";
 import { type Adapter, adapt } from "./adapters.ts";
 import { type AnyTool, isSdkTool, policyMistake, type Risks, shapeMistake, type ToolPolicy } from "./tool.ts";
@@ -12,7 +13,8 @@ export interface RegisteredTool extends ToolPolicy, Adapter {
   name: string;
   /** What the model calls it. */
   alias: string;
-  description?: string;
+  /** All that the model is told of it. */
+  offer: ToolDefinition;
   gated: boolean;
   thirdParty: boolean;
   timeoutMs: number;
@@ -48,13 +50,14 @@ async function register(name: string, source: AnyTool, risks: Risks, isDynamic: 
   const { risk, approval, version, idempotent = false, allowPersonalData = [] } = policy;
   const thirdParty = policy.thirdParty ?? (isDynamic || risk === "external");
   const gated = risk !== "read" || approval !== undefined || (isSdkTool(source) && Boolean(source.needsApproval));
+  const alias = aliasOf(name);
   const rules = { risk, gated, role: approval?.role, by: approval?.by, idempotent, thirdParty, allowPersonalData };
   return {
     ...policy,
     ...adapter,
     name,
-    alias: aliasOf(name),
-    description: source.description,
+    alias,
+    offer: { name: alias, description: source.description, inputSchema: adapter.inputSchema },
     gated,
     thirdParty,
     timeoutMs: policy.timeoutMs ?? DEFAULT_TIMEOUT_MS,

@@ -24,7 +24,7 @@ export function findJson(text: string, expected: Expected, normalise: (value: un
   const answer = withoutThinking(text).trim();
   const sources = SCALAR.test(answer) ? [answer] : sourcesIn(text, expected);
   let first: { value: unknown; json?: string } | undefined;
-  for (const source of new Set(sources)) {
+  for (const source of sources.length > 1 ? new Set(sources) : sources) {
     if (spanAt(source, 0).depth > MAX_NESTING) return { ok: false, problem: TOO_DEEP };
     let parsed: unknown;
     try {

@@ -63,12 +63,9 @@ function count({ messages, tools = [], responseSchema }: ModelRequest, rates: Al
   const schemas = responseSchema ? [...tools, responseSchema] : tools;
   if (schemas.length > 0) tokens += rates.preamble;
   for (const schema of schemas)
-    tokens += rates.framing + (rates.schemaFactor * jsonBytes(schema)) / rates.bytesPerToken;
+    tokens += rates.framing + (rates.schemaFactor * recurringBytes(schema)) / rates.bytesPerToken;
   return Math.ceil(tokens);
 }
-
-// The calls and results of earlier turns come again, as the same objects, with every later one.
-const toolPartBytes = new WeakMap<object, number>();
 
 function countPart(part: AssistantPart | ImagePart, rates: Allowances): number {
   switch (part.type) {
@@ -85,13 +82,21 @@ function countPart(part: AssistantPart | ImagePart, rates: Allowances): number {
         fileBytes(part.data) / (part.mediaType.startsWith("text") ? rates.bytesPerToken : rates.documentBytesPerToken)
       );
     default:
-      if (!toolPartBytes.has(part)) toolPartBytes.set(part, jsonBytes(part));
-      return (toolPartBytes.get(part) ?? 0) / rates.bytesPerToken;
+      return recurringBytes(part) / rates.bytesPerToken;
   }
 }
 
 function jsonBytes(value: unknown): number {
   return value === undefined ? 0 : Buffer.byteLength(JSON.stringify(value));
+}
+
+const knownBytes = new WeakMap<object, number>();
+
+/** For schemas, and the calls and results of earlier turns. They come again, as the same objects, with each request. */
+function recurringBytes(value: object): number {
+  let bytes = knownBytes.get(value);
+  if (bytes === undefined) knownBytes.set(value, (bytes = jsonBytes(value)));
+  return bytes;
 }
 
 function fileBytes(data: FileData): number {

@@ -1,6 +1,7 @@
 import { type Budget, budgetMistake } from "../contract/budget.ts";
+import type { Awaitable } from "../contract/awaitable.ts";
 import type { LanguageModel, ModelSettings } from "../contract/model.ts";
-import type { Awaitable, Caller } from "../contract/scope.ts";
+import type { Caller } from "../contract/scope.ts";
 import { unknownKey } from "../contract/options.ts";
 import { declaredPolicy, type RegisteredTool, registerAll } from "../tools/registry.ts";
 import type { AnyTool } from "../tools/tool.ts";

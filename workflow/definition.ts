@@ -1,9 +1,10 @@
+import type { Awaitable } from "../contract/awaitable.ts";
 import type { Budget } from "../contract/budget.ts";
 import type { Disposition } from "../contract/checks.ts";
 import type { JsonSchema } from "../contract/json.ts";
 import type { Policy } from "../contract/record.ts";
 import type { Schema } from "../contract/schema.ts";
-import type { ApprovalOptions, Awaitable, Scope } from "../contract/scope.ts";
+import type { ApprovalOptions, Scope } from "../contract/scope.ts";
 import type { RegisteredTool } from "../tools/registry.ts";
 import type { Check } from "./checks.ts";
 import type { Fallback, LooseOptions, PlannedCall, Route, Router, Task } from "./options.ts";

@@ -1,8 +1,9 @@
+import type { Awaitable } from "../contract/awaitable.ts";
 import type { Budget } from "../contract/budget.ts";
 import type { LanguageModel, Message, ModelSettings, ToolChoice } from "../contract/model.ts";
 import type { Reason } from "../contract/result.ts";
 import type { Schema } from "../contract/schema.ts";
-import type { ApprovalOptions, Awaitable, Caller, RunInfo, Scope, Verdict } from "../contract/scope.ts";
+import type { ApprovalOptions, Caller, RunInfo, Scope, Verdict } from "../contract/scope.ts";
 import type { Guardrails } from "../tools/guardrails.ts";
 import type { AnyTool, DynamicTool, Risks, SdkTool } from "../tools/tool.ts";
 import type { Check, CheckBuilder } from "./checks.ts";

@@ -1,4 +1,4 @@
-import { remedyFor } from "../../actions/blame.ts";
+import { remedyFor } from "../../actions/remedy.ts";
 import { STRUCTURAL_CHECKS } from "../../actors/candidate.ts";
 import { DEFAULT_ROLE, gateOf } from "../../contract/approval.ts";
 import { severityOf } from "../../contract/checks.ts";

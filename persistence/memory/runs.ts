@@ -1,4 +1,4 @@
-import type { Commit, Erasable, InboxEntry, Lease, Listing } from "../../contract/store.ts";
+import type { Commit, Erasable, InboxEntry, Lease, Listing, Payload } from "../../contract/store.ts";
 import { dueAt, remember } from "../commit-rules.ts";
 import { DUE_LANE, ENDED_LANES, listScopes, requestLanes } from "../lanes.ts";
 import { listingOf } from "../listing.ts";
@@ -48,10 +48,10 @@ export class Runs {
     }
   }
 
-  append(run: Run, events: string, payloads: Record<string, string>): void {
+  append(run: Run, events: string, payloads: Payload[]): void {
     run.log.push(events);
     if (run.payloadsErased) return;
-    for (const [id, text] of Object.entries(payloads)) run.payloads.set(id, text);
+    for (const [id, text] of payloads) run.payloads.set(id, text);
   }
 
   schedule(run: Run, lease: Lease | null, deadlineAtMs: number | undefined): void {

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import type { Commit, Lease, Store } from "../../contract/store.ts";
+import type { Commit, Lease, Payload, Store } from "../../contract/store.ts";
 import { pack, unpack } from "../exact-text.ts";
 import { listScopes } from "../lanes.ts";
 import type { Keys } from "./keys.ts";
@@ -17,8 +17,11 @@ const TIMEOUTS_FOR_PAYLOADS = 6;
 
 const nonce = (): string => randomBytes(6).toString("base64url");
 const payloadField = (id: string): string => `p:${id}`;
-const payloadTexts = (payloads: Record<string, string>): string[] =>
-  Object.entries(payloads).flatMap(([id, text]) => [payloadField(id), pack(text)]);
+function payloadTexts(payloads: Payload[]): string[] {
+  const texts: string[] = [];
+  for (const [id, text] of payloads) texts.push(payloadField(id), pack(text));
+  return texts;
+}
 const leaseTexts = (lease: Lease | null): string[] =>
   lease ? [JSON.stringify(lease.holder), stamp(lease.untilMs)] : ["", ""];
 

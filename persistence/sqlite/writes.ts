@@ -1,5 +1,5 @@
 import { MAX_IGNORED_EVENTS } from "../../contract/limits.ts";
-import type { Commit, Erasable, Lease, Note, RunStatus } from "../../contract/store.ts";
+import type { Commit, Erasable, Lease, Note, Payload, RunStatus } from "../../contract/store.ts";
 import { answerWithoutWriting, dueAt, maySwap, remember } from "../commit-rules.ts";
 import type { Connection } from "./connection.ts";
 
@@ -125,8 +125,8 @@ function append(db: Connection, table: "pawl_events" | "pawl_text", run: number,
   db.run(`INSERT INTO ${table} VALUES (?1, (${next}), ?2)`, run, body);
 }
 
-function addPayloads(db: Connection, run: number, payloads: Record<string, string>): void {
-  for (const [id, body] of Object.entries(payloads)) {
+function addPayloads(db: Connection, run: number, payloads: Payload[]): void {
+  for (const [id, body] of payloads) {
     db.run("INSERT INTO pawl_payloads VALUES (?, ?, ?) ON CONFLICT DO NOTHING", run, id, body);
   }
 }

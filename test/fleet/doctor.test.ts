@@ -43,7 +43,7 @@ eachStore((open) => {
         "echo",
       )]: "record_corrupt",
       [await startOn(
-        tampered(store, () => ({ payloads: {} })),
+        tampered(store, () => ({ payloads: [] })),
         "echo",
       )]: "record_corrupt",
       [await startOn(tampered(store, newer), "echo")]: "format_too_new",

@@ -13,7 +13,7 @@ test("an ordinary commit is one small request", async () => {
   await write(store, "r", 1);
   proxy.sent.length = 0;
   await write(store, "r", 2, {
-    payloads: { a: "A" },
+    payloads: [["a", "A"]],
     lease: { holder: "h", untilMs: T0 },
     listing: { status: "waiting" },
   });

@@ -25,7 +25,7 @@ test("a commit whose reply is lost still wins, once", async () => {
 test("a note, a chunk of text or a grant whose reply is lost is stored once", async () => {
   const { proxy, store } = await behindProxy();
   proxy.loseReplyTo(/a late event/);
-  await store.note("r", { events: "a late event", payloads: {}, keep: false });
+  await store.note("r", { events: "a late event", payloads: [], keep: false });
   proxy.loseReplyTo(/some words/);
   await Promise.all([store.appendText("r", "some words"), store.appendText("r", "more")]);
   proxy.loseReplyTo(/invoice-17/);
@@ -81,7 +81,7 @@ test("every acknowledged commit survives kill -9 of the server, and none is torn
   const writers = acknowledged.map(async (_, at) => {
     for (let version = 1; version <= 60; version++) {
       await write(store, `r${at}`, version, {
-        payloads: { [`p${version}`]: "text" },
+        payloads: [[`p${version}`, "text"]],
         durable: version % 10 === 0 && version > 30,
       });
       acknowledged[at] = version;

@@ -14,7 +14,7 @@ const store = stores[0]!;
 for (;;) {
   const version = ((await store.load("r"))?.version ?? 0) + 1;
   if (version > Number(lastVersion)) break;
-  const commit = commitOf("r", version, { id: `${process.pid}.${version}`, payloads: { [`p${version}`]: "text" } });
+  const commit = commitOf("r", version, { id: `${process.pid}.${version}`, payloads: [[`p${version}`, "text"]] });
   if ((await store.commit(commit)) === "committed") console.log(version);
 }
 await Promise.all(stores.map((each) => each.close()));

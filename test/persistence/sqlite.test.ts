@@ -66,7 +66,7 @@ test("each connection sees what another has just written", async () => {
 
 test("a write that fails is undone, and doesn't fail the others of its tick", async () => {
   const store = sqliteStore(path);
-  const commits = [commitOf("a", 1), commitOf("bad", 1, { payloads: { a: undefined } }), commitOf("b", 1)];
+  const commits = [commitOf("a", 1), commitOf("bad", 1, { payloads: [["a", undefined]] }), commitOf("b", 1)];
   const outcomes = await Promise.allSettled(commits.map((commit) => store.commit(commit)));
   expect(outcomes.map((outcome) => outcome.value ?? outcome.reason.code)).toEqual([
     "committed",
@@ -100,7 +100,10 @@ test("an erased run leaves no row, and none of its text in the files", async () 
   await writeFullRun(store, "r", T0);
   await store.note("r", {
     events: "",
-    payloads: { c: "a private prompt ".repeat(999), d: "a private prompt" },
+    payloads: [
+      ["c", "a private prompt ".repeat(999)],
+      ["d", "a private prompt"],
+    ],
     keep: true,
   });
   await store.erase("r", "run");

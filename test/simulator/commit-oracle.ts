@@ -1,7 +1,7 @@
 import type { Commit, ControlEvent } from "pawl";
 import type { RunRecord } from "../../contract/record.ts";
 import { type Lease, REMEMBERED_COMMITS } from "../../contract/store.ts";
-import { unpackEvents } from "../../runtime/stored-format.ts";
+import { unpackEvents } from "../../runtime/stored-log.ts";
 import type { Case } from "./cases.ts";
 import type { Process } from "./process.ts";
 import { BUDGETS } from "./workflows.ts";
