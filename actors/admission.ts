@@ -32,11 +32,9 @@ export async function admission(job: Job): Promise<Fact> {
     };
 
   const input = payloads.putText(encodeParsed(parsed.value, request));
-  const objection = await firstObjection(job, definition.options.admission, (guard) =>
+  const objection = await firstObjection(job, definition.options.admission, "reject", (guard) =>
     whenReady(readAs(job, input, definition.options.input), (value) => guard(value, infoOf(job))),
   );
   if (objection?.status === "errored") throw unavailable(objection.message);
-  return objection
-    ? { type: "request.refused", code: objection.code, detail: objection.detail }
-    : { type: "request.admitted", input };
+  return objection ? { type: "request.refused", ...objection.refusal } : { type: "request.admitted", input };
 }

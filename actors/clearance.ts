@@ -103,8 +103,10 @@ export const clearance: Actor = async (job) => {
 
   if (definition.options.inputGuards) {
     const shown = outbound(draft.messages, place.purpose);
-    const objection = await firstObjection(job, definition.options.inputGuards, (guard) => guard(shown, infoOf(job)));
-    if (objection) return { type: "request.blocked", code: objection.code, detail: objection.detail };
+    const objection = await firstObjection(job, definition.options.inputGuards, "reject", (guard) =>
+      guard(shown, infoOf(job)),
+    );
+    if (objection) return { type: "request.blocked", ...objection.refusal };
   }
 
   const isMetered = services.meter !== undefined && !byok;

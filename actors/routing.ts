@@ -20,9 +20,9 @@ export const routing: Actor = async (job) => {
   }
 
   const scope = await scopeOf(job);
-  const lack = await firstObjection(job, requires, (guard) => guard(scope.input, scope));
-  if (lack?.status === "errored") return { type: "actor.faulted", detail: lack.detail };
-  if (lack) return { type: "input.incomplete", code: lack.code, detail: lack.detail };
+  const lack = requires && (await firstObjection(job, requires, "clarify", (guard) => guard(scope.input, scope)));
+  if (lack?.status === "errored") return { type: "actor.faulted", detail: lack.refusal.detail };
+  if (lack) return { type: "input.incomplete", ...lack.refusal };
 
   const eligible = await eligibleRoutes(job, scope);
   const untried = eligible.filter(({ name }) => !context.triedRoutes?.includes(name));

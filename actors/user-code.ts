@@ -1,9 +1,11 @@
 import { type Awaitable, isPending } from "../contract/awaitable.ts";
+import type { CheckResult } from "../contract/checks.ts";
 import { messageOf, PawlError } from "../contract/errors.ts";
-import type { Blame } from "../contract/events.ts";
+
 import type { Ref } from "../contract/record.ts";
 import type { Verdict } from "../contract/scope.ts";
 import { redactText } from "../tools/personal-data/index.ts";
+import { type Guards, listGuards } from "../workflow/guard.ts";
 import type { Job, Services } from "./job.ts";
 
 // Users' functions may throw, hang or return nonsense. These bound and read what they do.
@@ -99,15 +101,23 @@ export async function ask(job: Patience, code: string, test: () => Verdict, time
   }
 }
 
+interface Objection extends Judgement {
+  /** What the chart is told of it. */
+  refusal: { code: string; detail: Ref; checks: CheckResult[] };
+}
+
 /** Asks named guards in order, and gives the first that does not pass. */
-export async function firstObjection<G>(
+export async function firstObjection<Test>(
   job: Job,
-  guards: Record<string, G> | undefined,
-  call: (guard: G) => Verdict,
-): Promise<(Blame & { detail: Ref } & Judgement) | undefined> {
-  for (const [code, guard] of Object.entries(guards ?? {})) {
-    const judgement = await ask(job, code, () => call(guard));
-    if (judgement.status !== "passed") return { code, detail: job.payloads.put(judgement.message), ...judgement };
+  guards: Guards<Test> | undefined,
+  onFail: "reject" | "clarify",
+  call: (test: Test) => Verdict,
+): Promise<Objection | undefined> {
+  for (const { code, test, owner, version } of listGuards(guards)) {
+    const { status, message } = await ask(job, code, () => call(test));
+    if (status === "passed") continue;
+    const checks: CheckResult[] = [{ code, layer: "invocation", status, onFail, owner, version }];
+    return { status, message, refusal: { code, detail: job.payloads.put(message), checks } };
   }
   return undefined;
 }

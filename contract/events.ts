@@ -6,6 +6,9 @@ import type { Call, Failure, Policy, Ref, Risk, RunContext, Terms } from "./reco
 
 export type Blame = Pick<Failure, "code" | "detail" | "fingerprint">;
 
+/** With the result of the guard that objected, where one did. */
+type Refusal = Blame & { checks?: CheckResult[] };
+
 export interface Reviewer {
   id: string;
   roles?: readonly string[];
@@ -38,8 +41,8 @@ export type ProposedCall = Pick<Call, "toolCallId" | "tool" | "input" | "args">;
 /** What each event says. Events are facts: what follows from them is for the chart to decide. */
 export interface Facts {
   "request.admitted": { input: Ref };
-  "request.refused": Blame;
-  "input.incomplete": Blame & { detail: Ref };
+  "request.refused": Refusal;
+  "input.incomplete": Refusal & { detail: Ref };
   "routes.assessed": {
     eligible: string[];
     /** Without a router, the first eligible route is taken. */
@@ -60,7 +63,7 @@ export interface Facts {
     breakerOpen: boolean;
     promptHash?: string;
   };
-  "request.blocked": Blame;
+  "request.blocked": Refusal;
   "model.replied": { reply: Ref; usage: TokenUsage; cost: number };
   "model.failed": {
     code: Exclude<ModelFailureCode, "model_refused"> | "credit_refused" | "meter_unavailable";

@@ -86,7 +86,7 @@ function requestNamedBy({ run }: RunContext, event: RunEvent): ControlEvent["app
 /** What the trigger itself said. It goes with the first edge that the trigger took. */
 function addFacts(described: ControlEvent, context: RunContext, event: RunEvent): void {
   described.approvals = requestNamedBy(context, event);
-  if (event.type === "candidate.checked") described.checks = event.checks;
+  if ("checks" in event) described.checks = event.checks;
   if ("usage" in event) described.usage = event.usage;
 }
 

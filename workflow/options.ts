@@ -7,6 +7,7 @@ import type { ApprovalOptions, Caller, RunInfo, Scope, Verdict } from "../contra
 import type { Guardrails } from "../tools/guardrails.ts";
 import type { AnyTool, DynamicTool, Risks, SdkTool } from "../tools/tool.ts";
 import type { Check, CheckBuilder } from "./checks.ts";
+import type { Guards } from "./guard.ts";
 
 // What users write. I is the parsed input, C the context's data, P the previous stage's value, T a stage's own.
 
@@ -117,12 +118,12 @@ export interface WorkflowOptions<In, I, C, T, Last, D> extends Task<NoInfer<I>, 
   /** By the version that it migrates from: turns that version's input into this one's. */
   migrations?: Record<number, (input: never) => Awaitable<NoInfer<In>>>;
   input: Schema<In, I>;
-  /** By reason code. One that fails rejects the request; one that throws creates no run. */
-  admission?: Record<string, (input: NoInfer<I>, run: RunInfo) => Verdict>;
-  /** By reason code. One that fails puts its string to the requester as a question. */
-  requires?: Record<string, (input: NoInfer<I>, scope: EarlyScope<NoInfer<I>>) => Verdict>;
-  /** By reason code. They see each request before any model does, and one that fails rejects the run. */
-  inputGuards?: Record<string, (request: OutboundRequest, run: RunInfo) => Verdict>;
+  /** One that fails rejects the request; one that throws creates no run. */
+  admission?: Guards<(input: NoInfer<I>, run: RunInfo) => Verdict>;
+  /** One that fails puts its string to the requester as a question. */
+  requires?: Guards<(input: NoInfer<I>, scope: EarlyScope<NoInfer<I>>) => Verdict>;
+  /** They see each request before any model does, and one that fails rejects the run. */
+  inputGuards?: Guards<(request: OutboundRequest, run: RunInfo) => Verdict>;
   /** `reason` is set when the package is rebuilt after a failure. */
   context?(input: NoInfer<I>, scope: EarlyScope<NoInfer<I>> & { reason?: Reason }): Awaitable<ContextPackage<C>>;
   /** In place of `prompt`, `output` and `checks`: several stages, under one budget. */

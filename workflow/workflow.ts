@@ -8,6 +8,7 @@ import { functionMistake, unknownKey } from "../contract/options.ts";
 import { declaredPolicy, type RegisteredTool, registerAll } from "../tools/registry.ts";
 import { POLICY_KEYS, policyMistake, shapeMistake } from "../tools/tool.ts";
 import type { Definition, Stage, Workflow } from "./definition.ts";
+import { guardsMistake, listGuards } from "./guard.ts";
 import { codeMistake, insist } from "./mistakes.ts";
 import type { LooseOptions, WorkflowOptions } from "./options.ts";
 import { fallbackAcceptance, stagesOf, TASK_KEYS } from "./stages.ts";
@@ -51,13 +52,7 @@ function checkBasics(options: LooseOptions): void {
   for (const [name, keys] of Object.entries(NESTED_KEYS))
     insist(unknownKey(`\`${name}\``, options[name as keyof LooseOptions], keys));
   insist(functionMistake(options, ["context", "stages", "dynamicTools"]));
-  for (const kind of ["admission", "requires", "inputGuards"] as const) {
-    if (typeof options[kind] === "function")
-      insist(`\`${kind}\` names each guard by its reason code: { my_code: (…) => true }.`);
-    for (const [code, guard] of Object.entries(options[kind] ?? {})) {
-      insist(codeMistake(code) ?? (typeof guard === "function" ? undefined : `${kind}.${code} must be a function.`));
-    }
-  }
+  for (const kind of ["admission", "requires", "inputGuards"] as const) insist(guardsMistake(kind, options[kind]));
 }
 
 function checkTools({ tools = {}, risks = {}, dynamicTools }: LooseOptions, stages: Stage[]): void {
@@ -135,8 +130,8 @@ function policyOf(options: LooseOptions, stages: Stage[]): Policy {
     reconciliationMs: options.reconciliation?.expiresInMs,
   };
   const { admission, requires, inputGuards, guardrails } = options;
-  const guards = [admission, requires, inputGuards, guardrails?.before, guardrails?.after].map((named = {}) =>
-    Object.keys(named),
+  const guards = [admission, requires, inputGuards, guardrails?.before, guardrails?.after].map((named) =>
+    listGuards<unknown>(named).map(({ code, version }) => (version === undefined ? code : [code, version])),
   );
   const shapes = stages.map(({ identity, routes, safeRoute }) => ({
     identity,

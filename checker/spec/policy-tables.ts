@@ -8,6 +8,7 @@ import type { ApprovalOptions } from "../../contract/scope.ts";
 import { chartEdges } from "../../machines/graph.ts";
 import type { RegisteredTool } from "../../tools/registry.ts";
 import type { Acceptance, Definition } from "../../workflow/definition.ts";
+import { listGuards } from "../../workflow/guard.ts";
 import { code, duration, plain, table } from "./markdown.ts";
 
 // The parts of a specification that come from one workflow's definition.
@@ -41,20 +42,22 @@ export function routeTable({ stages }: Definition): string {
 }
 
 export function validationMatrix(definition: Definition): string {
-  const { admission = {}, requires = {}, inputGuards = {} } = definition.options;
-  const guard = (where: string, onFail: "reject" | "clarify") => (name: string) => [
-    where,
-    "invocation",
-    code(name),
-    "workflow",
-    "yes",
-    severityOf(onFail),
-    onFail,
-  ];
+  const { admission, requires, inputGuards } = definition.options;
+  const guard =
+    (where: string, onFail: "reject" | "clarify") =>
+    ({ code: name, owner }: { code: string; owner?: string }) => [
+      where,
+      "invocation",
+      code(name),
+      plain(owner ?? "workflow"),
+      "yes",
+      severityOf(onFail),
+      onFail,
+    ];
   const guards = [
-    ...["invalid_input", ...Object.keys(admission)].map(guard("admission", "reject")),
-    ...Object.keys(requires).map(guard("routing", "clarify")),
-    ...Object.keys(inputGuards).map(guard("each request", "reject")),
+    ...[{ code: "invalid_input" }, ...listGuards(admission)].map(guard("admission", "reject")),
+    ...listGuards(requires).map(guard("routing", "clarify")),
+    ...listGuards(inputGuards).map(guard("each request", "reject")),
   ];
   const builtIn = Object.entries(STRUCTURAL_CHECKS).map(([name, { layer, onFail }]) => [
     "any stage",

@@ -51,3 +51,38 @@ test("a cancellation records who asked for it", async () => {
   const { signature } = (await harness.history(runId)).at(-1).evidence;
   expect(await harness.payloads(runId, [signature])).toEqual({ [signature]: "u2" });
 });
+
+test.each([
+  ["admission", "rejected", "reject"],
+  ["requires", "awaitingClarification", "clarify"],
+  ["inputGuards", "rejected", "reject"],
+])("a refusal by one of `%s` names the guard's owner and version", async (kind, to, onFail) => {
+  const guards = { open: () => true, embargo: { test: () => "Not there.", owner: "legal", version: "2026-11" } };
+  const harness = harnessWith({ [kind]: guards });
+  const { runId } = await harness.run("letter", "Write");
+  expect((await harness.history(runId)).at(-1)).toMatchObject({
+    to,
+    reason: "embargo",
+    checks: [{ code: "embargo", layer: "invocation", status: "failed", onFail, owner: "legal", version: "2026-11" }],
+  });
+});
+
+test("a run that its guards pass records which version of them it met", async () => {
+  const policies = [];
+  for (const version of [1, 2, 1]) {
+    const harness = harnessWith({ admission: { embargo: { test: () => true, version } } });
+    const { runId, status } = await harness.run("letter", "Write");
+    expect(status).toBe("accepted");
+    policies.push((await harness.history(runId))[0].policy);
+  }
+  expect(policies[1]).not.toBe(policies[0]);
+  expect(policies[2]).toBe(policies[0]);
+});
+
+test.each([
+  [{ owner: "legal" }, "admission.embargo must be a function, or { test, owner, version }"],
+  [{ test: () => true, onFail: "review" }, "onFail"],
+  [null, "admission.embargo must be a function"],
+])("the guard %j is refused when it is defined", (embargo, message) => {
+  expect(() => harnessWith({ admission: { embargo } })).toThrow(message);
+});
