@@ -85,6 +85,17 @@ eachStore((open) => {
     expect(await attempts()).toMatchObject(BOTH);
   });
 
+  test("a reply that comes after a cancellation goes unbilled if settling it fails, and onError is told", async () => {
+    const script = async () => (await worker().cancel(holds[0].runId), RIGHT);
+    const { run, worker, meter, holds, clock, attempts, balance } = await billing(open(), script);
+    const errors: Error[] = [];
+    const result = await run({ meter: patched(meter, { settle: down }), onError: (error) => errors.push(error) });
+    expect([result.status, errors]).toMatchObject(["cancelled", [{ message: "down" }]]);
+    await clock.advance({ hours: 1 });
+    await worker().work({ once: true });
+    expect([await attempts(), await balance()]).toMatchObject([[{ state: "expired" }], { available: GRANT, held: 0 }]);
+  });
+
   test("a reply that can't be committed is charged all the same", async () => {
     const store = open();
     const { run, model, attempts } = await billing(store, [RIGHT]);

@@ -18,6 +18,18 @@ function seeded(state: number): () => number {
   return () => (state = (Math.imul(state, 1_664_525) + 1_013_904_223) >>> 0) / 2 ** 32;
 }
 
+interface Call {
+  runId: string;
+  held: number;
+  /** Left out where the charge is an estimate. */
+  owed?: number;
+  isCancelledHere?: boolean;
+  /** A stored record lists its charge, so any worker can settle it. None does after a cancellation or an outage. */
+  isCommitted?: boolean;
+  /** A planted fault kept its own worker from settling it. */
+  isThwarted?: boolean;
+}
+
 /** Runs workflows under faults, and notes beside the ledger what each call that reached the model should cost. */
 async function soak(store, attemptCount: number) {
   const random = seeded(SEED);
@@ -31,16 +43,14 @@ async function soak(store, attemptCount: number) {
   const struck = new Set<string>();
   const strikes = (fault: string, odds: number) => random() < odds && Boolean(struck.add(fault));
   const down = () => Promise.reject(new Error("down"));
-  /** By attempt id. A charge is `doubtful` where it had no commit to ride on, and a second fault met it. */
-  const calls = new Map<string, { held: number; owed?: number; doubtful?: boolean; isUncommitted?: boolean }>();
+  /** By attempt id. */
+  const calls = new Map<string, Call>();
 
   function startWorker() {
     const { mortal, die, death, state } = life();
     let hold;
-    let latest;
+    let latest: Call | undefined;
     let outage = 0;
-    // A worker can die over an earlier charge while its latest call is still in flight.
-    void death.then(() => latest?.isUncommitted && (latest.doubtful ??= true));
     const flaky = async (name: string, work: () => Promise<any>) => {
       if (strikes(`${name} fails`, 0.03)) return down();
       const answer = await work();
@@ -49,27 +59,36 @@ async function soak(store, attemptCount: number) {
     const commit = async (given) => {
       if (outage === 0 && strikes("store is down", 0.02)) outage = 3;
       if (outage > 0) return (outage--, down());
-      const answer = await flaky("commit", () => store.commit(given));
-      if (latest && answer === "committed" && !latest.isCancelled) latest.isUncommitted = false;
-      return answer;
+      return flaky("commit", async () => {
+        const answer = await store.commit(given);
+        if (answer === "committed")
+          for (const { id } of JSON.parse(given.record).unsettled ?? []) calls.get(id)!.isCommitted = true;
+        return answer;
+      });
+    };
+    // During a call, the stored record still lists the charge of the reply before it. Whoever cancels the run settles
+    // that one again, and a worker that dies over it has not always come to the charge of the call that it aborted.
+    const dieSettling = ({ runId }) => {
+      if (latest?.isCancelledHere && latest.runId === runId) latest.isThwarted ??= true;
+      return die();
     };
     const settle = async (charge) => {
-      const settling = calls.get(charge.id)!;
-      settling.doubtful ||= settling.isUncommitted;
-      if (strikes("death before settling", 0.02)) return die();
-      await flaky("settle", () => ((settling.doubtful = false), ledger.settle(charge)));
-      if (strikes("death after settling", 0.02)) return die();
+      const call = calls.get(charge.id)!;
+      call.isThwarted ??= true;
+      if (strikes("death before settling", 0.02)) return dieSettling(charge);
+      await flaky("settle", () => ((call.isThwarted = false), ledger.settle(charge)));
+      if (strikes("death after settling", 0.02)) return dieSettling(charge);
     };
     const reserve = (given) => flaky("reserve", () => ledger.reserve((hold = given)));
 
     async function answer({ signal }) {
       expect(calls.has(hold.id)).toBe(false);
-      const call: any = { held: price(hold.usage), owed: 0, isUncommitted: true };
+      const call: Call = { runId: hold.runId, held: price(hold.usage), owed: 0 };
       calls.set(hold.id, (latest = call));
       if (strikes("provider refuses", 0.1)) return reply.httpError(429);
       if (strikes("death in a call", 0.02)) return die();
       const canceller = strikes("cancel here", 0.03) ? harness : strikes("cancel elsewhere", 0.03) && operator;
-      call.isCancelled = Boolean(canceller);
+      call.isCancelledHere = canceller === harness;
       if (canceller || strikes("cut off", 0.03)) call.owed = undefined;
       if (canceller) await canceller.cancel(hold.runId).catch(() => {});
       else if (call.owed === undefined) return reply.cutOff("{");
@@ -130,9 +149,9 @@ eachStore((open, kind) => {
     }
 
     expect([...charges.keys()].filter((id) => !calls.has(id))).toEqual([]);
-    const misbilled = [...calls].filter(([id, { held, owed, doubtful }]) => {
+    const misbilled = [...calls].filter(([id, { held, owed, isCommitted, isThwarted }]) => {
       const charge = charges.get(id) ?? 0;
-      if (charge === 0 && doubtful) return false;
+      if (isThwarted && !isCommitted) return charge !== 0;
       return owed === undefined ? charge === 0 || charge > held : charge !== owed;
     });
     expect(misbilled.map(([id, call]) => ({ ...call, charge: charges.get(id) }))).toEqual([]);
