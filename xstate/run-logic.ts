@@ -29,16 +29,33 @@ type News =
   { type: "committed"; event: ControlEvent } | { type: "rested"; result: Result } | { type: "broke"; error: unknown };
 type Runs = Pick<Client, "start" | "stream" | "wait">;
 
+/** Runs `work` when asked. If it is asked while `work` is under way, it runs it once more afterwards. */
+function coalesced(work: () => Promise<unknown>): () => Promise<void> {
+  let isBusy = false;
+  let isAsked = false;
+  return async () => {
+    isAsked = true;
+    if (isBusy) return;
+    isBusy = true;
+    while (isAsked) {
+      isAsked = false;
+      await work();
+    }
+    isBusy = false;
+  };
+}
+
 /** Reads the run's committed events, and takes the run over whenever it has work and nobody holds it. */
 async function follow(runs: Runs, runId: string, signal: AbortSignal, tell: (news: News) => void): Promise<void> {
   const broke = (error: unknown): void => (signal.aborted ? undefined : tell({ type: "broke", error }));
-  let driving: Promise<unknown> | undefined;
+  // A wait that is under way may have read the run before the latest event, and be about to say that it rests.
+  const drive = coalesced(() => runs.wait(runId, { signal }));
   try {
     for await (const item of runs.stream(runId, { follow: true, signal })) {
       if (item.type === "result") tell({ type: "rested", result: item.result });
       if (item.type !== "event" || item.event.kind === "ignored") continue;
       tell({ type: "committed", event: item.event });
-      driving ??= runs.wait(runId, { signal }).then(() => (driving = undefined), broke);
+      drive().catch(broke);
     }
   } catch (error) {
     broke(error);

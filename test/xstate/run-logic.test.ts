@@ -113,6 +113,28 @@ test("an actor takes over a run whose worker is gone", async () => {
   expect(await done).toMatchObject({ status: "accepted", usage: { modelCalls: 2 } });
 });
 
+test("an actor takes over a run that went on, and lost its worker, while the actor heard that it waits", async () => {
+  const { open, store, clock } = world(["Dear supplier", reply.hang(), "Dear Ada"]);
+  const harness = open();
+  let answer!: () => void;
+  const answered = new Promise<void>((resolve) => (answer = resolve));
+  const slow = { ...harness, wait: (runId, options) => harness.wait(runId, options).finally(() => answered) };
+  const actor = createActor(runLogic(slow as typeof harness, letter), { input: { input: "Write" } }).start();
+  await clock.advance(1_000);
+
+  const elsewhere = open({ store: { ...store, swapLease: () => new Promise(() => {}) } });
+  const [{ id, digest }] = await elsewhere.approvals.list();
+  const reviewer = { id: "reviewer-1", roles: ["approver"] };
+  await elsewhere.approvals.decide(id, { digest, reviewer, decision: "revise", note: "Use her name." });
+  await clock.advance(1_000);
+  expect(actor.getSnapshot().context.state).toBe("invoking");
+  answer();
+
+  await clock.advance({ seconds: 20 });
+  expect(actor.getSnapshot().context.result).toMatchObject({ status: "waiting", usage: { modelCalls: 3 } });
+  actor.stop();
+});
+
 test("misuse is the actor's error", async () => {
   const harness = world(["Hello"]).open();
   await harness.run(plain, "Greet", { key: "k" });
