@@ -166,6 +166,7 @@ test.each([
   [{ onyl: ["a"] }, "onyl"],
   [{ only: "a" }, "only"],
   [{ risks: { a: "safe" } }, "risks.a"],
+  [{ risks: { pay: { risk: "write", aproval: { role: "manager" } } } }, "aproval"],
 ])("the options %j are refused by name", async (options: any, name) => {
   const { client } = await connect("2.x", []);
   await expect(mcpTools(client, options)).rejects.toMatchObject({

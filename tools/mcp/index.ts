@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { PawlError } from "../../contract/errors.ts";
+import { unknownKey } from "../../contract/options.ts";
 import { describeDefects } from "../../contract/schema.ts";
-import { type DynamicTool, type Risks, ToolFailure, type ToolPolicy, type ToolRun } from "../tool.ts";
+import { type DynamicTool, POLICY_KEYS, type Risks, ToolFailure, type ToolPolicy, type ToolRun } from "../tool.ts";
 import { callTool, type McpClient, type McpResult } from "./client.ts";
 import { type Listed, listTools } from "./listing.ts";
 import { outputOf, textOf } from "./result.ts";
@@ -43,7 +44,10 @@ const optionsSchema = z.strictObject({
 function argumentsMistake(client: McpClient, options: McpOptions): string | undefined {
   if (typeof client?.callTool !== "function") return "Its first argument must be a connected MCP Client.";
   const { error } = optionsSchema.safeParse(options);
-  return error && describeDefects(error.issues, "options");
+  if (error) return describeDefects(error.issues, "options");
+  return Object.entries(options.risks ?? {})
+    .map(([name, policy]) => unknownKey(`risks.${name}`, policy, POLICY_KEYS))
+    .find(Boolean);
 }
 
 async function call(
