@@ -45,14 +45,24 @@ function unclassified(name: string): Warning {
   return { code: "unclassified_tool", name, message };
 }
 
+/** The workflow with the tools that `dynamicTools` gives this caller now, since it may answer otherwise next time. */
+async function withToolsFixed(workflow: Workflow, caller: Caller | undefined): Promise<Workflow> {
+  const { definition } = workflow;
+  const { options } = definition;
+  if (!options.dynamicTools) return workflow;
+  const tools = await options.dynamicTools({ ...caller, signal: new AbortController().signal });
+  return { ...workflow, definition: { ...definition, options: { ...options, dynamicTools: () => tools } } };
+}
+
 /** Explores all that can happen to a run of this workflow, on the production `step`. No model or tool is called. */
 export async function checkWorkflow(workflow: Workflow, options: CheckOptions = {}): Promise<CheckReport> {
   const mistake = mistakeIn(workflow, options);
   if (mistake) throw new PawlError("invalid_argument", `checkWorkflow can't start. ${mistake}`);
   const { invariants = {}, caller, callsPerReply = 2, maxStates = 100_000, timeoutMs = 120_000 } = options;
   const keepsNames = Object.keys(invariants).length > 0;
-  const world = await worldOf(workflow.definition, { caller, callsPerReply, keepsNames });
-  const riskless = await unclassifiedTools(workflow, caller);
+  const fixed = await withToolsFixed(workflow, caller);
+  const world = await worldOf(fixed.definition, { caller, callsPerReply, keepsNames });
+  const riskless = await unclassifiedTools(fixed, caller);
 
   const endsAtMs = performance.now() + timeoutMs;
   const isOverdue = (): boolean => performance.now() > endsAtMs;

@@ -110,6 +110,13 @@ describe("warnings", () => {
   });
 });
 
+test("dynamicTools is asked once, so the warnings are about the tools that were explored", async () => {
+  const dynamicTools = vi.fn(() => ({ skill: { input: z.object({}), run: () => "done" } }));
+  const { warnings } = await checkWorkflow(workflow({ ...common, dynamicTools }), { maxStates: 1 });
+  expect(warnings).toMatchObject([{ code: "unclassified_tool", name: "skill" }]);
+  expect(dynamicTools).toHaveBeenCalledOnce();
+});
+
 describe("a check that hits a bound", () => {
   test.each([
     [{ maxStates: 5 }, "more than 5 states"],
