@@ -34,7 +34,7 @@ const lateOrder = setup({ actors: { apology: runLogic(harness, apology) } }).cre
             actions: ({ event: { output } }) =>
               console.log(`Sent: ${JSON.stringify(output.status === "accepted" && output.value)}`),
           },
-          { target: "escalated" },
+          { target: "escalated", actions: ({ event }) => console.log(`Escalated: ${event.output.status}`) },
         ],
       },
     },
@@ -43,21 +43,25 @@ const lateOrder = setup({ actors: { apology: runLogic(harness, apology) } }).cre
   },
 });
 
-const first = createActor(lateOrder).start();
-await reviewRequested;
-const saved = JSON.stringify(first.getPersistedSnapshot());
-first.stop();
-console.log("The draft waits for an editor. The parent machine is persisted and stopped.");
+let parent = createActor(lateOrder).start();
+// A real model can fail, and the run then ends with nothing to review.
+await Promise.race([reviewRequested, toPromise(parent)]);
 
-const restored = createActor(lateOrder, { snapshot: JSON.parse(saved) }).start();
-console.log("The parent is restored, and attaches to its run again.");
+if (parent.getSnapshot().status === "active") {
+  const saved = JSON.stringify(parent.getPersistedSnapshot());
+  parent.stop();
+  console.log("The draft waits for an editor. The parent machine is persisted and stopped.");
+  parent = createActor(lateOrder, { snapshot: JSON.parse(saved) }).start();
+  console.log("The parent is restored, and attaches to its run again.");
+}
+
 for (const { id, digest } of await harness.approvals.list()) {
   await harness.approvals.decide(id, { digest, decision: "approve", reviewer: { id: "editor-1", roles: ["editor"] } });
 }
-await toPromise(restored);
+await toPromise(parent);
 
 for (const { runId } of await harness.runs.list()) {
   const { usage } = await harness.get(runId);
-  console.log(`The parent ended in "${String(restored.getSnapshot().value)}". Model calls: ${usage.modelCalls}.`);
+  console.log(`The parent ended in "${String(parent.getSnapshot().value)}". Model calls: ${usage.modelCalls}.`);
 }
 await harness.close();
