@@ -1,6 +1,6 @@
 import type { LedgerRow } from "../contract/ledger.ts";
 import type { Charge } from "../contract/meter.ts";
-import { invalid } from "./checks.ts";
+import { invalid } from "./arguments.ts";
 
 interface Entry {
   id: string;

@@ -3,8 +3,9 @@ import { PawlError } from "../contract/errors.ts";
 import type { Balance, LedgerStore, Posting, StoreWithLedger } from "../contract/ledger.ts";
 import type { Charge, Meter, Price } from "../contract/meter.ts";
 import type { Store } from "../contract/store.ts";
-import { checkCredits, checkId, checkTenant, inWholeCredits, invalid } from "./checks.ts";
+import { checkCredits, checkId, checkTenant, invalid } from "./arguments.ts";
 import { boundsOf, detailOf, type EntryPage, entryOf, type LedgerEntry } from "./entries.ts";
+import { inWholeCredits } from "./price.ts";
 
 export type { Balance, LedgerRow, LedgerStore, Posting } from "../contract/ledger.ts";
 export type { AttemptEntry, EntryPage, GrantEntry, LedgerEntry } from "./entries.ts";
