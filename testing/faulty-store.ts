@@ -1,5 +1,5 @@
 import { PawlError } from "../contract/errors.ts";
-import type { StoreWithLedger } from "../contract/ledger.ts";
+import type { LedgerStore, StoreWithLedger } from "../contract/ledger.ts";
 import type { Commit, Store } from "../contract/store.ts";
 
 /** `nth` counts commits from the moment of the call, and defaults to the next. A commit that is sent again counts once. */
@@ -29,11 +29,16 @@ interface Fault {
 
 type Method = (...args: unknown[]) => Promise<unknown>;
 
+// Records, so that a new method of either port can't be left out.
 // biome-ignore format: a list of names.
-const STORE_METHODS = [
-  "load", "payloads", "events", "note", "swapLease", "appendText", "text", "due", "list", "inbox", "ended", "erase", "verify",
-] satisfies (keyof Store)[];
-const LEDGER_METHODS = ["grant", "hold", "charge", "release", "balance", "rows"];
+const STORE_METHODS = Object.keys({
+  load: true, payloads: true, events: true, note: true, swapLease: true, appendText: true, text: true, due: true,
+  list: true, inbox: true, ended: true, erase: true, verify: true,
+} satisfies Record<Exclude<keyof Store, "commit" | "close">, true>);
+// biome-ignore format: as above.
+const LEDGER_METHODS = Object.keys({
+  grant: true, hold: true, charge: true, release: true, balance: true, rows: true,
+} satisfies Record<keyof LedgerStore, true>);
 
 /** A dead process gets no error that it could handle. It just never hears back. */
 const silence = (): Promise<never> => new Promise(() => {});
