@@ -30,12 +30,12 @@ export function scanBoundary(dir: string, { allow = [], ignore = [] }: BoundaryO
   if (!statSync(root, { throwIfNoEntry: false })?.isDirectory()) {
     throw new PawlError("invalid_argument", `${dir} is not a folder. Give the folder that holds your source.`);
   }
-  const within = (entries: string[]): ((path: string) => boolean) => {
+  const underAnyOf = (entries: string[]): ((path: string) => boolean) => {
     const prefixes = entries.map((entry) => join(resolve(root, entry), sep));
     return (path) => prefixes.some((prefix) => (path + sep).startsWith(prefix));
   };
-  const isAllowed = within(allow);
-  const paths = [...sourcesIn(root, within(ignore), new Set())];
+  const isAllowed = underAnyOf(allow);
+  const paths = [...sourcesIn(root, underAnyOf(ignore), new Set())];
 
   const violations = paths.flatMap((path) => {
     const file = relative(root, path).replaceAll(sep, "/");

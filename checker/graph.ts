@@ -8,6 +8,7 @@ import { offersAt } from "./offers/index.ts";
 import type { Offer } from "./offers/offer.ts";
 import { shapeOf } from "./shape.ts";
 import {
+  edgeIdsOf,
   firstSituation,
   lifetimeFor,
   type Situation,
@@ -63,9 +64,7 @@ function freeze(value: unknown, except: unknown): void {
   for (const part of Object.values(Object.freeze(value))) freeze(part, except);
 }
 
-const textOf = ({ record }: Node): string => JSON.stringify({ ...record.context, limits: undefined });
-
-const routeOf = ({ moves }: Transition): string => moves.map(({ transition }) => transition).join();
+const contextTextOf = ({ record }: Node): string => JSON.stringify({ ...record.context, limits: undefined });
 
 /** A reply can hold more calls than are explored. Each further one costs what the running one did. */
 function widening({ definition: { budget } }: World, { record }: Node, from: number): Edge | undefined {
@@ -123,7 +122,7 @@ export function explore(world: World, { marksOf, boundAt }: Exploration): Graph 
         if (
           isFollowed &&
           conditions.some(({ least, most }) => least < most) &&
-          routeOf(cases.atMost(run)) !== routeOf(transition)
+          edgeIdsOf(cases.atMost(run)).join() !== edgeIdsOf(transition).join()
         )
           graph.bound ??= `In ${node.record.state}, the chart tells more amounts of a budget line apart than the checker does.`;
 
@@ -150,10 +149,10 @@ export function explore(world: World, { marksOf, boundAt }: Exploration): Graph 
   for (const [from, node] of graph.nodes.entries()) {
     graph.bound ??= boundAt(graph.nodes.length);
     if (graph.bound) break;
-    const intact = textOf(node);
+    const intact = contextTextOf(node);
     expand(node, from);
     // Frozen records are slow to copy, so one is frozen only to find the step that has changed it.
-    if (textOf(node) === intact) continue;
+    if (contextTextOf(node) === intact) continue;
     freeze(node.record, cases.limits);
     expand(node, from);
   }

@@ -39,6 +39,10 @@ export function capacityOf(budget: Budget, line: Line): number {
   return isCounted(line) ? budget[line] : Math.min(budget[line] ?? 1, 1);
 }
 
+export function countedIn(units: Units, times = 1): Partial<Record<CountedLine, number>> {
+  return Object.fromEntries(COUNTED.flatMap((line) => (units[line] ? [[line, units[line] * times]] : [])));
+}
+
 export function unitsSpent(budget: Budget, before: Spent, after: Spent): Units {
   const units: Units = {};
   if (before === after) return units;

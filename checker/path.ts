@@ -3,11 +3,11 @@ import type { Fact } from "../contract/events.ts";
 import type { State } from "../contract/states.ts";
 import { callsOf } from "../contract/turn.ts";
 import type { Edge, Graph } from "./graph.ts";
-import { COUNTED, type CountedLine, LINES } from "./lines.ts";
+import { type CountedLine, countedIn, LINES } from "./lines.ts";
 import { offersAt } from "./offers/index.ts";
 import type { Offer } from "./offers/offer.ts";
 import { shapeOf } from "./shape.ts";
-import { firstSituation, type Situation, situationAfter, type Transition, takeAsIs } from "./transition.ts";
+import { edgeIdsOf, firstSituation, type Situation, situationAfter, type Transition, takeAsIs } from "./transition.ts";
 
 export interface PathStep {
   /** What happened, in words. */
@@ -23,7 +23,7 @@ export interface PathStep {
   more?: { tool: string; calls: number };
 }
 
-function attempt({ world }: Graph, situation: Situation, offer: Offer): Transition | undefined {
+function tryTaking({ world }: Graph, situation: Situation, offer: Offer): Transition | undefined {
   try {
     return takeAsIs(world, situation, offer);
   } catch {
@@ -39,7 +39,7 @@ function retake(graph: Graph, situation: Situation, edge: Edge): Transition | un
   );
   const same = alike.filter(({ says }) => says === edge.offer.says);
   for (const offer of edge.to === undefined ? same : [...same, ...alike]) {
-    const transition = attempt(graph, situation, offer);
+    const transition = tryTaking(graph, situation, offer);
     if (!transition || edge.to === undefined) return transition;
     const isAsCostly = LINES.every((line) => transition.spends[line] === edge.spends[line]);
     if (isAsCostly && shapeOf(graph.world, situationAfter(transition)) === graph.nodes[edge.to]?.shape)
@@ -47,9 +47,6 @@ function retake(graph: Graph, situation: Situation, edge: Edge): Transition | un
   }
   return undefined;
 }
-
-const countedOf = ({ spends }: Edge, times = 1): PathStep["spends"] =>
-  Object.fromEntries(COUNTED.flatMap((line) => (spends[line] ? [[line, spends[line] * times]] : [])));
 
 /** Runs a path through `step` as one run, under the workflow's own budget, and tells what happens. */
 export function narrate(graph: Graph, path: Edge[]): PathStep[] {
@@ -62,15 +59,22 @@ export function narrate(graph: Graph, path: Edge[]): PathStep[] {
       const tool = callsOf(context).find(({ status }) => status === "running")?.tool ?? edge.widens;
       const calls = 1 + ((steps.at(-1)?.more && steps.pop()?.more?.calls) ?? 0);
       const what = `the turn holds ${calls} more call${calls === 1 ? "" : "s"} of ${tool}`;
-      steps.push({ what, from: state, to: state, edges: [], spends: countedOf(edge, calls), more: { tool, calls } });
+      steps.push({
+        what,
+        from: state,
+        to: state,
+        edges: [],
+        spends: countedIn(edge.spends, calls),
+        more: { tool, calls },
+      });
       situation = { memory, record: { ...record, context: { ...context, spent: spend(context.spent, edge.spends) } } };
       continue;
     }
     const transition = retake(graph, situation, edge);
     situation = transition ? situationAfter(transition) : (graph.nodes[edge.to ?? edge.from] ?? situation);
     const { says: what, fact } = transition?.offer ?? edge.offer;
-    const edges = transition?.moves.map((move) => move.transition ?? "") ?? [];
-    steps.push({ what, from: state, to: situation.record.state, edges, spends: countedOf(edge), fact });
+    const edges = transition ? edgeIdsOf(transition) : [];
+    steps.push({ what, from: state, to: situation.record.state, edges, spends: countedIn(edge.spends), fact });
   }
   return steps;
 }

@@ -84,6 +84,10 @@ export function takeAsIs(world: World, situation: Situation, offer: Offer): Tran
   return take(world, situation, offer, limits);
 }
 
+export function edgeIdsOf({ moves }: Transition): string[] {
+  return moves.map(({ transition }) => transition ?? "");
+}
+
 export function isWriteCall({ world, before }: Transition, { tool }: Call): boolean {
   return toolNamed(world, before.context, tool)?.risk !== "read";
 }

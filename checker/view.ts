@@ -6,9 +6,9 @@ import type { State } from "../contract/states.ts";
 import type { Mark } from "./graph.ts";
 import { failuresOf } from "./invariants/candidate.ts";
 import { approved, callIn, took } from "./invariants/invariant.ts";
-import { COUNTED, type CountedLine } from "./lines.ts";
+import { type CountedLine, countedIn } from "./lines.ts";
 import { combinations } from "./offers/offer.ts";
-import type { Transition } from "./transition.ts";
+import { edgeIdsOf, type Transition } from "./transition.ts";
 import { stageAt, toolNamed } from "./world.ts";
 
 /** What one event did to a run. It has no totals: those are in `worstCase`. */
@@ -37,14 +37,14 @@ export interface TransitionView {
 /** Holds only by returning `true`. A string says what is wrong. */
 export type UserInvariant = (transition: TransitionView) => boolean | string;
 
-function viewOf(transition: Transition): TransitionView {
+function transitionViewOf(transition: Transition): TransitionView {
   const { world, event, before, after, moves, started, spends, memory } = transition;
   const isPersonal = event.type === "approval.decided" && event.reviewer !== undefined;
   return {
     from: before.state,
     to: after.state,
     event: event.type,
-    edges: moves.map((move) => move.transition ?? ""),
+    edges: edgeIdsOf(transition),
     reason: moves.at(-1)?.reason ?? "",
     stage: stageAt(world, before.context).name,
     route: took(transition, "admitted", "routed") ? after.context.route?.name : undefined,
@@ -57,7 +57,7 @@ function viewOf(transition: Transition): TransitionView {
       repeated: callIn(before, id)?.status === "running",
     })),
     wrote: memory.wrote === true,
-    spends: Object.fromEntries(COUNTED.flatMap((line) => (spends[line] ? [[line, spends[line]]] : []))),
+    spends: countedIn(spends),
   };
 }
 
@@ -85,7 +85,7 @@ export function userBreaches(invariants: Record<string, UserInvariant>): (transi
   const known = new Map<string, Mark[]>();
   return (transition) => {
     if (named.length === 0 || transition.offer.void || transition.offer.isAside || !transition.applied) return [];
-    const view = viewOf(transition);
+    const view = transitionViewOf(transition);
     const key = JSON.stringify(view);
     let marks = known.get(key);
     if (!marks) {

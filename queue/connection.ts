@@ -16,7 +16,7 @@ export function copyOf(urlOrClient: string | Client, timeoutMs: number): Client 
 }
 
 /** Bounds a call, and fails it at once while the server is known to be away, so that no caller of `start` waits. */
-export async function attempt<T>(client: Client, timeoutMs: number, call: () => Promise<T>): Promise<T> {
+export async function boundedCall<T>(client: Client, timeoutMs: number, call: () => Promise<T>): Promise<T> {
   try {
     if (client.status === "reconnecting") throw new Error("it is not connected");
     return await within(timeoutMs, call());

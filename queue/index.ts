@@ -6,7 +6,7 @@ import { PawlError } from "../contract/errors.ts";
 import type { Queue, WakeUp } from "../contract/queue.ts";
 import { describeDefects } from "../contract/schema.ts";
 import { type Client, evaluate } from "../persistence/redis/client.ts";
-import { attempt, copyOf, ignore } from "./connection.ts";
+import { boundedCall, copyOf, ignore } from "./connection.ts";
 import { EXISTING, NEXT_TURN } from "./scripts.ts";
 import { type Place, take } from "./taking.ts";
 
@@ -64,7 +64,7 @@ export function bullmqQueue(urlOrClient: string | Redis | Cluster, options: Bull
 
   async function call<T>(work: (jobs: Jobs<WakeUp>, client: Client) => Promise<T>): Promise<T> {
     const { jobs, client } = open();
-    return attempt(client, timeoutMs, () => work(jobs, client));
+    return boundedCall(client, timeoutMs, () => work(jobs, client));
   }
 
   return {

@@ -31,7 +31,7 @@ export function manualClock(startMs: number = Date.UTC(2030, 0, 1)): ManualClock
     return first;
   }
 
-  async function settle(): Promise<void> {
+  async function letWorkRun(): Promise<void> {
     for (let turn = 0; turn < QUIET_TURNS; turn++) await setImmediate();
   }
 
@@ -44,12 +44,12 @@ export function manualClock(startMs: number = Date.UTC(2030, 0, 1)): ManualClock
     },
     async advance(duration) {
       const untilMs = nowMs + toMs(duration);
-      await settle();
+      await letWorkRun();
       for (let timer = earliest(); timer && timer.atMs <= untilMs; timer = earliest()) {
         timers.delete(timer);
         nowMs = Math.max(nowMs, timer.atMs);
         timer.fire();
-        await settle();
+        await letWorkRun();
       }
       nowMs = Math.max(nowMs, untilMs);
     },

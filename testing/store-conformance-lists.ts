@@ -16,7 +16,7 @@ import {
 const pick = <T>(choices: readonly T[], at: number): T => choices[at % choices.length]!;
 
 /** Every way to give, or leave out, each field. */
-function combinations<Filter>(choices: { [Key in keyof Filter]: Filter[Key][] }): Filter[] {
+function everyFilter<Filter>(choices: { [Key in keyof Filter]: Filter[Key][] }): Filter[] {
   return Object.entries<unknown[]>(choices).reduce<object[]>(
     (filters, [key, values]) =>
       filters.flatMap((filter) => [filter, ...values.map((value) => ({ ...filter, [key]: value }))]),
@@ -48,7 +48,7 @@ export const listCases: Cases = {
     );
     runs.sort((a, b) => b.createdAtMs - a.createdAtMs);
     const choices = { tenant: ["t1", ""], workflow: ["w1"], actor: ["u1"], status: ["running", "failed"] };
-    for (const filter of combinations<RunFilter>(choices as never)) {
+    for (const filter of everyFilter<RunFilter>(choices as never)) {
       const expected = runs.filter((run) =>
         Object.entries(filter).every(([key, value]) => (run[key as keyof RunFilter] ?? "") === value),
       );
@@ -116,7 +116,7 @@ export const listCases: Cases = {
     }));
     await Promise.all(runs.map(({ runId, tenant, opened }) => write(store, runId, 1, { listing: { tenant }, opened })));
     const choices = { runId: ["r0", "r2"], tenant: ["t1", ""], audiences: [[], ["a"], ["c", "a", "c", "z"]] };
-    for (const filter of combinations<InboxFilter>(choices)) {
+    for (const filter of everyFilter<InboxFilter>(choices)) {
       const expected = runs
         .filter(({ runId, tenant = "" }) => (filter.runId ?? runId) === runId && (filter.tenant ?? tenant) === tenant)
         .flatMap(({ runId, opened }) => opened.map((entry) => ({ runId, ...entry })))
@@ -146,7 +146,7 @@ export const listCases: Cases = {
       closed: [requestOf("q1"), requestOf("absent")],
       opened: [{ ...requestOf("q2"), body: "new" }],
     });
-    for (const filter of combinations<InboxFilter>({ runId: ["r"], tenant: ["t"], audiences: [["approver"]] })) {
+    for (const filter of everyFilter<InboxFilter>({ runId: ["r"], tenant: ["t"], audiences: [["approver"]] })) {
       assert.deepEqual(
         (await store.inbox(filter, ALL)).map(({ id, body }) => [id, body]),
         [["q2", "new"]],

@@ -29,7 +29,7 @@ export const gatedCallsNeedApproval: Invariant = ({ world, event, before, starte
 };
 
 /** What the event shows to have become of a call that was dispatched. */
-function outcomeOf(transition: Transition, was: Call): string {
+function reportedStatusOf(transition: Transition, was: Call): string {
   const { event } = transition;
   if (event.type === "call.reconciled" && event.callId === was.id) return event.happened ? "succeeded" : "failed";
   const outcomes =
@@ -45,7 +45,7 @@ export const writesRunOnce: Invariant = (transition) => {
     const was = callIn(before, call.id);
     if (call.dispatches !== (was?.dispatches ?? 0) + 1) return `A dispatch of ${call.tool} is not counted.`;
     if (!was?.dispatches) continue;
-    if (was.status !== "running" || outcomeOf(transition, was) !== "unknown")
+    if (was.status !== "running" || reportedStatusOf(transition, was) !== "unknown")
       return `${call.tool} runs again after its outcome was known.`;
     if (isWriteCall(transition, call) && !toolNamed(world, before.context, call.tool)?.idempotent)
       return `${call.tool} is not idempotent, and runs a second time.`;
@@ -70,7 +70,7 @@ export const unknownWritesAreReconciled: Invariant = (transition) => {
     return "The operator's ruling is not kept, so no receipt could correct it.";
   for (const was of callsOf(before.context)) {
     if ((was.status !== "running" && was.status !== "unknown") || !isWriteCall(transition, was)) continue;
-    const [outcome, status] = [outcomeOf(transition, was), callIn(after, was.id)?.status];
+    const [outcome, status] = [reportedStatusOf(transition, was), callIn(after, was.id)?.status];
     if (status !== outcome && !(outcome === "unknown" && status === "running"))
       return `The outcome of ${was.tool} is ${outcome}, and it is recorded as ${status}.`;
     if (status === "unknown" && after.state !== "awaitingReconciliation" && !isTerminal(after.state))

@@ -32,7 +32,7 @@ function pathOf(events: ControlEvent[]): string[] {
   return attempts.map((steps) => steps.join(" → "));
 }
 
-function outcomeOf(result: Result<Invoice, Header>): string[] {
+function describeEnding(result: Result<Invoice, Header>): string[] {
   if (result.status === "accepted") {
     const { number, vendor, totalCents, currency, lines } = result.value;
     const summary = `${number}, ${vendor}: ${money(totalCents)} ${currency} in ${lines.length} cited lines`;
@@ -49,6 +49,6 @@ function outcomeOf(result: Result<Invoice, Header>): string[] {
 export function show(file: string, result: Result<Invoice, Header>, events: ControlEvent[]): void {
   const { inputTokens, outputTokens } = result.usage;
   console.log(`${paint("bold", file)}  ${paint("dim", `${result.runId} · ${inputTokens + outputTokens} tokens`)}`);
-  for (const line of [...pathOf(events), ...outcomeOf(result)]) console.log(`  ${line}`);
+  for (const line of [...pathOf(events), ...describeEnding(result)]) console.log(`  ${line}`);
   console.log();
 }

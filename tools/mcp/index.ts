@@ -5,7 +5,7 @@ import { describeDefects } from "../../contract/schema.ts";
 import { type DynamicTool, POLICY_KEYS, type Risks, ToolFailure, type ToolPolicy, type ToolRun } from "../tool.ts";
 import { callTool, type McpClient, type McpResult } from "./client.ts";
 import { type Listed, listTools } from "./listing.ts";
-import { outputOf, textOf } from "./result.ts";
+import { toolOutputOf, joinedTextOf } from "./result.ts";
 
 export type { McpClient, McpResult };
 
@@ -63,10 +63,10 @@ async function call(
     { name, arguments: args, _meta: { [IDEMPOTENCY_KEY]: idempotencyKey } },
     signal,
   );
-  if (!result.isError) return outputOf(result);
+  if (!result.isError) return toolOutputOf(result);
   // Servers answer with isError for whatever their handler throws, be that before its work or after it. A plain
   // error fails a read, and leaves a write unknown.
-  const text = textOf(result) || "The MCP server reported an error, and gave no reason.";
+  const text = joinedTextOf(result) || "The MCP server reported an error, and gave no reason.";
   throw hadNoEffect?.({ tool: name, text, result }) === true ? new ToolFailure(text) : new Error(text);
 }
 

@@ -2,7 +2,7 @@ import type { McpResult } from "./client.ts";
 
 type Block = NonNullable<McpResult["content"]>[number];
 
-export function textOf({ content = [] }: McpResult): string {
+export function joinedTextOf({ content = [] }: McpResult): string {
   return content.flatMap(({ type, text }) => (type === "text" ? [text] : [])).join("\n");
 }
 
@@ -16,8 +16,8 @@ function withoutBytes(block: Block): object {
 }
 
 /** The structured content if there is any, else the text if that is all there is, else the blocks. */
-export function outputOf(result: McpResult): unknown {
+export function toolOutputOf(result: McpResult): unknown {
   const { content = [], structuredContent } = result;
   if (structuredContent !== undefined) return structuredContent;
-  return content.every(({ type }) => type === "text") ? textOf(result) : content.map(withoutBytes);
+  return content.every(({ type }) => type === "text") ? joinedTextOf(result) : content.map(withoutBytes);
 }
