@@ -55,7 +55,7 @@ async function parseArguments(job: Job, tool: RegisteredTool, input: Ref): Promi
 }
 
 export function readArgs(job: Job, tool: RegisteredTool, args: Ref): Awaitable<unknown> {
-  return job.payloads.getParsed(args, (source) => tool.parse(source));
+  return job.payloads.getParsed(args, (source) => within(job, () => tool.parse(source)));
 }
 
 /** Whether the payloads are still what their refs say. */

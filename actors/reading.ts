@@ -7,16 +7,18 @@ import type { RunInfo, Scope } from "../contract/scope.ts";
 import type { Job } from "./job.ts";
 import { receiptsOf } from "./call-reports.ts";
 import { turnsOf } from "./transcript.ts";
-import { scrub } from "./user-code.ts";
+import { scrub, within } from "./user-code.ts";
 
 // A run's stored values, as its workflow's functions are given them.
 
-export function parserOf(schema: Schema | undefined): Parser {
-  return (source) => (schema ? parse(schema, source) : { ok: true, value: source });
+type Holder = Pick<Job, "payloads" | "services" | "signal">;
+
+export function parserOf(job: Holder, schema: Schema | undefined): Parser {
+  return (source) => (schema ? within(job, () => parse(schema, source)) : { ok: true, value: source });
 }
 
-export function readAs(job: Pick<Job, "payloads">, ref: Ref, schema: Schema | undefined): Awaitable<unknown> {
-  return job.payloads.getParsed(ref, parserOf(schema));
+export function readAs(job: Holder, ref: Ref, schema: Schema | undefined): Awaitable<unknown> {
+  return job.payloads.getParsed(ref, parserOf(job, schema));
 }
 
 export function infoOf({ context: { run }, signal }: Job): RunInfo {

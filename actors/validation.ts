@@ -48,7 +48,7 @@ export async function runChecks(
   for (const check of checks) {
     const { code, test, timeoutMs } = check;
     if (!test) continue;
-    const [candidate, scope] = [await job.payloads.parseText(text, parserOf(output)), await scopeOf(job)];
+    const [candidate, scope] = [await job.payloads.parseText(text, parserOf(job, output)), await scopeOf(job)];
     findings.push(findingOf(check, await ask(job, code, () => test(candidate, scope), timeoutMs)));
   }
   return findings;

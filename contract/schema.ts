@@ -30,8 +30,16 @@ export function isSchema(value: unknown): value is Schema {
   return typeof (value as Partial<Schema> | undefined)?.["~standard"]?.validate === "function";
 }
 
+interface ZodSchema<T> {
+  safeParseAsync(value: unknown): Promise<{ data: T; error?: { issues: readonly Issue[] } }>;
+}
+
 export function parse<T>(schema: Schema<unknown, T>, value: unknown): Awaitable<Parsed<T>> {
-  return whenReady(schema["~standard"].validate(value), readValidation);
+  if (!("safeParseAsync" in schema)) return whenReady(schema["~standard"].validate(value), readValidation);
+  // zod's `validate` starts an async refinement twice and drops the first promise, whose rejection ends the process.
+  return (schema as unknown as ZodSchema<T>)
+    .safeParseAsync(value)
+    .then(({ data, error }) => readValidation(error ?? { value: data }));
 }
 
 function readValidation<T>(result: Validation<T>): Parsed<T> {

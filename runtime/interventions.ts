@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Fact } from "../contract/events.ts";
+import { MAX_NOTE_CHARACTERS } from "../contract/limits.ts";
 import type { RunView } from "../contract/result.ts";
 import { callsWith } from "../contract/turn.ts";
 import { assertAdmin, canSee, checked, nameSchema, notFound, type Viewer } from "./access.ts";
@@ -9,7 +10,7 @@ import { viewOf } from "./results.ts";
 
 // What people do to a run, besides deciding its approvals.
 
-const textSchema = z.string().max(100_000);
+const textSchema = z.string().max(MAX_NOTE_CHARACTERS);
 
 async function intervene(
   engine: Engine,

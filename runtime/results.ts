@@ -2,6 +2,7 @@ import { assistantMessage, turnMessages } from "../actors/conversation.ts";
 import { readAs, reasonOf } from "../actors/reading.ts";
 import { callReportsOf } from "../actors/call-reports.ts";
 import { turnsOf } from "../actors/transcript.ts";
+import { NEVER } from "../actors/user-code.ts";
 import { requestIdOf } from "../contract/approval.ts";
 import type { Awaitable } from "../contract/awaitable.ts";
 import { DAY_MS } from "../contract/budget.ts";
@@ -25,7 +26,7 @@ function totalUsageOf({ spent, usage }: RunContext): Usage {
 
 /** A value that needs its schema to be read can't be read without its workflow. */
 function valueOf(journal: Journal, ref: Ref | undefined, schema: Schema | undefined): Awaitable<unknown> {
-  if (journal.definition) return readAs(journal, ref ?? "", schema);
+  if (journal.definition) return readAs(journal.job(NEVER), ref ?? "", schema);
   return journal.payloads.getParsed(ref ?? "", () => Promise.reject(parked(journal.record.context)));
 }
 
