@@ -96,9 +96,10 @@ async function stageMessages(job: Job, feedback: Message[]): Promise<Message[]> 
   let feedbackAt = 0;
   for (const turn of await turnsOf(job)) {
     if (turn.stage !== outputs.length) continue;
-    if (!rendered.has(turn)) rendered.set(turn, await turnMessages(job, turn));
-    messages.push(...(rendered.get(turn) ?? []));
-    if (turn.calls.at(-1)?.id === given?.afterCall) feedbackAt = messages.length;
+    let own = rendered.get(turn);
+    if (!own) rendered.set(turn, (own = await turnMessages(job, turn)));
+    for (const message of own) messages.push(message);
+    if (given && turn.calls.at(-1)?.id === given.afterCall) feedbackAt = messages.length;
   }
   return messages.toSpliced(feedbackAt, 0, ...feedback);
 }

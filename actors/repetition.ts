@@ -26,13 +26,14 @@ export function areTwins(a: Likeness, b: Likeness): boolean {
 export function isRepeat(turns: Turn[], call: Call, outcome: Pick<Call, "status" | "result" | "denial">): boolean {
   const isProgress = (other: Call): boolean => other.status === "succeeded" && isWrite(other);
   if (isProgress({ ...call, status: outcome.status })) return false;
-  const seen = turns.filter(({ stage }) => stage === turns.at(-1)?.stage);
-  const since = call.risk === "read" ? seen.findLastIndex(({ calls }) => calls.some(isProgress)) + 1 : 0;
   const isSame = (other: Call): boolean =>
-    other.id !== call.id &&
-    areTwins(other, call) &&
+    other.result === outcome.result &&
     other.status === outcome.status &&
     other.denial === outcome.denial &&
-    other.result === outcome.result;
-  return seen.slice(since).some(({ calls }) => calls.some(isSame));
+    other.id !== call.id &&
+    areTwins(other, call);
+  const stage = turns.at(-1)?.stage;
+  const hides = ({ calls }: Turn): boolean => call.risk === "read" && calls.some(isProgress);
+  const latest = turns.findLast((turn) => turn.stage !== stage || hides(turn) || turn.calls.some(isSame));
+  return latest !== undefined && latest.stage === stage && !hides(latest);
 }

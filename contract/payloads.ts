@@ -16,7 +16,7 @@ export class Payloads {
   readonly #store: Store;
   readonly #run: Pick<RunIdentity, "id" | "salt">;
   readonly #texts = new Map<Ref, string>();
-  readonly #shared = new Map<Ref, unknown>();
+
   #unsaved: Payload[] = [];
 
   constructor(store: Store, run: Pick<RunIdentity, "id" | "salt">) {
@@ -53,12 +53,6 @@ export class Payloads {
       const advice = "Register the version of the workflow that wrote it; the run is unchanged.";
       throw new PawlError("unknown_workflow", `A value of run ${this.#run.id} no longer fits its schema. ${advice}`);
     });
-  }
-
-  /** The same object each time, for what is read on every turn. It must not be changed. */
-  async shared<T>(ref: Ref): Promise<T> {
-    if (!this.#shared.has(ref)) this.#shared.set(ref, await this.get(ref));
-    return this.#shared.get(ref) as T;
   }
 
   has(ref: Ref): boolean {
