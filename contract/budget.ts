@@ -62,6 +62,7 @@ export function tighten(limits: Budget, caps: Partial<Budget> | undefined): Budg
 
 /** What is wrong with a budget that a user wrote, if anything. */
 export function budgetMistake(budget: Partial<Budget>): string | undefined {
+  if (typeof budget !== "object" || budget === null) return "`budget` must be an object, such as { modelCalls: 4 }.";
   for (const [line, limit] of Object.entries(budget)) {
     if (!BUDGET_LINES.includes(line as BudgetLine))
       return `"${line}" is not a budget. Use one of ${BUDGET_LINES.join(", ")}.`;

@@ -1,5 +1,7 @@
 /** A misspelt option would otherwise switch a safeguard off in silence. */
 export function unknownKey(what: string, options: unknown, known: readonly string[]): string | undefined {
+  if (["function", "number", "string"].includes(typeof options))
+    return `${what} must be an object. Its options are ${known.join(", ")}.`;
   const stray =
     typeof options === "object" && options !== null
       ? Object.keys(options).find((key) => !known.includes(key))

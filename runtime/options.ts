@@ -9,7 +9,7 @@ import type { LanguageModel } from "../contract/model.ts";
 import type { Queue } from "../contract/queue.ts";
 import type { Store } from "../contract/store.ts";
 import { functionMistake, unknownKey } from "../contract/options.ts";
-import type { Guardrails } from "../tools/guardrails.ts";
+import { type Guardrails, guardrailsMistake } from "../tools/guardrails.ts";
 import { builtInDetectors, type Detector } from "../tools/personal-data/index.ts";
 import { createBreakers } from "../transport/breaker.ts";
 import type { Resolve } from "../workflow/config.ts";
@@ -84,7 +84,7 @@ function workflowMistake(
 }
 
 function optionsMistake(options: HarnessOptions): string | undefined {
-  const { store, workflows, transport = {}, timeouts = {}, breaker = {}, retention = {}, guardrails = {} } = options;
+  const { store, workflows, transport = {}, timeouts = {}, breaker = {}, retention = {} } = options;
   if (typeof store?.commit !== "function")
     return "It needs a `store`: memoryStore(), sqliteStore(path) or redisStore(url).";
   if (!Array.isArray(workflows)) return "It needs `workflows`, a list of what workflow() made.";
@@ -102,7 +102,7 @@ function optionsMistake(options: HarnessOptions): string | undefined {
     unknownKey("`timeouts`", timeouts, ["approverMs", "codeMs"]),
     unknownKey("`breaker`", breaker, ["failures", "coolDownMs"]),
     unknownKey("`retention`", retention, ["payloadsMs", "eventsMs"]),
-    unknownKey("`guardrails`", guardrails, ["before", "after"]),
+    guardrailsMistake(options.guardrails),
     modelMistake(options.model),
     countMistake("transport.attempts", transport.attempts, 10),
     countMistake("breaker.failures", breaker.failures, 1_000),

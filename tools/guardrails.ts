@@ -1,4 +1,5 @@
 import type { Json } from "../contract/json.ts";
+import { functionMistake, unknownKey } from "../contract/options.ts";
 import type { Risk } from "../contract/record.ts";
 import type { RunInfo, Verdict } from "../contract/scope.ts";
 import { type Detector, findPersonalData } from "./personal-data/index.ts";
@@ -27,6 +28,15 @@ export type Redactor = (entry: AuditEntry) => AuditEntry;
 export interface Guardrails {
   before?: Record<string, Guardrail>;
   after?: Record<string, Redactor>;
+}
+
+export function guardrailsMistake(guardrails: Guardrails | undefined): string | undefined {
+  const mistakeIn = (side: keyof Guardrails): string | undefined => {
+    const named = guardrails?.[side] ?? {};
+    if (typeof named !== "object") return `\`guardrails.${side}\` names each of its functions: { my_rule: (…) => … }.`;
+    return functionMistake(named, Object.keys(named));
+  };
+  return unknownKey("`guardrails`", guardrails, ["before", "after"]) ?? mistakeIn("before") ?? mistakeIn("after");
 }
 
 export function personalDataGuardrail(detectors: readonly Detector[]): Guardrail {

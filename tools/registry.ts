@@ -4,7 +4,15 @@ import { PawlError } from "../contract/errors.ts";
 import type { ToolDefinition } from "../contract/model.ts";
 import { withoutDefaults } from "../contract/schema.ts";
 import { type Adapter, adapt } from "./adapters.ts";
-import { type AnyTool, isSdkTool, policyMistake, type Risks, shapeMistake, type ToolPolicy } from "./tool.ts";
+import {
+  type AnyTool,
+  isSdkTool,
+  policyMistake,
+  type Risks,
+  shapeMistake,
+  strayKeyMistake,
+  type ToolPolicy,
+} from "./tool.ts";
 
 const DEFAULT_TIMEOUT_MS = 60_000;
 
@@ -43,7 +51,8 @@ async function register(name: string, source: AnyTool, risks: Risks, isDynamic: 
   const policy = (
     declared.risk === undefined ? { ...declared, risk: "external", approval: escalation } : declared
   ) as ToolPolicy;
-  const mistake = shapeMistake(source) ?? policyMistake(policy);
+  // One without a risk goes to a person whatever else it says, so it may carry fields of its own.
+  const mistake = shapeMistake(source) ?? (declared.risk && strayKeyMistake(source)) ?? policyMistake(policy);
   if (mistake) throw new PawlError("invalid_definition", `The tool "${name}" is not valid. ${mistake}`);
 
   const adapter = await adapt(source);

@@ -72,7 +72,7 @@ export function isSdkTool(source: AnyTool): source is SdkTool {
   return "inputSchema" in source;
 }
 
-export const POLICY_KEYS = [
+const POLICY_KEYS = [
   "risk",
   "approval",
   "idempotent",
@@ -91,6 +91,18 @@ export function policyMistake(policy: Partial<ToolPolicy>): string | undefined {
   return approvalMistake(policy.approval) ?? durationMistake("timeoutMs", policy.timeoutMs);
 }
 
+/** What is wrong with an entry of `risks`. */
+export function riskMistake(entry: Risks[string]): string | undefined {
+  return typeof entry === "string"
+    ? policyMistake({ risk: entry })
+    : (unknownKey("It", entry, POLICY_KEYS) ?? policyMistake(entry));
+}
+
+/** A misspelt `approval` would leave the tool's gate open to a standing policy. */
+export function strayKeyMistake(source: AnyTool): string | undefined {
+  return isSdkTool(source) ? undefined : unknownKey("It", source, ["description", "input", "run", ...POLICY_KEYS]);
+}
+
 export function shapeMistake(source: AnyTool): string | undefined {
   if (typeof source !== "object" || source === null)
     return "It is not a tool. Make one with tool({ input, risk, run }).";
@@ -102,8 +114,7 @@ export function shapeMistake(source: AnyTool): string | undefined {
 
 /** Declares something that a model may ask for. Whether it then runs is the harness's decision. */
 export function tool<Args = Record<string, unknown>>(definition: Tool<Args>): Tool<Args> {
-  const keys = ["description", "input", "run", ...POLICY_KEYS];
-  const mistake = shapeMistake(definition) ?? unknownKey("It", definition, keys) ?? policyMistake(definition);
+  const mistake = shapeMistake(definition) ?? strayKeyMistake(definition) ?? policyMistake(definition);
   if (mistake)
     throw new PawlError("invalid_definition", `The tool "${definition?.description ?? ""}" is not valid. ${mistake}`);
   return Object.freeze({ ...definition });

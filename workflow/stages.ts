@@ -128,6 +128,8 @@ function modelStage(name: string, task: LooseTask): Stage {
   }
   if (safeRoute !== undefined && !router)
     insist("`safeRoute` is for what a router can't place. Add router: true, or list that route last.");
+  if (typeof toolChoice === "object" && tools?.includes(toolChoice.tool) === false)
+    insist(`Stage "${name}" must call "${toolChoice.tool}", which it is not offered. Add it to the stage's \`tools\`.`);
   const rerouting = routes.length < 2 && acceptance.checks.find((check) => check.onFail === "reroute");
   if (rerouting) insist(`Check "${rerouting.code}" reroutes, but there is no other route. Declare \`routes\`.`);
   return { ...acceptance, name, routes, router: router === true ? {} : router, safeRoute, tools, toolChoice };
@@ -163,10 +165,34 @@ function chainOf(stages: Stage[], shared: Pick<LooseTask, "model" | "settings" |
     stages,
     model(name, task) {
       insist(unknownKey(`Stage "${name}"`, task, [...TASK_KEYS, "tools"]));
-      return extend(modelStage(name, { tools: [], ...shared, ...(task as LooseTask) }));
+      // An option that is given as undefined is one that is left out: it must not widen what the stage may do.
+      const {
+        tools = [],
+        model = shared.model,
+        approval = shared.approval,
+        instructions = shared.instructions,
+        settings,
+        ...rest
+      } = (task ?? {}) as LooseTask;
+      insist(settingsMistake(settings));
+      return extend(
+        modelStage(name, {
+          ...rest,
+          tools,
+          model,
+          approval,
+          instructions,
+          settings: { ...shared.settings, ...settings },
+        }),
+      );
     },
     calls: (name, list, options) =>
-      extend(callsStage(name, list, { approval: shared.approval, ...(options as LooseTask) })),
+      extend(
+        callsStage(name, list, {
+          ...(options as LooseTask),
+          approval: (options as LooseTask | undefined)?.approval ?? shared.approval,
+        }),
+      ),
   };
 }
 

@@ -5,8 +5,9 @@ import { describeReason } from "../contract/reasons.ts";
 import type { Policy } from "../contract/record.ts";
 import { isSchema } from "../contract/schema.ts";
 import { functionMistake, unknownKey } from "../contract/options.ts";
+import { guardrailsMistake } from "../tools/guardrails.ts";
 import { declaredPolicy, type RegisteredTool, registerAll } from "../tools/registry.ts";
-import { POLICY_KEYS, policyMistake, shapeMistake } from "../tools/tool.ts";
+import { policyMistake, riskMistake, shapeMistake, strayKeyMistake } from "../tools/tool.ts";
 import type { Definition, Stage, Workflow } from "./definition.ts";
 import { guardsMistake, listGuards } from "./guard.ts";
 import { codeMistake, insist } from "./mistakes.ts";
@@ -32,7 +33,6 @@ const FALLBACK_KEYS = [
   "run",
 ];
 const NESTED_KEYS = {
-  guardrails: ["before", "after"],
   waiver: ["covers", "notice"],
   transfer: ["owner", "decision", "dueInMs"],
   clarification: ["expiresInMs"],
@@ -51,21 +51,21 @@ function checkBasics(options: LooseOptions): void {
   insist(durationMistake("reconciliation.expiresInMs", options.reconciliation?.expiresInMs));
   for (const [name, keys] of Object.entries(NESTED_KEYS))
     insist(unknownKey(`\`${name}\``, options[name as keyof LooseOptions], keys));
-  insist(functionMistake(options, ["context", "stages", "dynamicTools"]));
+  insist(functionMistake(options, ["context", "stages", "dynamicTools"]) ?? guardrailsMistake(options.guardrails));
   for (const kind of ["admission", "requires", "inputGuards"] as const) insist(guardsMistake(kind, options[kind]));
 }
 
 function checkTools({ tools = {}, risks = {}, dynamicTools }: LooseOptions, stages: Stage[]): void {
   for (const [name, source] of Object.entries(tools)) {
-    const mistake = shapeMistake(source) ?? policyMistake(declaredPolicy(name, source, risks));
+    const mistake =
+      shapeMistake(source) ?? strayKeyMistake(source) ?? policyMistake(declaredPolicy(name, source, risks));
     insist(
       mistake &&
         `The tool "${name}" is not valid. ${mistake}${mistake.includes("risk") ? ` For a tool defined elsewhere, add risks: { ${name}: … }.` : ""}`,
     );
   }
   for (const [name, policy] of Object.entries(risks)) {
-    const mistake =
-      unknownKey("It", policy, POLICY_KEYS) ?? policyMistake(typeof policy === "string" ? { risk: policy } : policy);
+    const mistake = riskMistake(policy);
     insist(mistake && `risks.${name} is not valid. ${mistake}`);
   }
   if (dynamicTools) return;

@@ -9,6 +9,13 @@ const checks = (...builds: ((check: any) => unknown)[]) => ({
   checks: (check: any) => builds.map((build) => build(check)),
 });
 const reviewed = checks((check) => check.review());
+const pay = { input: z.object({}), risk: "write", run: ok };
+const staged = (task: object) => ({
+  prompt: undefined,
+  output: undefined,
+  checks: undefined,
+  stages: (stages: any) => stages.model("only", { prompt: () => "Go", ...task }),
+});
 const mistake = (fix: string) =>
   expect.objectContaining({ name: "PawlError", code: "invalid_definition", message: expect.stringContaining(fix) });
 
@@ -26,6 +33,20 @@ test.each<[string, object, string]>([
   ["an endless budget", { budget: { repairs: Infinity } }, "Give a whole number"],
   ["checks as a list", { checks: [] }, "checks: (check) =>"],
   ["one guard in place of named ones", { admission: ok }, "{ my_code:"],
+  ["a number as the budget", { budget: 4 }, "such as { modelCalls"],
+  ["a function as the guardrails", { guardrails: ok }, "must be an object"],
+  ["one guardrail in place of named ones", { guardrails: { before: ok } }, "{ my_rule:"],
+  ["a redactor that is not a function", { guardrails: { after: { hide: true } } }, "`hide` must be a function"],
+  [
+    "a plain tool with a misspelt option",
+    { tools: { pay: { ...pay, aproval: { role: "boss" } } } },
+    "no option `aproval`",
+  ],
+  [
+    "a stage that must call a tool that it is not offered",
+    { ...staged({ toolChoice: { tool: "pay" } }), tools: { pay } },
+    "Add it to the stage's `tools`",
+  ],
   [
     "two checks with one code",
     checks(
@@ -89,6 +110,8 @@ test.each<[string, object, string]>([
   ["an approver that is not a function", { approver: "approve" }, "approver"],
   ["two workflows with one id and version", { workflows: [counting(), counting()] }, "another id or version"],
   ["a cost budget and no prices", { workflows: [counting({ budget: { cost: 5 } })] }, "Add a `price`"],
+  ["one guardrail in place of named ones", { guardrails: { before: ok } }, "{ my_rule:"],
+  ["a duration as the retention", { retention: 86_400_000 }, "payloadsMs"],
   ["a lease of no length", { leaseMs: 0 }, "above zero"],
 ])("a harness with %s throws when it is made, and names the fix", (_, options, fix) => {
   expect(() =>

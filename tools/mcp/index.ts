@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { PawlError } from "../../contract/errors.ts";
-import { unknownKey } from "../../contract/options.ts";
+
 import { describeDefects } from "../../contract/schema.ts";
-import { type DynamicTool, POLICY_KEYS, type Risks, ToolFailure, type ToolPolicy, type ToolRun } from "../tool.ts";
+import { type DynamicTool, type Risks, riskMistake, ToolFailure, type ToolPolicy, type ToolRun } from "../tool.ts";
 import { callTool, type McpClient, type McpResult } from "./client.ts";
 import { type Listed, listTools } from "./listing.ts";
 import { toolOutputOf, joinedTextOf } from "./result.ts";
@@ -45,9 +45,8 @@ function argumentsMistake(client: McpClient, options: McpOptions): string | unde
   if (typeof client?.callTool !== "function") return "Its first argument must be a connected MCP Client.";
   const { error } = optionsSchema.safeParse(options);
   if (error) return describeDefects(error.issues, "options");
-  return Object.entries(options.risks ?? {})
-    .map(([name, policy]) => unknownKey(`risks.${name}`, policy, POLICY_KEYS))
-    .find(Boolean);
+  const [name, entry] = Object.entries(options.risks ?? {}).find(([, each]) => riskMistake(each)) ?? [];
+  return entry && `risks.${name} is not valid. ${riskMistake(entry)}`;
 }
 
 async function call(
