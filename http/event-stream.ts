@@ -1,5 +1,5 @@
-import type { Visit } from "./endpoint.ts";
 import { stringify } from "../contract/json.ts";
+import type { Visit } from "./endpoint.ts";
 
 export interface ServerEvent {
   event?: string;
@@ -14,14 +14,27 @@ export function frame({ event, id, data }: ServerEvent): string {
   return `${event ? `event: ${event}\n` : ""}${id ? `id: ${id}\n` : ""}data: ${stringify(data)}\n\n`;
 }
 
-/** Sends frames as fast as the reader takes them. `produce`'s signal aborts when the reader leaves. */
+type Producer = (signal: AbortSignal) => AsyncGenerator<string, void>;
+
+/** A login is checked once for each request, so a stream must not outlive it for long. */
+async function* forAtMost(limitMs: number, produce: Producer, signals: AbortSignal[]): AsyncGenerator<string, void> {
+  const overdue = new AbortController();
+  const timer = setTimeout(() => overdue.abort(), limitMs).unref();
+  try {
+    yield* produce(AbortSignal.any([...signals, overdue.signal]));
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** Sends frames as fast as the reader takes them. `produce`'s signal aborts when the reader leaves, or time is up. */
 export function eventStream(
   { settings, signal }: Visit,
-  produce: (signal: AbortSignal) => AsyncGenerator<string, void>,
+  produce: Producer,
   headers?: Record<string, string>,
 ): Response {
   const left = new AbortController();
-  const frames = produce(AbortSignal.any([signal, left.signal]));
+  const frames = forAtMost(settings.maxStreamMs, produce, [signal, left.signal]);
   const encoder = new TextEncoder();
   let heartbeat: NodeJS.Timeout | undefined;
   const source: ConstructorParameters<typeof ReadableStream<Uint8Array>>[0] = {

@@ -26,7 +26,7 @@ export interface HandlerOptions {
   maxBodyBytes?: number;
   /** How long a stream stays silent before it sends a comment. Default 15 s. */
   heartbeatMs?: number;
-  /** How long a run's event stream lasts before its reader has to reconnect, and so log in again. Default 5 min. */
+  /** How long a stream, of events or of a chat, lasts before its reader has to reconnect, and so log in again. Default 5 min. */
   maxStreamMs?: number;
   /** Told of the fault behind each 5xx, which the response leaves out. Default: standard error. */
   onError?(error: unknown): void;

@@ -7,11 +7,14 @@ import type { UiPart } from "./input.ts";
 import { MessageWriter } from "./message.ts";
 import type { Chunk } from "./tool-parts.ts";
 
-async function* chunksOf(visit: Visit, place: Place, held: UiPart[], signal: AbortSignal): AsyncGenerator<Chunk> {
+const CUT_SHORT = "The stream reached its time limit. The run goes on, so resume the stream for its answer.";
+
+async function* messageChunks(visit: Visit, place: Place, held: UiPart[], signal: AbortSignal): AsyncGenerator<Chunk> {
   const { client, login, detail, settings } = visit;
   const { runId } = place;
   const writer = new MessageWriter(held, detail);
   let answersToSkip = place.answers;
+  let errorText = CUT_SHORT;
   yield { type: "start", messageId: messageIdOf(place), messageMetadata: { runId } };
   try {
     for await (const item of client.stream(runId, { signal })) {
@@ -20,20 +23,24 @@ async function* chunksOf(visit: Visit, place: Place, held: UiPart[], signal: Abo
         const open = isWaiting ? await client.approvals.list({ runId, limit: MAX_CALLS_PER_REPLY }) : [];
         const own = open.filter(({ by, requester }) => by === "requester" && requester === login.actor);
         yield* writer.finish(item.result, own);
-      } else if (answersToSkip > 0) answersToSkip -= item.type === "event" && isAnswer(item.event) ? 1 : 0;
+        return;
+      }
+      if (answersToSkip > 0) answersToSkip -= item.type === "event" && isAnswer(item.event) ? 1 : 0;
       else if (item.type === "event") yield* writer.follow(item.event);
       else yield* item.type === "text" ? writer.draft(item.attempt, item.text) : writer.dropDraft();
     }
   } catch (error) {
-    yield* writer.dropDraft();
-    yield { type: "error", errorText: problemOf(error, settings.onError).message };
+    errorText = problemOf(error, settings.onError).message;
   }
+  // useChat never reconnects by itself, and would take a stream that just ends for a whole message.
+  yield* writer.dropDraft();
+  yield { type: "error", errorText };
 }
 
 /** The run as a UI message stream, until it ends or waits. `held` are the parts that the client already has. */
 export function messageStream(visit: Visit, place: Place, held: UiPart[] = []): Response {
   async function* frames(signal: AbortSignal): AsyncGenerator<string, void> {
-    for await (const chunk of chunksOf(visit, place, held, signal)) yield frame({ data: chunk });
+    for await (const chunk of messageChunks(visit, place, held, signal)) yield frame({ data: chunk });
     yield "data: [DONE]\n\n";
   }
   return eventStream(visit, frames, { "x-vercel-ai-ui-message-stream": "v1" });
