@@ -2,8 +2,8 @@ import { z } from "zod";
 import { rulingSchema } from "../actors/decision.ts";
 import { parseRequestId } from "../contract/approval.ts";
 import { nameSchema } from "../runtime/access.ts";
-import { endpoint } from "./endpoint.ts";
-import { exposedPage, isExposed, pageQuery } from "./exposure.ts";
+import { endpoint, type Visit } from "./endpoint.ts";
+import { assertExposed, exposedPage, pageQuery, unlessMissing, workflowIdOf } from "./exposure.ts";
 import { json } from "./json.ts";
 import { Problem, recorded, recordedSchema } from "./problems.ts";
 
@@ -37,6 +37,13 @@ export const listApprovals = endpoint({
     json({ approvals: await exposedPage(visit, query, (after) => visit.client.approvals.list({ ...query, after })) }),
 });
 
+/** A reviewer may not read the run, but whatever they can decide is in their inbox. */
+async function assertRequestExposed(visit: Visit, runId: string): Promise<void> {
+  const [open] = await visit.client.approvals.list({ runId, limit: 1 });
+  const workflowId = open?.workflow ?? (await workflowIdOf(visit, runId).catch(unlessMissing));
+  if (workflowId !== undefined) assertExposed(visit, workflowId);
+}
+
 export const decide = endpoint({
   id: "decide",
   summary: "Decide a request",
@@ -47,12 +54,9 @@ export const decide = endpoint({
   }),
   responses: { 200: ["The decision counts, and the run goes on", recordedSchema] },
   async handle(visit, { path: { requestId }, body }) {
-    const { approvals } = visit.client;
     const { runId } = parseRequestId(requestId) ?? {};
     if (runId === undefined) throw new Problem("not_found");
-    // A reviewer may not read the run, but whatever they can decide is in their inbox.
-    const [open] = visit.settings.hidesSome ? await approvals.list({ runId, limit: 1 }) : [];
-    if (open && !isExposed(visit, open.workflow)) throw new Problem("not_found");
-    return recorded(await approvals.decide(requestId, body));
+    if (visit.settings.hidesSome) await assertRequestExposed(visit, runId);
+    return recorded(await visit.client.approvals.decide(requestId, body));
   },
 });

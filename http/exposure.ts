@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { describeDefects, parse } from "../contract/schema.ts";
+import { PawlError } from "../contract/errors.ts";
+import type { RunView } from "../contract/result.ts";
 import type { Workflow } from "../workflow/definition.ts";
 import type { Visit } from "./endpoint.ts";
 import { Problem } from "./problems.ts";
@@ -12,20 +13,45 @@ export function exposedWorkflow({ settings }: Visit, id: string): Workflow {
   return workflow;
 }
 
-export function isExposed({ settings }: Visit, workflowId: string | undefined): boolean {
+function isExposed({ settings }: Visit, workflowId: string | undefined): boolean {
   return !settings.hidesSome || settings.exposed.has(workflowId ?? "");
 }
 
-export async function exposedRun(visit: Visit, runId: string): Promise<string> {
-  if (visit.settings.hidesSome && !isExposed(visit, (await visit.client.history(runId))[0]?.workflow))
-    throw new Problem("not_found");
+export function assertExposed(visit: Visit, workflowId: string | undefined): void {
+  if (!isExposed(visit, workflowId)) throw new Problem("not_found");
+}
+
+/** For a run that is gone or another's, where that is an answer and not a refusal. */
+export function unlessMissing(error: unknown): undefined {
+  if (error instanceof PawlError && error.code === "run_not_found") return undefined;
+  throw error;
+}
+
+/** A run that was erased or parked has no view, and only its log still names its workflow. */
+async function loggedWorkflowId({ client }: Visit, runId: string): Promise<string | undefined> {
+  return (await client.history(runId))[0]?.workflow;
+}
+
+export function workflowIdOf(visit: Visit, runId: string): Promise<string | undefined> {
+  return visit.client.get(runId).then(
+    ({ workflow }) => workflow,
+    () => loggedWorkflowId(visit, runId),
+  );
+}
+
+export async function exposedRunId(visit: Visit, runId: string): Promise<string> {
+  if (visit.settings.hidesSome) assertExposed(visit, await workflowIdOf(visit, runId));
   return runId;
 }
 
-/** The harness would keep a bad input as a rejected run, and use up its key. A bad request should leave nothing. */
-export async function assertInput({ definition }: Workflow, input: unknown): Promise<void> {
-  const parsed = await parse(definition.options.input, input);
-  if (!parsed.ok) throw new Problem("invalid_input", describeDefects(parsed.defects, "input"));
+export async function exposedRun(visit: Visit, runId: string): Promise<RunView> {
+  const run = await visit.client.get(runId).catch(async (error: unknown) => {
+    // Why a hidden run can't be read would tell that it exists.
+    if (visit.settings.hidesSome) assertExposed(visit, await loggedWorkflowId(visit, runId));
+    throw error;
+  });
+  assertExposed(visit, run.workflow);
+  return run;
 }
 
 export const pageQuery = {

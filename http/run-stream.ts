@@ -19,21 +19,15 @@ function showItem(item: StreamItem, detail: Detail): unknown {
 async function* framesOf(
   { client, detail, settings }: Visit,
   runId: string,
-  options: StreamOptions & { signal: AbortSignal },
+  options: StreamOptions,
 ): AsyncGenerator<string, void> {
-  // A login is checked once for each request, so a stream must not outlive it for long.
-  const overdue = new AbortController();
-  const timer = setTimeout(() => overdue.abort(), settings.maxStreamMs).unref();
-  const signal = AbortSignal.any([options.signal, overdue.signal]);
   try {
-    for await (const item of client.stream(runId, { ...options, signal })) {
+    for await (const item of client.stream(runId, options)) {
       const isLast = item.type === "result" && !(options.follow && item.result.status === "waiting");
       yield frame({ event: item.type, id: isLast ? END : item.cursor, data: showItem(item, detail) });
     }
   } catch (error) {
     yield frame({ event: "problem", data: problemOf(error, settings.onError).body });
-  } finally {
-    clearTimeout(timer);
   }
 }
 
@@ -52,7 +46,7 @@ export const streamRun = endpoint({
   },
   async handle(visit, { path, query, headers }) {
     // Once the stream has begun, its status can't say that the run is missing.
-    const { runId } = await visit.client.get(await exposedRun(visit, path.runId));
+    const { runId } = await exposedRun(visit, path.runId);
     const after = headers["last-event-id"] ?? query.after;
     if (after === END) return new Response(null, { status: 204 });
     return eventStream(visit, (signal) => framesOf(visit, runId, { after, follow: query.follow, signal }));

@@ -1,13 +1,16 @@
 import { z } from "zod";
+import { rulingSchema } from "../actors/decision.ts";
 import { RUN_STATUSES } from "../contract/store.ts";
 import { nameSchema } from "../runtime/access.ts";
 import { endpoint } from "./endpoint.ts";
-import { assertInput, exposedPage, exposedRun, exposedWorkflow, pageQuery } from "./exposure.ts";
+import { assertExposed, exposedPage, exposedRun, exposedRunId, exposedWorkflow, pageQuery } from "./exposure.ts";
+import { assertInput } from "./input.ts";
 import { json } from "./json.ts";
 import { recorded, recordedSchema } from "./problems.ts";
 import { eventSchema, runSchema, showEvent, showRun } from "./views.ts";
 
-const note = z.string().max(100_000);
+/** Whatever a person writes to a run has the limit of a reviewer's note. */
+const note = rulingSchema.shape.note.unwrap();
 
 export const startRun = endpoint({
   id: "startRun",
@@ -33,7 +36,7 @@ export const startRun = endpoint({
     const { runId } = await client.start(workflow.id, input, {
       // Prefixed, so that a caller can't take a key that the host's own code will use on their behalf.
       key: key && `http:${key}`,
-      supersedes: supersedes && (await exposedRun(visit, supersedes)),
+      supersedes: supersedes && (await exposedRunId(visit, supersedes)),
     });
     const location = `${settings.basePath}/runs/${runId}`;
     if (!wait) return json({ runId }, 202, { location });
@@ -72,8 +75,7 @@ export const getRun = endpoint({
   summary: "Read a run",
   path: "/runs/{runId}",
   responses: { 200: ["The run as it stands", runSchema] },
-  handle: async (visit, { path }) =>
-    json(showRun(await visit.client.get(await exposedRun(visit, path.runId)), visit.detail)),
+  handle: async (visit, { path }) => json(showRun(await exposedRun(visit, path.runId), visit.detail)),
 });
 
 export const getHistory = endpoint({
@@ -82,7 +84,8 @@ export const getHistory = endpoint({
   path: "/runs/{runId}/history",
   responses: { 200: ["The events, oldest first", z.object({ events: z.array(eventSchema) })] },
   async handle(visit, { path }) {
-    const events = await visit.client.history(await exposedRun(visit, path.runId));
+    const events = await visit.client.history(path.runId);
+    assertExposed(visit, events[0]?.workflow);
     return json({ events: events.map((event) => showEvent(event, visit.detail)) });
   },
 });
@@ -94,7 +97,7 @@ export const cancelRun = endpoint({
   body: z.strictObject({ note: note.optional() }),
   responses: { 200: ["The run as that leaves it", runSchema] },
   handle: async (visit, { path, body }) =>
-    json(showRun(await visit.client.cancel(await exposedRun(visit, path.runId), body), visit.detail)),
+    json(showRun(await visit.client.cancel(await exposedRunId(visit, path.runId), body), visit.detail)),
 });
 
 export const answerRun = endpoint({
@@ -104,7 +107,7 @@ export const answerRun = endpoint({
   body: z.strictObject({ answer: note.trim().min(1), questionNumber: z.int().optional() }),
   responses: { 200: ["The run goes on", recordedSchema] },
   handle: async (visit, { path, body: { answer, questionNumber } }) =>
-    recorded(await visit.client.answer(await exposedRun(visit, path.runId), answer, { questionNumber })),
+    recorded(await visit.client.answer(await exposedRunId(visit, path.runId), answer, { questionNumber })),
 });
 
 export const reconcileRun = endpoint({
@@ -114,7 +117,7 @@ export const reconcileRun = endpoint({
   body: z.strictObject({ callId: nameSchema, happened: z.boolean(), output: z.unknown().optional() }),
   responses: { 200: ["The run goes on", recordedSchema] },
   handle: async (visit, { path, body }) =>
-    recorded(await visit.client.reconcile(await exposedRun(visit, path.runId), body)),
+    recorded(await visit.client.reconcile(await exposedRunId(visit, path.runId), body)),
 });
 
 export const getConfig = endpoint({

@@ -1,19 +1,15 @@
 import { z } from "zod";
-import type { ControlEvent } from "../../contract/control-event.ts";
-import { sha256 } from "../../contract/digest.ts";
-import { PawlError } from "../../contract/errors.ts";
 import { MAX_CALLS_PER_REPLY } from "../../contract/limits.ts";
 import { nameSchema } from "../../runtime/access.ts";
 import type { Workflow } from "../../workflow/definition.ts";
 import { endpoint, type Visit } from "../endpoint.ts";
-import { assertInput, exposedWorkflow } from "../exposure.ts";
+import { exposedWorkflow } from "../exposure.ts";
+import { assertInput } from "../input.ts";
 import { Problem } from "../problems.ts";
-import { correlationOf, isAnswer, type Place, parseApprovalId, placeOf } from "./ids.ts";
-import { inputFrom, textOf, type UiMessage, uiMessage } from "./input.ts";
+import { answersIn, correlationOf, type Place, parseApprovalId, parseMessageId } from "./ids.ts";
+import { inputFrom, wordsIn, type UiMessage, uiMessage } from "./input.ts";
+import { assertOwn, eventsOf, newestRun, replacedRun } from "./lookup.ts";
 import { messageStream } from "./stream.ts";
-
-/** How many of a caller's newest runs are searched for a chat's. */
-const SEARCHED_RUNS = 25;
 
 // Not strict: hosts add fields of their own to what useChat sends.
 const chatSchema = z.object({
@@ -24,29 +20,6 @@ const chatSchema = z.object({
 });
 
 type Chat = z.infer<typeof chatSchema>;
-
-/** Nothing, if the run is gone, another's, or of another workflow. */
-async function eventsOf({ client }: Visit, { id }: Workflow, runId: string): Promise<ControlEvent[]> {
-  const events = await client.history(runId).catch((error: unknown) => {
-    if (error instanceof PawlError && error.code === "run_not_found") return [];
-    throw error;
-  });
-  return events[0]?.workflow === id ? events : [];
-}
-
-async function assertOwn(visit: Visit, workflow: Workflow, place: Place | undefined): Promise<Place> {
-  if (!place || (await eventsOf(visit, workflow, place.runId)).length === 0) throw new Problem("not_found");
-  return place;
-}
-
-async function latest(visit: Visit, workflow: Workflow, correlation: string): Promise<Place | undefined> {
-  const query = { workflow: workflow.id, actor: visit.login.actor, limit: SEARCHED_RUNS };
-  for (const { runId } of await visit.client.runs.list(query)) {
-    const events = await eventsOf(visit, workflow, runId);
-    if (events[0]?.correlationId.startsWith(correlation)) return { runId, answers: events.filter(isAnswer).length };
-  }
-  return undefined;
-}
 
 /** A response is a decision on a stored request, by the caller, and nothing more. The run's stream tells the rest. */
 async function decideResponses({ client }: Visit, { runId }: Place, { parts }: UiMessage): Promise<void> {
@@ -65,13 +38,13 @@ async function decideResponses({ client }: Visit, { runId }: Place, { parts }: U
 
 /** If the message before was a run's question, this one answers it. */
 async function answerQuestion(visit: Visit, workflow: Workflow, { messages }: Chat): Promise<Place | undefined> {
-  const asked = placeOf(messages.at(-2)?.id);
+  const asked = parseMessageId(messages.at(-2)?.id);
   if (!asked) return undefined;
   const next = { runId: asked.runId, answers: asked.answers + 1 };
   const events = await eventsOf(visit, workflow, asked.runId);
-  if (events.filter(isAnswer).length === next.answers) return next;
+  if (answersIn(events) === next.answers) return next;
   if (events.at(-1)?.to !== "awaitingClarification") return undefined;
-  const answer = messages.slice(-1).map(textOf).join("");
+  const answer = messages.slice(-1).map(wordsIn).join("");
   const outcome = await visit.client.answer(asked.runId, answer, { questionNumber: next.answers });
   return outcome === "recorded" ? next : undefined;
 }
@@ -79,11 +52,18 @@ async function answerQuestion(visit: Visit, workflow: Workflow, { messages }: Ch
 async function startTurn(visit: Visit, workflow: Workflow, chat: Chat, isRedone: boolean): Promise<Place> {
   const input = inputFrom(chat.messages);
   await assertInput(workflow, input);
-  const correlationId = correlationOf(chat.id, chat.messages.at(-1)?.id);
-  const replaced = isRedone ? await latest(visit, workflow, correlationId) : undefined;
+  const message = { id: chat.messages.at(-1)?.id ?? "", input };
+  const correlationId = correlationOf(chat.id, message);
+  const asked = parseMessageId(chat.messages.at(-2)?.id);
+  const replaced = isRedone
+    ? await replacedRun(visit, workflow, correlationOf(chat.id, { id: message.id }), asked)
+    : undefined;
+  const isRegenerated = chat.trigger === "regenerate-message";
+  // A message that is sent twice is answered once.
+  if (!isRegenerated && replaced?.correlationId === correlationId) return { runId: replaced.runId, answers: 0 };
   const { runId } = await visit.client.start(workflow.id, input, {
-    // A message that is sent twice is answered once.
-    key: chat.trigger === "regenerate-message" ? undefined : `${correlationId}:${sha256(JSON.stringify(input))}`,
+    // With the run that it replaces, so that an edit back to earlier words does not get their cancelled run.
+    key: isRegenerated ? undefined : `${correlationId}:${replaced?.runId ?? ""}`,
     correlationId,
     supersedes: replaced?.runId,
     stream: workflow.definition.options.stream ?? true,
@@ -101,7 +81,7 @@ export const sendChat = endpoint({
     const workflow = exposedWorkflow(visit, path.workflow);
     const message = chat.messages.find(({ id }) => id === chat.messageId) ?? chat.messages.at(-1);
     if (chat.trigger === "submit-message" && message?.role === "assistant") {
-      const place = await assertOwn(visit, workflow, placeOf(message.id));
+      const place = await assertOwn(visit, workflow, parseMessageId(message.id));
       await decideResponses(visit, place, message);
       return messageStream(visit, place, message.parts);
     }
@@ -120,8 +100,10 @@ export const resumeChat = endpoint({
   responses: { 200: ["A UI message stream", "text/event-stream"], 204: ["The caller has no recent run in this chat"] },
   async handle(visit, { path }) {
     const workflow = exposedWorkflow(visit, path.workflow);
-    const named = placeOf(path.id);
-    const place = await (named ? assertOwn(visit, workflow, named) : latest(visit, workflow, correlationOf(path.id)));
+    const named = parseMessageId(path.id);
+    const place = await (named
+      ? assertOwn(visit, workflow, named)
+      : newestRun(visit, workflow, correlationOf(path.id)));
     return place ? messageStream(visit, place) : new Response(null, { status: 204 });
   },
 });

@@ -15,13 +15,17 @@ export function messageIdOf({ runId, answers }: Place): string {
   return answers === 0 ? runId : `${runId}~${answers}`;
 }
 
-export function placeOf(messageId: string | undefined): Place | undefined {
+export function parseMessageId(messageId: string | undefined): Place | undefined {
   const [, runId, answers = 0] = /^(run_\w+)(?:~(\d{1,9}))?$/.exec(messageId ?? "") ?? [];
   return runId === undefined ? undefined : { runId, answers: Number(answers) };
 }
 
 export function isAnswer({ kind, reason }: ControlEvent): boolean {
   return kind === "transition" && reason === "question_answered";
+}
+
+export function answersIn(events: ControlEvent[]): number {
+  return events.filter(isAnswer).length;
 }
 
 /** The digest comes back with the response, which binds it to what the user was shown. */
@@ -39,7 +43,14 @@ function inLetters(id: string): string {
   return shortHash(id).replaceAll(/[^a-z]/gi, "");
 }
 
-/** The correlation id of a chat's runs for one user message. Without the message, how all of them begin. */
-export function correlationOf(chatId: string, userMessageId?: string): string {
-  return `chat-${inLetters(chatId)}-${userMessageId === undefined ? "" : inLetters(userMessageId)}`;
+/**
+ * The correlation id of a chat's runs for one wording of a user's message. Without the input, or without the message,
+ * it is how all of those ids begin.
+ */
+export function correlationOf(chatId: string, message?: { id: string; input?: unknown }): string {
+  const ofChat = `chat-${inLetters(chatId)}-`;
+  if (!message) return ofChat;
+  const ofMessage = `${ofChat}${inLetters(message.id)}-`;
+  // Salted with the ids, so that someone who only reads events can't match it against guesses.
+  return message.input === undefined ? ofMessage : ofMessage + inLetters(JSON.stringify([chatId, message]));
 }

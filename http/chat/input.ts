@@ -48,13 +48,13 @@ export const uiMessage = z.object({
 export type UiPart = z.infer<typeof uiPart>;
 export type UiMessage = z.infer<typeof uiMessage>;
 
-export function textOf({ parts }: UiMessage): string {
+export function wordsIn({ parts }: UiMessage): string {
   return parts.flatMap(({ type, text }) => (type === "text" && text?.trim() ? [text] : [])).join("\n\n");
 }
 
 function said(message: UiMessage): ChatInput {
   const { role, parts } = message;
-  const text = textOf(message);
+  const text = wordsIn(message);
   if (role === "system") return [];
   const files = parts
     .filter(({ type }) => type === "file" && role === "user")

@@ -15,7 +15,7 @@ type Message = UIMessage<unknown, ChatData>;
 export class Chat extends AbstractChat<Message> {
   readonly traffic: { requests: number; finished: number; everShown: Set<string> };
 
-  constructor(url: string, login = "user") {
+  constructor(url: string, login = "user", send: typeof fetch = fetch) {
     const traffic = { requests: 0, finished: 0, everShown: new Set<string>() };
     const state: ChatState<Message> = {
       status: "ready",
@@ -35,7 +35,7 @@ export class Chat extends AbstractChat<Message> {
       transport: new DefaultChatTransport({
         api: `${url}/chat/chat`,
         headers: { authorization: login },
-        fetch: (...request) => (traffic.requests++, fetch(...request)),
+        fetch: (...request) => (traffic.requests++, send(...request)),
       }),
       sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses,
       onFinish: () => traffic.finished++,

@@ -1,10 +1,10 @@
 import { validateUIMessages } from "ai";
-import { reply, scriptedModel } from "pawl/testing";
-import { expect, test } from "vitest";
+import { manualClock, reply, scriptedModel } from "pawl/testing";
+import { expect, test, vi } from "vitest";
 import { MessageWriter } from "../../http/chat/message.ts";
 import { pacedModel } from "../streams/paced-model.ts";
 import { Chat } from "./chat-client.ts";
-import { site } from "./site.ts";
+import { holdTimers, LOGINS, site } from "./site.ts";
 
 const PATIENT = { timeout: 60_000 };
 
@@ -133,6 +133,73 @@ test("regenerating cancels the run that it replaces, and its request with it", a
   await chat.regenerate();
   expect(await harness.get(first)).toMatchObject({ reason: { code: "superseded" } });
   expect(await harness.approvals.list()).toMatchObject([{ runId: chat.run!.runId }]);
+});
+
+test("regenerating what followed a question cancels the run that asked it", async () => {
+  const { chat, harness } = await chatting();
+  await chat.sendMessage({ text: "vague, please refund" });
+  await chat.sendMessage({ text: "A1" });
+  expect(chat.run).toMatchObject({ on: "approval" });
+  const first = chat.run!.runId;
+  await chat.regenerate();
+  expect(await harness.get(first)).toMatchObject({ reason: { code: "superseded" } });
+});
+
+test("regenerating leaves alone the run of the message before", async () => {
+  const { chat, harness } = await chatting();
+  await chat.sendMessage({ text: "please refund" });
+  const first = chat.run!.runId;
+  await chat.sendMessage({ text: "Any news?" });
+  await chat.regenerate();
+  expect((await harness.get(first)).status).toBe("waiting");
+});
+
+test("behind 25 newer runs, a chat is resumed only by its message's id, and regenerating still cancels", async () => {
+  const clock = manualClock();
+  const { chat, harness, send } = await chatting({ harness: { clock } });
+  await chat.sendMessage({ text: "please refund" });
+  const first = chat.run!.runId;
+  await clock.advance(1);
+  for (let newer = 0; newer < 25; newer++) await harness.run("chat", [{ role: "user", content: "Hi" }], LOGINS.user);
+  expect((await send("user", "/chat/chat/chat-1/stream")).status).toBe(204);
+  expect((await send("user", `/chat/chat/${first}/stream`)).text).toContain("waiting");
+  await chat.regenerate();
+  expect(await harness.get(first)).toMatchObject({ reason: { code: "superseded" } });
+});
+
+test("a message that is edited back to its first words is a new run, and sending that again is not", async () => {
+  const clock = manualClock();
+  const { chat, harness } = await chatting({ harness: { clock } });
+  await chat.sendMessage({ text: "please refund" });
+  const messageId = chat.messages[0]!.id;
+  for (const text of ["please refund now", "please refund", "please refund"]) {
+    await clock.advance(1);
+    await chat.sendMessage({ text, messageId });
+  }
+  expect(await harness.runs.list()).toMatchObject([
+    { status: "waiting", runId: chat.run!.runId },
+    { status: "cancelled" },
+    { status: "cancelled" },
+  ]);
+});
+
+test("a chat's stream does not outlive its login for long, and can be resumed", async () => {
+  holdTimers();
+  const { model, call } = pacedModel();
+  const { url, handler } = await site({ harness: { model, clock: manualClock() }, handler: { maxStreamMs: 600_000 } });
+  const chat = new Chat(url, "user", (...request) => handler(new Request(...request)));
+  const sent = chat.sendMessage({ text: "Hi" });
+  (await call()).say("Good ");
+  await expect.poll(() => chat.draft, PATIENT).toBe("Good ");
+  vi.advanceTimersByTime(600_000);
+  await sent;
+  expect(chat.status).toBe("error");
+  expect([chat.error?.message, chat.draft, chat.run]).toEqual([expect.stringContaining("goes on"), "", undefined]);
+
+  (await call()).say("morning");
+  (await call()).finish();
+  await chat.resumeStream();
+  expect([chat.status, chat.messages.length, chat.texts]).toEqual(["ready", 2, ["Good morning"]]);
 });
 
 const user = (id: string, text: string) => ({ id, role: "user", parts: [{ type: "text", text }] });

@@ -2,9 +2,9 @@ import { Validator } from "@cfworker/json-schema";
 import { createHarness, memoryStore, PawlError, workflow } from "pawl";
 import { createHandler } from "pawl/http";
 import { reply, scriptedModel } from "pawl/testing";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
-import { LOGINS, site } from "./site.ts";
+import { holdTimers, LOGINS, site } from "./site.ts";
 
 describe("runs", () => {
   test("a run is started, read at its location, and belongs to the login", async () => {
@@ -159,6 +159,39 @@ describe("what a caller is shown", () => {
     expect([(await send("manager", "/approvals")).body.approvals, effects]).toEqual([[], []]);
     expect((await send("user", "/openapi.json")).text).not.toMatch(/\bsupport/);
   });
+
+  test("a hidden workflow's request is not found by a requester who can't decide it", async () => {
+    const { send, harness } = await site({ handler: { workflows: ["chat"] } });
+    await harness.run("support", "please refund", LOGINS.user);
+    const [{ id, digest }] = (await harness.approvals.list()) as [any];
+    expect((await send("user", `/approvals/${id}/decision`, { digest, decision: "approve" })).status).toBe(404);
+  });
+
+  test("a run whose payloads are gone stays hidden, or keeps its history", async () => {
+    const store = memoryStore();
+    const { send, harness } = await site({ harness: { store }, handler: { workflows: ["chat"] } });
+    const shown = await harness.run("chat", [{ role: "user", content: "Hi" }], LOGINS.user);
+    const hidden = await harness.run("support", "Hi", LOGINS.user);
+    const statuses = [];
+    for (const { runId } of [shown, hidden]) {
+      await store.erase(runId, "payloads");
+      for (const tail of ["", "/stream", "/history"])
+        statuses.push((await send("user", `/runs/${runId}${tail}`)).status);
+    }
+    expect(statuses).toEqual([410, 410, 200, 404, 404, 404]);
+  });
+
+  test("a run's log is not read to learn whether its workflow is exposed", async () => {
+    const store = memoryStore();
+    const events = vi.spyOn(store, "events");
+    const { send, run } = await site({ harness: { store }, handler: { workflows: ["support"] } });
+    const { runId } = await run("vague");
+    expect((await send("user", `/runs/${runId}`)).status).toBe(200);
+    expect((await send("user", `/runs/${runId}/cancel`, {})).status).toBe(200);
+    expect(events).not.toHaveBeenCalled();
+    await send("user", `/runs/${runId}/history`);
+    expect(events).toHaveBeenCalledOnce();
+  });
 });
 
 describe("faults", () => {
@@ -181,6 +214,33 @@ describe("faults", () => {
     });
     const { status, text } = await send("user", "/runs");
     expect([status, text.includes("internal-"), faults]).toEqual([503, false, [fault]]);
+  });
+
+  test("an input schema that throws is a 503 that leaves no run, and its words go to the host", async () => {
+    const cause = new Error("internal-directory is down");
+    const input = z.string().transform(() => {
+      throw cause;
+    });
+    const { send, faults, harness } = await site({ workflow: { input } });
+    const { status, text } = await send("user", "/workflows/support/runs", { input: "Hi" });
+    expect([status, text.includes("internal-"), await harness.runs.list()]).toEqual([503, false, []]);
+    expect(faults).toMatchObject([{ code: "admission_unavailable", cause }]);
+  });
+
+  test("an input schema that hangs is given up on", async () => {
+    holdTimers();
+    let onAsked = () => {};
+    const asked = new Promise<void>((resolve) => (onAsked = resolve));
+    const hang = () => new Promise<boolean>(() => onAsked());
+    const { url, handler, faults, harness } = await site({ workflow: { input: z.string().refine(hang) } });
+    const headers = { authorization: "user", "content-type": "application/json" };
+    const answer = handler(
+      new Request(`${url}/workflows/support/runs`, { method: "POST", headers, body: '{"input":"Hi"}' }),
+    );
+    await asked;
+    vi.advanceTimersByTime(30_000);
+    expect((await answer).status).toBe(503);
+    expect([faults, await harness.runs.list()]).toMatchObject([[{ code: "admission_unavailable" }], []]);
   });
 
   test("a mistake in the options throws at once, and names it", async () => {

@@ -5,7 +5,7 @@ import { serve } from "@hono/node-server";
 import { createHarness, type HarnessOptions, memoryStore, tool, workflow } from "pawl";
 import { chatInput, createHandler, type Handler, type HandlerOptions, type Login } from "pawl/http";
 import { reply, type Script, scriptedModel } from "pawl/testing";
-import { onTestFinished } from "vitest";
+import { onTestFinished, vi } from "vitest";
 import { z } from "zod";
 
 export const LOGINS: Record<string, Login> = {
@@ -32,6 +32,12 @@ async function listen(handler: Handler): Promise<string> {
     server.close();
   });
   return `http://127.0.0.1:${(server.address() as AddressInfo).port}/api`;
+}
+
+/** Gives the test the handler's timers. `fetch` has timers too, so call the handler itself. */
+export function holdTimers(): void {
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => void vi.useRealTimers());
 }
 
 interface SiteOptions {
