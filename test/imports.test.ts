@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join, posix } from "node:path";
 import { fileURLToPath } from "node:url";
-import { parse } from "@babel/parser";
+import { type ParserPlugin, parse } from "@babel/parser";
 import { describe, expect, test } from "vitest";
 
 const ROOT = fileURLToPath(new URL("..", import.meta.url));
@@ -49,19 +49,22 @@ function specifiersIn(node: any): string[] {
 
 function violationsIn(file: string, source: string): string[] {
   const [folder] = file.split("/") as [string];
-  const { folders, packages = [] } = rowOf(folder);
+  const { folders, packages: ofFolder = [] } = rowOf(folder);
+  // The page is bundled with Preact, which users therefore need not install.
+  const packages = file.startsWith("visualizer/page/") ? [...ofFolder, "preact"] : ofFolder;
   const isAllowed = (specifier: string) =>
     specifier.startsWith(".")
       ? [folder, ...folders].includes(posix.join(file, "..", specifier).split("/")[0]!)
       : packages.includes(/^(node:|(@[^/]+\/)?[^/]+)/.exec(specifier)![0]);
-  const { program } = parse(source, { sourceType: "module", plugins: ["typescript"], createImportExpressions: true });
+  const plugins: ParserPlugin[] = file.endsWith(".tsx") ? ["typescript", "jsx"] : ["typescript"];
+  const { program } = parse(source, { sourceType: "module", plugins, createImportExpressions: true });
   return specifiersIn(program).flatMap((specifier) => (isAllowed(specifier) ? [] : `${file} imports ${specifier}`));
 }
 
 function sourcesIn(folder: string): string[] {
   if (!existsSync(join(ROOT, folder))) return [];
   const names = readdirSync(join(ROOT, folder), { recursive: true, encoding: "utf8" });
-  return names.filter((name) => name.endsWith(".ts")).map((name) => `${folder}/${name.replaceAll("\\", "/")}`);
+  return names.filter((name) => /\.tsx?$/.test(name)).map((name) => `${folder}/${name.replaceAll("\\", "/")}`);
 }
 
 describe("the folder table", () => {
@@ -82,7 +85,7 @@ describe("the folder table", () => {
 
   test("holds for every file", () => {
     const files = ["index.ts", ...folders.flatMap(sourcesIn)];
-    expect(files).toContain("machines/control-loop.ts");
+    expect(files).toEqual(expect.arrayContaining(["machines/control-loop.ts", "visualizer/page/main.tsx"]));
     expect(files.flatMap((file) => violationsIn(file, readFileSync(join(ROOT, file), "utf8")))).toEqual([]);
   });
 
@@ -94,6 +97,8 @@ describe("the folder table", () => {
     ["tools/deep/a.ts", 'const load = () => import("../../actors/job.ts");'],
     ["runtime/a.ts", 'type Handler = import("../http/index.ts").Handler;'],
     ["http/a.ts", 'import { run } from "../cli/main.ts";'],
+    ["visualizer/page/a.tsx", 'import { print } from "../../cli/output.ts"; const line = <hr />;'],
+    ["visualizer/a.ts", 'import { h } from "preact";'],
     ["cli/a.ts", 'import { test } from "vitest";'],
     ["index.ts", 'export { creditLedger } from "./credits/index.ts";'],
   ])("is broken by %s with %s", (file, source) => {
