@@ -73,7 +73,7 @@ export function register(program: Command): void {
   const ofWorkflows = ["tenant", "callsPerReply", "maxStates", "timeoutMs"];
   program
     .command("check")
-    .description("prove the guarantees for your workflows, and find the most that a run can spend")
+    .description("Prove the guarantees for your workflows, and find the most that a run can spend")
     .argument("[workflow]", "the workflow's id (default: all)")
     .option("--tenant <name>", "whose dynamic tools to look at")
     .option("--calls-per-reply <n>", "the most tool calls of one reply to interleave (default: 2)", count)

@@ -50,7 +50,7 @@ function linesOf(diagnosis: Diagnosis): Line[] {
 export function register(program: Command): void {
   program
     .command("doctor")
-    .description("check the store, the models, and that every live run would resume under this config")
+    .description("Check the store, the models, and that every live run would resume under this config")
     .option("--no-models", "send no request to the models")
     .action(async ({ models }: { models: boolean }, command: Command) => {
       const diagnosis = await withHarness(command, (harness) => harness.doctor({ models }));

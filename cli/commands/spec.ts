@@ -6,7 +6,7 @@ import { block, print, printJson } from "../output.ts";
 export function register(program: Command): void {
   program
     .command("spec")
-    .description("write a workflow's control-loop specification, as Markdown")
+    .description("Write a workflow's control-loop specification, as Markdown")
     .argument("<workflow>", "the workflow's id")
     .action((id: string, _options: unknown, command: Command) =>
       withHarness(command, async ({ workflows }) => {
