@@ -5,6 +5,7 @@ import { pathToFileURL } from "node:url";
 import type { Command } from "commander";
 import { messageOf, PawlError } from "../contract/errors.ts";
 import type { Harness } from "../runtime/harness.ts";
+import type { Workflow } from "../workflow/definition.ts";
 import { isPawlError } from "./errors.ts";
 
 export const CONFIG_FILE = "pawl.config.ts";
@@ -73,4 +74,12 @@ export async function withHarness<T>(command: Command, use: (harness: Harness) =
   } finally {
     await harness.close();
   }
+}
+
+/** Its newest version. */
+export function workflowNamed({ workflows }: Harness, id: string): Workflow {
+  const found = workflows.find((workflow) => workflow.id === id);
+  if (found) return found;
+  const known = [...new Set(workflows.map((workflow) => workflow.id))].join(", ") || "none";
+  throw new PawlError("unknown_workflow", `The config has no workflow "${id}". It has: ${known}.`);
 }

@@ -3,7 +3,7 @@ import type { ControlEvent } from "../contract/control-event.ts";
 import { describeReason } from "../contract/reasons.ts";
 import { block, dim, type Line, type Part, styled, table } from "./output.ts";
 import { headlineOf, isRoutine } from "./timeline-headlines.ts";
-import { clipped, duration, figure, inline, plural } from "./wording.ts";
+import { clipped, duration, figure, inline, plural, tokensText } from "./wording.ts";
 
 /** By an event's id: what a check, a provider or a person said with it. */
 export type Remarks = Record<string, string>;
@@ -41,7 +41,7 @@ function reasonLines({ reason, cause, checks }: ControlEvent, explained: Readonl
 function costLines({ usage, budget: { before, after } }: ControlEvent): Line[] {
   if (!usage || usage.inputTokens + usage.outputTokens === 0) return [];
   const cost = (after.cost ?? 0) - (before.cost ?? 0);
-  const tokens = `${usage.estimated ? "about " : ""}${figure(usage.inputTokens)} tokens in, ${figure(usage.outputTokens)} out`;
+  const tokens = tokensText(usage);
   return [dim(cost > 0 ? `${tokens} · ${plural(cost, "credit")}` : tokens)];
 }
 

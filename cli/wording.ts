@@ -1,22 +1,9 @@
 import { toJson } from "../contract/json.ts";
 import type { Usage } from "../contract/result.ts";
+import { duration, figure, plural } from "../visualizer/figures.ts";
 import { block } from "./output.ts";
 
-export const figure = (amount: number): string => amount.toLocaleString("en-US");
-
-export const plural = (amount: number, noun: string): string => `${figure(amount)} ${noun}${amount === 1 ? "" : "s"}`;
-
-const UNITS = [
-  ["d", 86_400_000],
-  ["h", 3_600_000],
-  ["min", 60_000],
-  ["s", 1_000],
-] as const;
-
-export function duration(spanMs: number): string {
-  const [unit, unitMs] = UNITS.find(([, size]) => spanMs >= size) ?? ["ms", 1];
-  return `${Number((spanMs / unitMs).toFixed(1))} ${unit}`;
-}
+export { duration, figure, plural };
 
 export const moment = (iso: string): string => `${iso.slice(0, 10)} ${iso.slice(11, 19)} UTC`;
 
@@ -44,20 +31,18 @@ export function valueLines(value: unknown, indent = "  "): string[] {
   return typeof value === "string" ? block(value, indent) : folded(toJson(value), indent);
 }
 
-export function usageText({
-  modelCalls,
-  toolCalls,
-  inputTokens,
-  outputTokens,
-  estimated,
-  cost,
-  activeMs,
-}: Usage): string {
-  const tokens = `${estimated ? "about " : ""}${figure(inputTokens)} tokens in, ${figure(outputTokens)} out`;
+type Tokens = Pick<Usage, "inputTokens" | "outputTokens"> & { estimated?: boolean };
+
+export function tokensText({ inputTokens, outputTokens, estimated }: Tokens): string {
+  return `${estimated ? "about " : ""}${figure(inputTokens)} tokens in, ${figure(outputTokens)} out`;
+}
+
+export function usageText(usage: Usage): string {
+  const { modelCalls, toolCalls, cost, activeMs } = usage;
   return [
     plural(modelCalls, "model call"),
     toolCalls > 0 && plural(toolCalls, "tool call"),
-    modelCalls > 0 && tokens,
+    modelCalls > 0 && tokensText(usage),
     cost > 0 && plural(cost, "credit"),
     duration(activeMs),
   ]

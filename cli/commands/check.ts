@@ -1,11 +1,11 @@
 import { type Command, Option } from "commander";
 import type { CheckOptions, CheckReport } from "../../checker/index.ts";
-import { PawlError } from "../../contract/errors.ts";
-import { Catalogue } from "../../runtime/catalogue.ts";
 import { collect, count } from "../arguments.ts";
-import { globalsOf, withHarness } from "../config.ts";
+import { globalsOf, withHarness, workflowNamed } from "../config.ts";
+import { usageError } from "../errors.ts";
 import { EXIT } from "../exit-codes.ts";
 import { block, bold, dim, type Line, print, printJson, styled, table } from "../output.ts";
+import { figure } from "../wording.ts";
 
 interface Options extends Pick<CheckOptions, "callsPerReply" | "maxStates" | "timeoutMs"> {
   tenant?: string;
@@ -15,7 +15,6 @@ interface Options extends Pick<CheckOptions, "callsPerReply" | "maxStates" | "ti
 }
 
 const BOUNDS = ["tokens", "cost", "activeMs", "lifetimeMs"];
-const figure = (amount: number): string => amount.toLocaleString("en");
 
 function linesOf({ workflow, ok, incomplete, states, worstCase, violations, warnings }: CheckReport): Line[] {
   const verdict = ok ? styled("green", "passed") : styled("red", violations.length > 0 ? "failed" : "not proved");
@@ -37,7 +36,7 @@ function linesOf({ workflow, ok, incomplete, states, worstCase, violations, warn
 async function checkBoundary(dir: string, { allow, ignore }: Options, json: boolean): Promise<boolean> {
   const { scanBoundary } = await import("../../checker/boundary.ts");
   const { files, violations } = scanBoundary(dir, { allow, ignore });
-  if (files === 0) throw new PawlError("invalid_argument", `${dir} holds no source files, so nothing was checked.`);
+  if (files === 0) throw usageError(`${dir} holds no source files, so nothing was checked.`);
   const ok = violations.length === 0;
   if (json) printJson({ ok, files, violations });
   else {
@@ -53,12 +52,11 @@ async function checkBoundary(dir: string, { allow, ignore }: Options, json: bool
 function checkWorkflows(id: string | undefined, options: Options, command: Command): Promise<boolean> {
   const { tenant, callsPerReply, maxStates, timeoutMs } = options;
   const { json } = globalsOf(command);
-  return withHarness(command, async ({ workflows }) => {
+  return withHarness(command, async (harness) => {
     const { checkWorkflow } = await import("../../checker/check.ts");
-    const chosen = id === undefined ? workflows : [{ definition: new Catalogue(workflows).require(id) }];
+    const chosen = id === undefined ? harness.workflows : [workflowNamed(harness, id)];
     const reports: CheckReport[] = [];
-    for (const { definition } of chosen) {
-      const workflow = { id: definition.id, version: definition.version, definition };
+    for (const workflow of chosen) {
       const report = await checkWorkflow(workflow, { caller: { tenant }, callsPerReply, maxStates, timeoutMs });
       if (!json) print(...(reports.length > 0 ? [""] : []), ...linesOf(report));
       reports.push(report);
@@ -87,10 +85,7 @@ export function register(program: Command): void {
     .action(async (id: string | undefined, options: Options, command: Command) => {
       const { boundary, allow, ignore } = options;
       if (boundary === undefined ? allow || ignore : id !== undefined)
-        throw new PawlError(
-          "invalid_argument",
-          "Give a workflow, or --boundary with its --allow and --ignore. Not both.",
-        );
+        throw usageError("Give a workflow, or --boundary with its --allow and --ignore. Not both.");
       const ok = await (boundary === undefined
         ? checkWorkflows(id, options, command)
         : checkBoundary(boundary, options, globalsOf(command).json));

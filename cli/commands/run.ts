@@ -1,9 +1,7 @@
 import { type Command, Option } from "commander";
-import { PawlError } from "../../contract/errors.ts";
-import type { Harness } from "../../runtime/harness.ts";
 import type { Workflow } from "../../workflow/definition.ts";
 import { collect, count } from "../arguments.ts";
-import { globalsOf, withHarness } from "../config.ts";
+import { globalsOf, withHarness, workflowNamed } from "../config.ts";
 import { usageError } from "../errors.ts";
 import { FORMATS, type Format, formatFor, nameOf, parseInput, readText, STDIN } from "../input.ts";
 import { finishWith } from "../outcome.ts";
@@ -32,13 +30,6 @@ Examples:
   pawl run triage "I was charged twice"
   pawl run invoice --file invoice.json --key inv-2041
   pawl run triage --batch tickets.jsonl --json > results.jsonl`;
-
-function workflowNamed({ workflows }: Harness, id: string): Workflow {
-  const found = workflows.find((workflow) => workflow.id === id);
-  if (found) return found;
-  const known = [...new Set(workflows.map((workflow) => workflow.id))].join(", ") || "none";
-  throw new PawlError("unknown_workflow", `The config has no workflow "${id}". It has: ${known}.`);
-}
 
 async function inputFor(workflow: Workflow, argument: string | undefined, options: Options): Promise<unknown> {
   const format = options.as ?? formatFor(workflow, options.file);

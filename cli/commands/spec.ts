@@ -1,6 +1,5 @@
 import type { Command } from "commander";
-import { Catalogue } from "../../runtime/catalogue.ts";
-import { globalsOf, withHarness } from "../config.ts";
+import { globalsOf, withHarness, workflowNamed } from "../config.ts";
 import { block, print, printJson } from "../output.ts";
 
 export function register(program: Command): void {
@@ -9,11 +8,11 @@ export function register(program: Command): void {
     .description("Write a workflow's control-loop specification, as Markdown")
     .argument("<workflow>", "the workflow's id")
     .action((id: string, _options: unknown, command: Command) =>
-      withHarness(command, async ({ workflows }) => {
+      withHarness(command, async (harness) => {
         const { specOf } = await import("../../checker/spec/index.ts");
-        const definition = new Catalogue(workflows).require(id);
-        const markdown = await specOf({ definition });
-        if (globalsOf(command).json) printJson({ workflow: id, version: definition.version, markdown });
+        const workflow = workflowNamed(harness, id);
+        const markdown = await specOf(workflow);
+        if (globalsOf(command).json) printJson({ workflow: id, version: workflow.version, markdown });
         else print(...block(markdown.trimEnd()));
       }),
     );
