@@ -1,7 +1,7 @@
 import { sha256 } from "../contract/digest.ts";
 import { MAX_PAYLOAD_BYTES } from "../contract/limits.ts";
 import { usageError } from "./errors.ts";
-import { chunksOf, decodeText, type Format, nameOf, parseInput, tooLarge } from "./input.ts";
+import { chunksOf, decodeText, type Format, sourceName, parseInput, tooLarge } from "./input.ts";
 
 export type BatchLine = { line: number } & ({ input: unknown; identity: string } | { error: unknown });
 
@@ -63,7 +63,7 @@ export async function* readLines(path: string, format: Format): AsyncGenerator<B
     // Of a list's lines only the last would parse, and it alone would run.
     if (line === 1 && format === "json" && bytes?.toString().trim() === "[")
       throw usageError(
-        `${nameOf(path)} is a JSON list. A batch has one value on each line: \`jq -c '.[]'\` makes that.`,
+        `${sourceName(path)} is a JSON list. A batch has one value on each line: \`jq -c '.[]'\` makes that.`,
       );
     if (!isBlank(bytes)) yield read(bytes, line);
   }

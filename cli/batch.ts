@@ -8,7 +8,7 @@ import type { Harness } from "../runtime/harness.ts";
 import { type BatchLine, readLines } from "./batch-lines.ts";
 import { describeError, isPawlError, isUsageError, usageError } from "./errors.ts";
 import { EXIT } from "./exit-codes.ts";
-import { type Format, nameOf, STDIN } from "./input.ts";
+import { type Format, sourceName, STDIN } from "./input.ts";
 import { gistOf, statusPart } from "./outcome.ts";
 import { dim, note, print, printJson, styled } from "./output.ts";
 import { startProgress } from "./progress.ts";
@@ -127,6 +127,6 @@ export async function runBatch(harness: Harness, batch: Batch): Promise<number> 
     note("Stopped early. The same command carries on from here.");
     return EXIT.interrupted;
   }
-  if (total === 0) throw usageError(`${nameOf(path)} is empty, so nothing was run.`);
+  if (total === 0) throw usageError(`${sourceName(path)} is empty, so nothing was run.`);
   return exitCodeOf(tally);
 }

@@ -30,7 +30,7 @@ function isHarness(value: unknown): value is Harness {
 }
 
 /** The innermost frame that is the user's own, as `file:line:column`. */
-function placeOf(error: unknown): string | undefined {
+function ownFrameOf(error: unknown): string | undefined {
   const frames = error instanceof Error ? (error.stack?.split("\n") ?? []) : [];
   return frames.find((frame) => /^\s+at .*\.[cm]?tsx?:\d+/.test(frame) && !frame.includes("node_modules"))?.trim();
 }
@@ -44,7 +44,11 @@ async function importConfig(path: string): Promise<unknown> {
     const exports: { default?: unknown } = await import(pathToFileURL(path).href);
     return await exports.default;
   } catch (cause) {
-    const lines = [`${path} could not be loaded.`, messageOf(cause), isPawlError(cause) ? undefined : placeOf(cause)];
+    const lines = [
+      `${path} could not be loaded.`,
+      messageOf(cause),
+      isPawlError(cause) ? undefined : ownFrameOf(cause),
+    ];
     const code = isPawlError(cause) ? cause.code : "invalid_definition";
     throw new PawlError(code, lines.filter(Boolean).join("\n"), { cause });
   }

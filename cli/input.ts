@@ -13,7 +13,7 @@ export const FORMATS = ["json", "text"] as const;
 export type Format = (typeof FORMATS)[number];
 
 export const STDIN = "-";
-export const nameOf = (path: string): string => (path === STDIN ? "Standard input" : path);
+export const sourceName = (path: string): string => (path === STDIN ? "Standard input" : path);
 
 export function tooLarge(what: string): PawlError {
   return new PawlError(
@@ -46,7 +46,7 @@ export async function* chunksOf(path: string): AsyncGenerator<Buffer> {
     yield* stream;
   } catch (error) {
     const fault = FILE_FAULTS[(error as NodeJS.ErrnoException).code ?? ""] ?? messageOf(error);
-    throw usageError(`${nameOf(path)} can't be read. ${fault}`);
+    throw usageError(`${sourceName(path)} can't be read. ${fault}`);
   }
 }
 
@@ -65,11 +65,11 @@ export async function readText(path: string): Promise<string> {
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of chunksOf(path)) {
-    if ((size += chunk.length) > MAX_PAYLOAD_BYTES) throw tooLarge(nameOf(path));
+    if ((size += chunk.length) > MAX_PAYLOAD_BYTES) throw tooLarge(sourceName(path));
     chunks.push(chunk);
   }
-  const text = decodeText(Buffer.concat(chunks), nameOf(path)).replace(/\r\n?/g, "\n").trimEnd();
-  if (text === "") throw usageError(`${nameOf(path)} is empty, so nothing was run.`);
+  const text = decodeText(Buffer.concat(chunks), sourceName(path)).replace(/\r\n?/g, "\n").trimEnd();
+  if (text === "") throw usageError(`${sourceName(path)} is empty, so nothing was run.`);
   return text.slice(text.lastIndexOf("\n", text.search(/\S/)) + 1);
 }
 

@@ -26,11 +26,11 @@ export const bold = (text: string): Part => styled("bold", text);
 export const dim = (text: string): Part => styled("dim", text);
 
 const partsOf = (line: Line): Part[] => [line].flat();
-const textOf = (part: Part): string => printable(typeof part === "string" ? part : part.text);
+const printableText = (part: Part): string => printable(typeof part === "string" ? part : part.text);
 
 function write(stream: NodeJS.WriteStream, lines: readonly Line[]): void {
   const paint = (part: Part): string =>
-    typeof part === "string" ? textOf(part) : styleText(part.style, textOf(part), { stream });
+    typeof part === "string" ? printableText(part) : styleText(part.style, printableText(part), { stream });
   stream.write(lines.map((line) => `${partsOf(line).map(paint).join("").trimEnd()}\n`).join(""));
 }
 
@@ -56,7 +56,7 @@ export function block(text: string, indent = ""): string[] {
 
 /** Rows as lines, with their cells aligned. */
 export function table(rows: readonly (readonly Line[])[], indent = ""): Line[] {
-  const widthOf = (cell: Line): number => partsOf(cell).map(textOf).join("").length;
+  const widthOf = (cell: Line): number => partsOf(cell).map(printableText).join("").length;
   const widths: number[] = [];
   for (const row of rows) row.forEach((cell, at) => (widths[at] = Math.max(widths[at] ?? 0, widthOf(cell))));
   const padded = (cell: Line, at: number): Part[] =>

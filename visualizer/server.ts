@@ -98,7 +98,9 @@ export async function startStudio(harness: Harness, options: StudioOptions = {})
   const token = randomBytes(32).toString("base64url");
   const closing = new AbortController();
   const carryOn = (runId: string): void =>
-    void harness.wait(runId, closing).catch((error: unknown) => closing.signal.aborted || onError(error));
+    void harness
+      .wait(runId, { signal: closing.signal })
+      .catch((error: unknown) => closing.signal.aborted || onError(error));
 
   const app = new Hono()
     .use(async (context, next) => {

@@ -3,7 +3,7 @@ import type { Workflow } from "../../workflow/definition.ts";
 import { collect, count } from "../arguments.ts";
 import { globalsOf, withHarness, workflowNamed } from "../config.ts";
 import { usageError } from "../errors.ts";
-import { FORMATS, type Format, formatFor, nameOf, parseInput, readText, STDIN } from "../input.ts";
+import { FORMATS, type Format, formatFor, sourceName, parseInput, readText, STDIN } from "../input.ts";
 import { finishWith } from "../outcome.ts";
 
 interface Options {
@@ -35,7 +35,7 @@ async function inputFor(workflow: Workflow, argument: string | undefined, option
   const format = options.as ?? formatFor(workflow, options.file);
   if (argument !== undefined && argument !== STDIN) return parseInput(argument, format, "The input");
   const path = options.file ?? STDIN;
-  return parseInput(await readText(path), format, nameOf(path));
+  return parseInput(await readText(path), format, sourceName(path));
 }
 
 async function run(id: string, argument: string | undefined, options: Options, command: Command): Promise<void> {

@@ -40,7 +40,7 @@ export const routeOf = ({ key }: Bundle) => ROUTES[key as keyof typeof ROUTES];
 export const isChip = (bundle: Bundle): boolean =>
   !routeOf(bundle) && (bundle.from === bundle.to || isTerminal(bundle.to));
 
-export const nameOf = (place: Place): string => (place === ANY ? "any live state" : place);
+export const placeName = (place: Place): string => (place === ANY ? "any live state" : place);
 
 export function marksOf(events: readonly ControlEvent[]): Marks {
   const transitions = events.filter(({ kind }) => kind === "transition");

@@ -1,5 +1,5 @@
 import { isTerminal, type State } from "../../contract/states.ts";
-import { type Bundle, bundlesOf, type Chart, isChip, type Marks, nameOf, routeOf } from "./bundles.ts";
+import { type Bundle, bundlesOf, type Chart, isChip, type Marks, placeName, routeOf } from "./bundles.ts";
 import {
   ANY,
   BOXES,
@@ -72,7 +72,7 @@ export function drawChart<Node>(h: Element<Node>, chart: Chart, { marks, control
   function bundled(bundle: Bundle, kind: string, ...children: Node[]): Node {
     const { key, from, to, edges } = bundle;
     const count = countOf(bundle);
-    const ends = from === to ? `within ${nameOf(from)}` : `${nameOf(from)} to ${to}`;
+    const ends = from === to ? `within ${placeName(from)}` : `${placeName(from)} to ${to}`;
     const title = `${ends}: ${edges.map(({ id }) => id).join(", ")}${count > 0 ? ` (×${count})` : ""}`;
     const names = classes(kind, count > 0 && "taken", isLast(bundle) && "last");
     return h("g", { class: names, "data-bundle": key, ...control?.(bundle) }, h("title", {}, title), ...children);
@@ -121,7 +121,7 @@ export function drawChart<Node>(h: Element<Node>, chart: Chart, { marks, control
     const isVisited = path ? path.visited.includes(place as State) : arrivals > 0 || (marks && place === "received");
     const isCurrent = path && (last?.to ?? "received") === place;
     const names = classes("state", kind, `is-${place}`, isVisited && "visited", isCurrent && "current");
-    const name = (x: number, y: number): Node => h("text", { class: "name", x, y }, nameOf(place));
+    const name = (x: number, y: number): Node => h("text", { class: "name", x, y }, placeName(place));
     const chip = (bundle: Bundle, at: number): Node => {
       const x = middleX + (at - (chips.length - 1) / 2) * CHIP_PITCH_PX;
       return bundled(bundle, `chip is-${bundle.to}`, ...disc(x, box.y + 36, bundle.to));

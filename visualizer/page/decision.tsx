@@ -8,7 +8,7 @@ import { type PageState, store } from "./store.ts";
 
 type Verb = "approve" | "reject" | "revise";
 
-function refusalOf(
+function refusalText(
   answer: Exclude<DecisionAnswer, "recorded">,
   { by, role, requester, tenant }: ApprovalRequest,
 ): string {
@@ -53,7 +53,7 @@ export function DecisionForm({ request, reviewer }: { request: ApprovalRequest; 
       note: note || undefined,
       args: decision === "revise" && isEdited ? parsed(args) : undefined,
     });
-    if (answer !== "recorded") throw new Error(refusalOf(answer, request));
+    if (answer !== "recorded") throw new Error(refusalText(answer, request));
     store.trigger.decided({ id, runId, decision });
     void refresh();
   }
