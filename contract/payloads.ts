@@ -98,8 +98,8 @@ export class Payloads {
     return [...this.#unsaved];
   }
 
+  /** `saved` is what `unsaved` gave. More may have been put since, and another commit may have saved it first. */
   markSaved(saved: Payload[]): void {
-    const gone = new Set(saved);
-    this.#unsaved = this.#unsaved.filter((payload) => !gone.has(payload));
+    this.#unsaved = this.#unsaved.slice(this.#unsaved.findIndex((payload) => payload === saved.at(-1)) + 1);
   }
 }

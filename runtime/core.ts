@@ -4,6 +4,7 @@ import { errorText } from "../actors/user-code.ts";
 import { randomHex } from "../contract/digest.ts";
 import { PawlError } from "../contract/errors.ts";
 import type { Store } from "../contract/store.ts";
+import { Tasks } from "../contract/tasks.ts";
 import { Catalogue } from "./catalogue.ts";
 import { Changes } from "./changes.ts";
 import { type HarnessOptions, servicesOf } from "./options.ts";
@@ -19,7 +20,7 @@ export class Core {
   /** Aborts when the harness starts to close. */
   readonly closing: AbortSignal;
   readonly #closer = new AbortController();
-  readonly #tasks = new Set<Promise<unknown>>();
+  readonly #tasks = new Tasks();
   readonly #name = randomHex().slice(0, 12);
   #idCount = 0;
 
@@ -53,20 +54,13 @@ export class Core {
 
   /** Makes `drain` wait for the task. */
   track<T>(task: Promise<T>): Promise<T> {
-    const forget = (): boolean => this.#tasks.delete(task);
-    this.#tasks.add(task);
-    task.then(forget, forget);
-    return task;
+    return this.#tasks.track(task);
   }
 
   /** A call of the public API. */
-  serve<T>(call: () => Promise<T>): Promise<T> {
-    return this.track(
-      (async () => {
-        this.assertOpen();
-        return call();
-      })(),
-    );
+  async serve<T>(call: () => Promise<T>): Promise<T> {
+    this.assertOpen();
+    return await this.track(call());
   }
 
   /** For a task whose failure no caller would see. */
@@ -86,6 +80,6 @@ export class Core {
 
   async drain(): Promise<void> {
     this.#closer.abort();
-    while (this.#tasks.size > 0) await Promise.allSettled(this.#tasks);
+    await this.#tasks.drain();
   }
 }

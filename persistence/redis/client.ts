@@ -1,4 +1,3 @@
-import type { Writable } from "node:stream";
 import { type Cluster, Command, Redis } from "ioredis";
 import { messageOf, PawlError } from "../../contract/errors.ts";
 import type { Script } from "./scripts/script.ts";
@@ -43,19 +42,7 @@ function isRedisUrl(text: string): boolean {
 export function evaluate(client: Client, script: Script, keys: string[], args: string[]): Promise<unknown> {
   const commands = client as unknown as Record<string, ((args: unknown[]) => Promise<unknown>) | undefined>;
   if (!commands[script.name]) client.defineCommand(script.name, { lua: script.lua });
-  if (!isCluster(client) && client.status === "ready") gather(client.stream);
   return commands[script.name]!([keys.length, ...keys, ...args]);
-}
-
-/** Redis starts on these while the next are made. Holding back all of a tick's commands would leave it idle. */
-const GATHERED_CHARACTERS = 32_000;
-
-/** Commands that are sent in one tick share their system calls. */
-function gather(socket: Writable): void {
-  if (socket.writableCorked > 0 && socket.writableLength >= GATHERED_CHARACTERS) socket.uncork();
-  if (socket.writableCorked > 0) return;
-  socket.cork();
-  process.nextTick(() => socket.uncork());
 }
 
 export async function mastersOf(client: Client): Promise<Redis[]> {

@@ -37,7 +37,7 @@ export function redisRuns(server: Server, keys: Keys): RunOperations {
       const id = `\n${JSON.stringify(commit.id)}`;
       const touchesInbox = commit.opened.length + commit.closed.length > 0;
       const touched = touchesInbox ? [key, shard.index, shard.requests] : [key, shard.index];
-      return server.write<"committed" | "conflict" | "missing">(
+      return await server.write<"committed" | "conflict" | "missing">(
         COMMIT,
         touched,
         commitArguments(commit, id),

@@ -1,6 +1,7 @@
 import type { EventEmitter } from "node:events";
 import type { Redis } from "ioredis";
 import { PawlError } from "../../contract/errors.ts";
+import { Tasks } from "../../contract/tasks.ts";
 import { addressOf, type Client, describeFailure, evaluate, isCluster, masterOf, mastersOf, within } from "./client.ts";
 import { Confirmer, type Trace } from "./confirmer.ts";
 import type { Script } from "./scripts/script.ts";
@@ -24,7 +25,7 @@ export class Server {
   readonly #settings: Settings;
   readonly #listeners: [string, (...args: never[]) => void][];
   readonly #confirmers = new Map<Redis, Confirmer>();
-  readonly #inFlight = new Set<Promise<unknown>>();
+  readonly #inFlight = new Tasks();
   #check: Promise<Proof[]> | undefined;
   #connectionError: unknown;
   #closing: Promise<void> | undefined;
@@ -80,7 +81,7 @@ export class Server {
   }
 
   close(): Promise<void> {
-    return (this.#closing ??= Promise.allSettled(this.#inFlight).then(() => {
+    return (this.#closing ??= this.#inFlight.drain().then(() => {
       for (const master of this.#confirmers.keys()) this.#dropConfirmer(master);
       if (this.#settings.ownsClient) this.#client.disconnect();
       else this.#listen("off");
@@ -125,14 +126,10 @@ export class Server {
 
   async #attempt<T>(outcome: string, work: () => Promise<T>): Promise<T> {
     if (this.#closing) throw new PawlError("store_unavailable", "This Redis store is closed. Open a new one.");
-    const pending = work();
-    this.#inFlight.add(pending);
     try {
-      return await pending;
+      return await this.#inFlight.track(work());
     } catch (error) {
       throw this.#explain(error, outcome);
-    } finally {
-      this.#inFlight.delete(pending);
     }
   }
 
