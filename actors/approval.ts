@@ -23,7 +23,7 @@ export const approval: Actor = async (job) => {
   if (answer === "pending") return { type: "approver.notified", request: request.number };
   if (answer === "unavailable") return failed("approver_unavailable");
 
-  const personal = rulingSchema.safeParse(answer).data;
+  const personal = rulingSchema().safeParse(answer).data;
   if (personal && rulingMistake(personal, request, context)) return failed("approver_error");
   const ruling =
     answer === "approve"

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Ruling } from "../contract/approval-request.ts";
 import type { Fact } from "../contract/events.ts";
+import { lazy } from "../contract/lazy.ts";
 import { MAX_NOTE_CHARACTERS } from "../contract/limits.ts";
 import type { OpenRequest, RunContext } from "../contract/record.ts";
 import { findTool } from "../tools/registry.ts";
@@ -12,14 +13,15 @@ import { runChecks } from "./validation.ts";
 
 type Decided = Fact<"approval.decided">;
 
-const name = z.string().min(1).max(500);
-
-export const rulingSchema = z.object({
-  decision: z.enum(["approve", "reject", "revise", "transfer"]),
-  reviewer: z.object({ id: name, roles: z.array(z.string()).optional(), tenant: z.string().optional() }),
-  note: z.string().max(MAX_NOTE_CHARACTERS).optional(),
-  args: z.unknown().optional(),
-  to: name.optional(),
+export const rulingSchema = lazy(() => {
+  const name = z.string().min(1).max(500);
+  return z.object({
+    decision: z.enum(["approve", "reject", "revise", "transfer"]),
+    reviewer: z.object({ id: name, roles: z.array(z.string()).optional(), tenant: z.string().optional() }),
+    note: z.string().max(MAX_NOTE_CHARACTERS).optional(),
+    args: z.unknown().optional(),
+    to: name.optional(),
+  });
 });
 
 export function rulingMistake(

@@ -1,15 +1,15 @@
 import canonicalize from "canonicalize";
+import { lazy } from "./lazy.ts";
 
-// An `import` of this module would evaluate all of its exports, and so load Web Crypto at every start.
-const crypto = process.getBuiltinModule("node:crypto");
+const crypto = lazy(() => process.getBuiltinModule("node:crypto"));
 
 /** 32 hex digits that nobody can guess. */
 export function randomHex(): string {
-  return crypto.randomUUID().replaceAll("-", "");
+  return crypto().randomUUID().replaceAll("-", "");
 }
 
 export function sha256(text: string, encoding: "base64url" | "hex" = "base64url"): string {
-  return crypto.hash("sha256", text, encoding);
+  return crypto().hash("sha256", text, encoding);
 }
 
 /** 96 bits. With a run's salt in front, it can't be matched against guesses by someone who only reads events. */

@@ -29,7 +29,7 @@ export const listApprovals = endpoint({
   id: "listApprovals",
   summary: "List the open requests that you can decide, or as an admin your tenant's, oldest first",
   path: "/approvals",
-  query: z.strictObject({ runId: nameSchema.optional(), role: nameSchema.optional(), ...pageQuery }),
+  query: z.strictObject({ runId: nameSchema().optional(), role: nameSchema().optional(), ...pageQuery }),
   responses: {
     200: ["A page. One shorter than the limit is the last", z.object({ approvals: z.array(requestSchema) })],
   },
@@ -50,7 +50,7 @@ export const decide = endpoint({
   path: "/approvals/{requestId}/decision",
   body: z.strictObject({
     digest: z.string().max(200).describe("The request's own, as it was listed."),
-    ...rulingSchema.omit({ reviewer: true }).shape,
+    ...rulingSchema().omit({ reviewer: true }).shape,
   }),
   responses: { 200: ["The decision counts, and the run goes on", recordedSchema] },
   async handle(visit, { path: { requestId }, body }) {

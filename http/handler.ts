@@ -26,7 +26,7 @@ const ENDPOINTS = [
 ];
 
 const NO_QUERY = z.strictObject({});
-const loginSchema = callerSchema.extend({ actor: nameSchema });
+const loginSchema = callerSchema().extend({ actor: nameSchema() });
 
 async function loginOf({ authenticate }: Settings, request: Request): Promise<Login> {
   const given = await Promise.resolve()

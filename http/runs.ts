@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { rulingSchema } from "../actors/decision.ts";
+import { MAX_NOTE_CHARACTERS } from "../contract/limits.ts";
 import { RUN_STATUSES } from "../contract/store.ts";
 import { nameSchema } from "../runtime/access.ts";
 import { endpoint } from "./endpoint.ts";
@@ -10,19 +10,19 @@ import { recorded, recordedSchema } from "./problems.ts";
 import { eventSchema, runSchema, showEvent, showRun } from "./views.ts";
 
 /** Whatever a person writes to a run has the limit of a reviewer's note. */
-const note = rulingSchema.shape.note.unwrap();
+const note = z.string().max(MAX_NOTE_CHARACTERS);
 
 export const startRun = endpoint({
   id: "startRun",
   summary: "Start a run",
   path: "/workflows/{workflow}/runs",
   headers: z.object({
-    "idempotency-key": nameSchema.optional().describe("The same key, caller and workflow give the same run."),
+    "idempotency-key": nameSchema().optional().describe("The same key, caller and workflow give the same run."),
   }),
   body: z.strictObject({
     input: z.unknown(),
     wait: z.boolean().optional().describe("Answer once the run ends or waits."),
-    supersedes: nameSchema.optional().describe("A run that this one replaces."),
+    supersedes: nameSchema().optional().describe("A run that this one replaces."),
   }),
   responses: {
     200: ["With `wait`: the run has ended, or waits", runSchema],
@@ -60,9 +60,9 @@ export const listRuns = endpoint({
   summary: "List your runs, or as an admin your tenant's, newest first",
   path: "/runs",
   query: z.strictObject({
-    workflow: nameSchema.optional(),
+    workflow: nameSchema().optional(),
     status: z.enum(RUN_STATUSES).optional(),
-    actor: nameSchema.optional().describe("For admins."),
+    actor: nameSchema().optional().describe("For admins."),
     ...pageQuery,
   }),
   responses: { 200: ["A page. One shorter than the limit is the last", z.object({ runs: z.array(summarySchema) })] },
@@ -114,7 +114,7 @@ export const reconcileRun = endpoint({
   id: "reconcileRun",
   summary: "As an admin, say whether a write with an unknown outcome happened",
   path: "/runs/{runId}/reconcile",
-  body: z.strictObject({ callId: nameSchema, happened: z.boolean(), output: z.unknown().optional() }),
+  body: z.strictObject({ callId: nameSchema(), happened: z.boolean(), output: z.unknown().optional() }),
   responses: { 200: ["The run goes on", recordedSchema] },
   handle: async (visit, { path, body }) =>
     recorded(await visit.client.reconcile(await exposedRunId(visit, path.runId), body)),
@@ -124,7 +124,7 @@ export const getConfig = endpoint({
   id: "getConfig",
   summary: "As an admin, read the model, tools and prompt hash that your tenant's next turn would get",
   path: "/workflows/{workflow}/config",
-  query: z.strictObject({ stage: nameSchema.optional(), route: nameSchema.optional() }),
+  query: z.strictObject({ stage: nameSchema().optional(), route: nameSchema().optional() }),
   responses: {
     200: [
       "The resolved configuration",

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { PawlError } from "../contract/errors.ts";
+import { lazy } from "../contract/lazy.ts";
 import type { RunIdentity } from "../contract/record.ts";
 import { describeDefects } from "../contract/schema.ts";
 import type { Caller } from "../contract/scope.ts";
@@ -13,16 +14,22 @@ export type Viewer = Caller | undefined;
 
 export const ADMIN_ROLE = "admin";
 
-export const nameSchema = z.string().min(1).max(500);
-export const callerSchema = z.object({
-  tenant: nameSchema.optional(),
-  actor: nameSchema.optional(),
-  roles: z.array(nameSchema).max(200).optional(),
-});
-export const pageSchema = z.object({
-  limit: z.int().min(1).max(1_000).default(100),
-  after: z.string().optional(),
-}) satisfies z.ZodType<Page>;
+export const nameSchema = lazy(() => z.string().min(1).max(500));
+export const callerSchema = lazy(() =>
+  z.object({
+    tenant: nameSchema().optional(),
+    actor: nameSchema().optional(),
+    roles: z.array(nameSchema()).max(200).optional(),
+  }),
+);
+const viewerSchema = lazy(() => callerSchema().strict());
+export const pageSchema = lazy(
+  () =>
+    z.object({
+      limit: z.int().min(1).max(1_000).default(100),
+      after: z.string().optional(),
+    }) satisfies z.ZodType<Page>,
+);
 
 export function checked<T>(schema: z.ZodType<T>, value: unknown, what: string): T {
   const { data, error } = schema.safeParse(value);
@@ -36,7 +43,7 @@ export function checked<T>(schema: z.ZodType<T>, value: unknown, what: string): 
 
 /** An actor that is named but undefined is most likely a missing login, and must not widen into the tenant's view. */
 export function viewerOf(caller: Caller): Caller {
-  const viewer = checked(callerSchema.strict(), caller, "The caller");
+  const viewer = checked(viewerSchema(), caller, "The caller");
   if (viewer.actor === undefined && ("actor" in caller || viewer.tenant === undefined)) {
     throw new PawlError(
       "invalid_argument",

@@ -5,6 +5,7 @@ import { audienceOf, parseRequestId } from "../contract/approval.ts";
 import { type ApprovalRequest, type Ruling, type SealedRequest, unseal } from "../contract/approval-request.ts";
 import { PawlError } from "../contract/errors.ts";
 import type { Fact } from "../contract/events.ts";
+import { lazy } from "../contract/lazy.ts";
 import type { Caller } from "../contract/scope.ts";
 import type { InboxFilter } from "../contract/store.ts";
 import { isInvalidated } from "../guards/approval.ts";
@@ -35,13 +36,19 @@ export interface Decision extends Ruling {
 
 export type DecisionAnswer = "recorded" | Refusal;
 
-const querySchema = z.strictObject({
-  runId: z.string().optional(),
-  tenant: nameSchema.optional(),
-  role: nameSchema.optional(),
-  ...pageSchema.shape,
-});
-const decisionSchema = rulingSchema.extend({ digest: z.string().max(200) }).strict();
+const querySchema = lazy(() =>
+  z.strictObject({
+    runId: z.string().optional(),
+    tenant: nameSchema().optional(),
+    role: nameSchema().optional(),
+    ...pageSchema().shape,
+  }),
+);
+const decisionSchema = lazy(() =>
+  rulingSchema()
+    .extend({ digest: z.string().max(200) })
+    .strict(),
+);
 
 function filterFor(viewer: Viewer, { runId, tenant, role }: ApprovalQuery): InboxFilter {
   const asked = role === undefined ? undefined : [audienceOf({ role }, undefined)];
@@ -60,7 +67,7 @@ function isShownTo(viewer: Viewer, { run, request }: SealedRequest): boolean {
 
 /** Open requests, oldest first. It reads the inbox alone: no record and no payload. */
 export async function listApprovals(core: Core, viewer: Viewer, given: ApprovalQuery = {}): Promise<ListedRequest[]> {
-  const { limit, after, ...query } = checked(querySchema, given, "The query");
+  const { limit, after, ...query } = checked(querySchema(), given, "The query");
   const filter = filterFor(viewer, query);
   const listed: ListedRequest[] = [];
   if (filter.audiences?.length === 0 || (query.runId !== undefined && !isRunId(query.runId))) return listed;
@@ -96,7 +103,7 @@ export async function decide(
   given: Partial<Decision>,
 ): Promise<DecisionAnswer> {
   const { core } = engine;
-  const decision = checked(decisionSchema, viewer ? withReviewer(viewer, given) : given, "The decision");
+  const decision = checked(decisionSchema(), viewer ? withReviewer(viewer, given) : given, "The decision");
   const { runId = "", number = 0 } = parseRequestId(requestId) ?? {};
   let answer: DecisionAnswer = "not_found";
 

@@ -1,4 +1,3 @@
-import { setMaxListeners } from "node:events";
 import type { Services } from "../actors/job.ts";
 import { errorText } from "../actors/user-code.ts";
 import { randomHex } from "../contract/digest.ts";
@@ -32,7 +31,7 @@ export class Core {
     this.changes = new Changes(this.services.clock);
     this.leaseMs = options.leaseMs ?? 15_000;
     this.closing = this.#closer.signal;
-    setMaxListeners(0, this.closing);
+    process.getBuiltinModule("node:events").setMaxListeners(0, this.closing);
   }
 
   now(): number {

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { errorText } from "../actors/user-code.ts";
 import { PawlError } from "../contract/errors.ts";
+import { lazy } from "../contract/lazy.ts";
 import type { LanguageModel } from "../contract/model.ts";
 import { refOf } from "../contract/payloads.ts";
 import type { Listing, Row } from "../contract/store.ts";
@@ -48,7 +49,7 @@ const PAGE = 50;
 /** "running" comes twice, for a run that stopped waiting between the two lists. */
 const LIVE_STATUSES = ["running", "waiting", "running"] as const;
 
-const optionsSchema = z.strictObject({ models: z.boolean().default(true) });
+const optionsSchema = lazy(() => z.strictObject({ models: z.boolean().default(true) }));
 
 /** Those that `resolve` gives are known only once a tenant asks. */
 function modelsOf({ options, catalogue }: Core): LanguageModel[] {
@@ -137,7 +138,7 @@ async function examineAll(core: Core, runs: Diagnosis["runs"]): Promise<void> {
 }
 
 export async function diagnose(core: Core, options: DoctorOptions = {}): Promise<Diagnosis> {
-  const wanted = checked(optionsSchema, options, "The doctor's options");
+  const wanted = checked(optionsSchema(), options, "The doctor's options");
   const runs: Diagnosis["runs"] = { live: 0, migrating: 0, stuck: [] };
 
   async function checkStore(): Promise<string> {

@@ -78,7 +78,7 @@ async function eraseTenant({ store }: Core, tenant: string): Promise<Erased> {
 export async function erase(core: Core, viewer: Viewer, target: string | { tenant: string }): Promise<Erased> {
   assertAdmin(viewer, "erase runs");
   if (typeof target === "string") return eraseRun(core, viewer, target);
-  const { tenant } = checked(z.strictObject({ tenant: nameSchema }), target, "What is to be erased");
+  const { tenant } = checked(z.strictObject({ tenant: nameSchema() }), target, "What is to be erased");
   if (viewer && viewer.tenant !== tenant) throw new PawlError("forbidden", "A caller can erase only their own tenant.");
   return eraseTenant(core, tenant);
 }

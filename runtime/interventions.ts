@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Fact } from "../contract/events.ts";
+import { lazy } from "../contract/lazy.ts";
 import { MAX_NOTE_CHARACTERS } from "../contract/limits.ts";
 import type { RunView } from "../contract/result.ts";
 import { callsWith } from "../contract/turn.ts";
@@ -10,7 +11,7 @@ import { viewOf } from "./results.ts";
 
 // What people do to a run, besides deciding its approvals.
 
-const textSchema = z.string().max(MAX_NOTE_CHARACTERS);
+const textSchema = lazy(() => z.string().max(MAX_NOTE_CHARACTERS));
 
 async function intervene(
   engine: Engine,
@@ -31,7 +32,7 @@ export async function cancel(
   runId: string,
   options: { note?: string } = {},
 ): Promise<RunView> {
-  const { note } = checked(z.strictObject({ note: textSchema.optional() }), options, "The cancellation");
+  const { note } = checked(z.strictObject({ note: textSchema().optional() }), options, "The cancellation");
   const { journal } = await intervene(engine, viewer, runId, ({ payloads }) => ({
     type: "run.cancelled",
     code: "cancelled",
@@ -43,7 +44,9 @@ export async function cancel(
 
 export type AnswerOutcome = "recorded" | "not_waiting" | "expired" | "stale";
 
-const answerSchema = z.strictObject({ answer: textSchema.trim().min(1), questionNumber: z.int().optional() });
+const answerSchema = lazy(() =>
+  z.strictObject({ answer: textSchema().trim().min(1), questionNumber: z.int().optional() }),
+);
 
 export async function answer(
   engine: Engine,
@@ -52,7 +55,7 @@ export async function answer(
   text: string,
   options: { questionNumber?: number } = {},
 ): Promise<AnswerOutcome> {
-  const given = checked(answerSchema, { ...options, answer: text }, "The answer");
+  const given = checked(answerSchema(), { ...options, answer: text }, "The answer");
   const { journal, applied } = await intervene(engine, viewer, runId, ({ payloads }) => ({
     type: "clarification.answered",
     answer: payloads.put(given.answer),
@@ -77,12 +80,14 @@ export interface Reconciliation {
 
 export type ReconcileOutcome = "recorded" | "too_early" | "not_waiting" | "expired";
 
-const reconciliationSchema = z.strictObject({
-  callId: nameSchema,
-  happened: z.boolean(),
-  output: z.unknown().optional(),
-  operator: nameSchema.optional(),
-});
+const reconciliationSchema = lazy(() =>
+  z.strictObject({
+    callId: nameSchema(),
+    happened: z.boolean(),
+    output: z.unknown().optional(),
+    operator: nameSchema().optional(),
+  }),
+);
 const CONFIRMED = "An operator confirmed that this call took effect.";
 
 export async function reconcile(
@@ -92,7 +97,12 @@ export async function reconcile(
   given: Reconciliation,
 ): Promise<ReconcileOutcome> {
   assertAdmin(viewer, "reconcile a write");
-  const { callId, happened, output = CONFIRMED, ...rest } = checked(reconciliationSchema, given, "The reconciliation");
+  const {
+    callId,
+    happened,
+    output = CONFIRMED,
+    ...rest
+  } = checked(reconciliationSchema(), given, "The reconciliation");
   const operator = viewer?.actor ?? rest.operator;
   const { journal, applied } = await intervene(engine, viewer, runId, ({ payloads }) => ({
     type: "call.reconciled",

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { ControlEvent } from "../contract/control-event.ts";
+import { lazy } from "../contract/lazy.ts";
 import { MAX_IGNORED_EVENTS } from "../contract/limits.ts";
 import { RUN_STATUSES, type RunFilter, type RunStatus } from "../contract/store.ts";
 import {
@@ -34,16 +35,18 @@ export interface RunSummary {
   cursor: string;
 }
 
-const querySchema = z.strictObject({
-  workflow: nameSchema.optional(),
-  tenant: nameSchema.optional(),
-  actor: nameSchema.optional(),
-  status: z.enum(RUN_STATUSES).optional(),
-  ...pageSchema.shape,
-});
+const querySchema = lazy(() =>
+  z.strictObject({
+    workflow: nameSchema().optional(),
+    tenant: nameSchema().optional(),
+    actor: nameSchema().optional(),
+    status: z.enum(RUN_STATUSES).optional(),
+    ...pageSchema().shape,
+  }),
+);
 
 export async function listRuns(core: Core, viewer: Viewer, query: RunQuery = {}): Promise<RunSummary[]> {
-  const { limit, after, ...asked } = checked(querySchema, query, "The query");
+  const { limit, after, ...asked } = checked(querySchema(), query, "The query");
   const filter = viewer
     ? { ...asked, tenant: viewer.tenant ?? "", actor: seesWholeTenant(viewer) ? asked.actor : viewer.actor }
     : asked;

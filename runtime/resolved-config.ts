@@ -3,6 +3,7 @@ import { configure, modelAt, type Place, promptHashOf } from "../actors/configur
 import { errorText, NEVER } from "../actors/user-code.ts";
 import { type Budget, tighten } from "../contract/budget.ts";
 import { PawlError } from "../contract/errors.ts";
+import { lazy } from "../contract/lazy.ts";
 import type { Risk } from "../contract/record.ts";
 import type { Workflow } from "../workflow/definition.ts";
 import { assertAdmin, checked, nameSchema, type Viewer } from "./access.ts";
@@ -32,11 +33,13 @@ export interface ResolvedConfig {
   caveats: { code: "dynamic_tools" | "curated_tools" | "other_routes" | "other_stages"; message: string }[];
 }
 
-const querySchema = z.strictObject({
-  tenant: nameSchema.optional(),
-  stage: nameSchema.optional(),
-  route: nameSchema.optional(),
-});
+const querySchema = lazy(() =>
+  z.strictObject({
+    tenant: nameSchema().optional(),
+    stage: nameSchema().optional(),
+    route: nameSchema().optional(),
+  }),
+);
 
 function caveatsAt({ definition, stage }: Place): ResolvedConfig["caveats"] {
   const caveats = [
@@ -69,7 +72,7 @@ export async function resolvedConfig(
   given: ConfigQuery = {},
 ): Promise<ResolvedConfig> {
   assertAdmin(viewer, "read a resolved configuration");
-  const query = checked(querySchema, given, "The query");
+  const query = checked(querySchema(), given, "The query");
   const definition = core.catalogue.require(workflow);
   const stage = definition.stages.find(({ name, list }) => !list && name === (query.stage ?? name));
   const route = stage?.routes.find(({ name, owner }) => !owner && name === (query.route ?? name));

@@ -1,4 +1,3 @@
-import { setImmediate } from "node:timers/promises";
 import type { Erasable } from "../contract/store.ts";
 import type { Core } from "./core.ts";
 
@@ -18,6 +17,6 @@ export async function applyRetention(core: Core): Promise<boolean> {
     hasMore ||= runIds.length === BATCH;
   }
   // A store that answers without I/O would otherwise keep the event loop for as long as there is more.
-  if (hasMore) await setImmediate();
+  if (hasMore) await new Promise((resolve) => setImmediate(resolve));
   return hasMore;
 }

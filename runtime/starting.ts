@@ -4,6 +4,7 @@ import { NEVER } from "../actors/user-code.ts";
 import { randomHex, sha256 } from "../contract/digest.ts";
 import { decode, encode } from "../contract/encoding.ts";
 import { messageOf, PawlError } from "../contract/errors.ts";
+import { lazy } from "../contract/lazy.ts";
 import { refOf } from "../contract/payloads.ts";
 import type { Result } from "../contract/result.ts";
 import type { Caller } from "../contract/scope.ts";
@@ -29,14 +30,16 @@ export interface RunOptions extends Caller {
   signal?: AbortSignal;
 }
 
-const optionsSchema = z.strictObject({
-  ...callerSchema.shape,
-  key: z.string().min(1).max(2_000).optional(),
-  supersedes: nameSchema.optional(),
-  correlationId: nameSchema.optional(),
-  stream: z.boolean().optional(),
-  signal: z.instanceof(AbortSignal).optional(),
-});
+const optionsSchema = lazy(() =>
+  z.strictObject({
+    ...callerSchema().shape,
+    key: z.string().min(1).max(2_000).optional(),
+    supersedes: nameSchema().optional(),
+    correlationId: nameSchema().optional(),
+    stream: z.boolean().optional(),
+    signal: z.instanceof(AbortSignal).optional(),
+  }),
+);
 
 export interface Request {
   engine: Engine;
@@ -69,7 +72,7 @@ function draft({ engine: { core }, viewer, workflow, input, options: given }: Re
   encoded: Encoded;
 } {
   const definition = core.catalogue.require(workflow);
-  const own: RunOptions = given ? checked(optionsSchema, given, "The run's options") : {};
+  const own: RunOptions = given ? checked(optionsSchema(), given, "The run's options") : {};
   own.signal?.throwIfAborted();
   const options = viewer
     ? { ...own, tenant: viewer.tenant, actor: viewer.actor ?? own.actor, roles: viewer.roles }
@@ -104,9 +107,6 @@ function draft({ engine: { core }, viewer, workflow, input, options: given }: Re
   return { journal, options, encoded };
 }
 
-// An `import` would load what each of this module's exports needs, at every start.
-const { isDeepStrictEqual } = process.getBuiltinModule("node:util");
-
 /** Whether the key is taken. If it is, by a run with this very input. */
 async function isTaken({ core, runId }: Journal, encoded: Encoded): Promise<boolean> {
   const existing = await Journal.open(core, runId);
@@ -114,6 +114,7 @@ async function isTaken({ core, runId }: Journal, encoded: Encoded): Promise<bool
   const { request, salt } = existing.record.context.run;
   const text = "text" in encoded ? encoded.text : undefined;
   if (request === (text && refOf(salt, text))) return true;
+  const { isDeepStrictEqual } = process.getBuiltinModule("node:util");
   if (
     request &&
     text &&

@@ -1,4 +1,5 @@
 import { PawlError } from "../contract/errors.ts";
+import { lazy } from "../contract/lazy.ts";
 import { BLANK_CONTEXT, FORMAT, type RunRecord, recordSchema } from "../contract/record.ts";
 
 export function corrupt(runId: string, what: string): PawlError {
@@ -16,7 +17,7 @@ export function parseJson(runId: string, text: string, what: string): unknown {
   }
 }
 
-let schema: ReturnType<typeof recordSchema> | undefined;
+const schema = lazy(recordSchema);
 
 export function readRecord(runId: string, text: string): RunRecord {
   const json = parseJson(runId, text, "its record");
@@ -27,7 +28,7 @@ export function readRecord(runId: string, text: string): RunRecord {
       `Run ${runId} was stored in format ${found}, and this Pawl reads up to ${FORMAT}. Upgrade Pawl; the run is unchanged.`,
     );
   }
-  const { data, error } = (schema ??= recordSchema()).safeParse(json);
+  const { data, error } = schema().safeParse(json);
   if (error) throw corrupt(runId, `${error.issues[0]?.path.join(".") || "its record"} is not valid`);
   if (data.context.run.id !== runId) throw corrupt(runId, "it holds another run's record");
   return { ...data, context: { ...BLANK_CONTEXT, ...data.context } };

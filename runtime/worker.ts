@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { pause } from "../contract/clock.ts";
 import { PawlError } from "../contract/errors.ts";
+import { lazy } from "../contract/lazy.ts";
 import type { Queue } from "../contract/queue.ts";
 import { checked } from "./access.ts";
 import type { Core } from "./core.ts";
@@ -33,17 +34,19 @@ export interface WorkReport {
 const REST_MS = 50;
 
 const positive = z.int().min(1).optional();
-const optionsSchema = z.strictObject({
-  concurrency: positive,
-  perTenant: positive,
-  sweepMs: positive,
-  once: z.boolean().optional(),
-});
+const optionsSchema = lazy(() =>
+  z.strictObject({
+    concurrency: positive,
+    perTenant: positive,
+    sweepMs: positive,
+    once: z.boolean().optional(),
+  }),
+);
 
 /** Drives what is due now, applies retention, and returns. For cron and serverless hosts. */
 export async function workOnce(engine: Engine, options: WorkOptions): Promise<WorkReport> {
   const { core } = engine;
-  const { concurrency = 16, perTenant } = checked(optionsSchema, options, "The worker's options");
+  const { concurrency = 16, perTenant } = checked(optionsSchema(), options, "The worker's options");
   if (perTenant !== undefined)
     throw new PawlError("invalid_argument", "`once` drives every due run, oldest first. Leave `perTenant` out.");
 
@@ -91,7 +94,7 @@ export function startWorker(engine: Engine, options: WorkOptions): Worker {
     concurrency = 16,
     perTenant,
     sweepMs = Math.min(core.leaseMs / 3, 1_000),
-  } = checked(optionsSchema, options, "The worker's options");
+  } = checked(optionsSchema(), options, "The worker's options");
   if (perTenant !== undefined && !queue)
     throw new PawlError("invalid_argument", "`perTenant` needs a queue. Give the harness a `queue`.");
   core.assertOpen();

@@ -5,19 +5,23 @@ import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build, type Plugin } from "esbuild";
+import { INLINED, licencesOf } from "./inlined.ts";
 
 interface Manifest {
   bin: Record<string, string>;
+  dependencies: Record<string, string>;
+  peerDependencies: Record<string, string>;
   exports: Record<string, string | { default: string }>;
 }
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 
-const { bin, exports }: Manifest = JSON.parse(readFileSync("package.json", "utf8"));
+const { bin, exports, dependencies, peerDependencies }: Manifest = JSON.parse(readFileSync("package.json", "utf8"));
 const entries = Object.values(exports).flatMap((target) => (typeof target === "string" ? [] : target.default));
 const sourceOf = (built: string): string => built.replace(/^\.\/dist\/(.*)\.js$/, "$1.ts");
 
-const common = { bundle: true, packages: "external", format: "esm", platform: "node", write: false } as const;
+const external = Object.keys({ ...dependencies, ...peerDependencies });
+const common = { bundle: true, external, format: "esm", platform: "node", write: false } as const;
 const { metafile } = await build({ ...common, entryPoints: ["index.ts"], metafile: true });
 const core = new Set(Object.keys(metafile.inputs).map((path) => resolve(path)));
 
@@ -57,6 +61,8 @@ for (const { path, text } of outputFiles) {
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(path, text.replaceAll(HIDDEN_REQUIRE, "require"), { mode: text.startsWith("#!") ? 0o755 : 0o644 });
 }
+
+writeFileSync("dist/LICENSES.txt", licencesOf(INLINED));
 
 execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.build.json"], { stdio: "inherit" });
 

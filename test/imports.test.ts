@@ -4,6 +4,7 @@ import { join, posix } from "node:path";
 import { fileURLToPath } from "node:url";
 import { type ParserPlugin, parse } from "@babel/parser";
 import { describe, expect, test } from "vitest";
+import { INLINED } from "../scripts/inlined.ts";
 
 const ROOT = fileURLToPath(new URL("..", import.meta.url));
 
@@ -32,7 +33,7 @@ const FRONT_DOORS = ["credits", "queue", "xstate", "testing", "checker", "http",
 const NOT_SHIPPED = ["bench", "dist", "docs", "examples", "node_modules", "scripts", "test", "coverage"];
 
 const manifest = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
-const declared = ["node:", ...Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies })];
+const declared = ["node:", ...INLINED, ...Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies })];
 
 function rowOf(folder: string) {
   if (folder === "index.ts") return { folders: Object.keys(CORE) };

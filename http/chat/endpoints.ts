@@ -13,10 +13,10 @@ import { messageStream } from "./stream.ts";
 
 // Not strict: hosts add fields of their own to what useChat sends.
 const chatSchema = z.object({
-  id: nameSchema,
+  id: nameSchema(),
   messages: z.array(uiMessage).min(1),
   trigger: z.enum(["submit-message", "regenerate-message"]).default("submit-message"),
-  messageId: nameSchema.optional(),
+  messageId: nameSchema().optional(),
 });
 
 type Chat = z.infer<typeof chatSchema>;

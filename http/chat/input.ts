@@ -7,8 +7,8 @@ const filePart = z.strictObject({
   type: z.literal("file"),
   // A link would have the provider fetch whatever the caller names, with the host's account.
   data: z.string().regex(/^data:/, "Send the file itself, as a data URL"),
-  mediaType: nameSchema,
-  filename: nameSchema.optional(),
+  mediaType: nameSchema(),
+  filename: nameSchema().optional(),
 });
 
 /** The input of a chat workflow: what was said so far. It has no room for system messages, tool calls or results. */
@@ -40,7 +40,7 @@ const uiPart = z.object({
 });
 
 export const uiMessage = z.object({
-  id: nameSchema,
+  id: nameSchema(),
   role: z.enum(["system", "user", "assistant"]),
   parts: z.array(uiPart),
 });

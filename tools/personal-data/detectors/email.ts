@@ -1,3 +1,4 @@
+import { lazy } from "../../../contract/lazy.ts";
 import { confirmedMatches, type Detector } from "../detector.ts";
 
 const ALPHANUMERIC = String.raw`\p{L}\p{M}\p{N}`;
@@ -5,7 +6,7 @@ const LOCAL_PART = String.raw`[${ALPHANUMERIC}_][${ALPHANUMERIC}_.%+'\-]{0,63}|"
 const DOMAIN = String.raw`(?:[${ALPHANUMERIC}\-]{1,63}\.){1,8}(?:xn--[a-z\d\-]{2,59}|[a-zA-Z]{2,24}|[\p{L}\p{M}]{2,24})`;
 
 // Starts at the "@" and looks back. Starting at the local part would make every word a candidate.
-const ADDRESS = new RegExp(`@(?<=(${LOCAL_PART})@)${DOMAIN}`, "gu");
+const address = lazy(() => new RegExp(`@(?<=(${LOCAL_PART})@)${DOMAIN}`, "gu"));
 
 const IMAGE_SCALE_OR_VERSION = /^@(?:\d(?:\.\d)?x\.[a-z]+$|v?\d+\.\d+\.\d+[.-])/;
 const URL_USER = /:\/\/[^\s/:@]*:$/;
@@ -14,7 +15,7 @@ export const email: Detector = {
   kind: "email",
   find(text) {
     if (!text.includes("@")) return [];
-    return confirmedMatches(text, ADDRESS, ({ 0: domain, 1: localPart = "", index }) => {
+    return confirmedMatches(text, address(), ({ 0: domain, 1: localPart = "", index }) => {
       let start = index - localPart.length;
       const end = index + domain.length;
       // Leave a JSON escape whole: the "n" of "\n" is not part of the address.

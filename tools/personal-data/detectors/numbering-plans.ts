@@ -1,16 +1,15 @@
-import { createRequire } from "node:module";
 import type * as PhoneLibrary from "libphonenumber-js/min";
+import { lazy } from "../../../contract/lazy.ts";
 
-let lengthsByCallingCode: Map<string, Set<number>> | undefined;
+const lengthsByCallingCode = lazy(readPlans);
 
 /**
  * Whether the digits after a "+" are a country's calling code and a number of a length that it uses. The library's
  * own validation takes 30 µs a number, and would let through the ranges opened since its release.
  */
 export function isPossibleNumber(digits: string): boolean {
-  lengthsByCallingCode ??= readPlans();
   for (let codeLength = 1; codeLength <= 3; codeLength++) {
-    const lengths = lengthsByCallingCode.get(digits.slice(0, codeLength));
+    const lengths = lengthsByCallingCode().get(digits.slice(0, codeLength));
     if (!lengths) continue;
     const length = digits.length - codeLength;
     // People keep the national prefix, as in "+44 (0)20 …".
@@ -24,7 +23,7 @@ function readPlans(): Map<string, Set<number>> {
   const { getCountries, getCountryCallingCode, Metadata }: typeof PhoneLibrary =
     typeof require === "function"
       ? require("libphonenumber-js/min")
-      : createRequire(import.meta.url)("libphonenumber-js/min");
+      : process.getBuiltinModule("node:module").createRequire(import.meta.url)("libphonenumber-js/min");
 
   const metadata = new Metadata();
   const plans = new Map<string, Set<number>>();
