@@ -1,6 +1,13 @@
 import type { Place, Workload } from "./workloads.ts";
 
-export const LIBRARIES = { pawl: "Pawl", mastra: "Mastra", langgraph: "LangGraph", dbos: "DBOS", floor: "Floor" };
+export const LIBRARIES = {
+  pawl: "Pawl",
+  mastra: "Mastra",
+  "mastra-stages": "Mastra by stage",
+  langgraph: "LangGraph",
+  dbos: "DBOS",
+  floor: "Floor",
+};
 
 /** One library on one store. */
 export interface Entry extends Omit<Place, "address"> {
@@ -24,6 +31,7 @@ export const ENTRIES = [
   entry("pawl", "redis", false),
   entry("pawl", "sqlite", false),
   entry("mastra", "redis", false),
+  entry("mastra-stages", "redis", false, ["w"]),
   entry("mastra", "sqlite", false),
   entry("langgraph", "postgres", false, ["w"]),
   entry("dbos", "postgres", false, ["w"]),

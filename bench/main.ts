@@ -71,7 +71,7 @@ function cleanUp(): Promise<void> {
 for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => void cleanUp().then(() => process.exit(1)));
 
 try {
-  if (parts.has("import")) results.import = importTimes(node, quick ? 5 : 15);
+  if (parts.has("import")) results.import = importTimes(node, quick ? 5 : 51);
   await runRaces();
   if (parts.has("growth")) results.growth = await pawlAlone("growth", growthOf);
   if (parts.has("soak")) results.soak = await pawlAlone("soak", (player) => soak(player, quick ? 10_000 : 100_000));

@@ -33,15 +33,15 @@ export interface WorkReport {
 /** How long a worker waits when the queue has work only for tenants that are at their limit here. */
 const REST_MS = 50;
 
-const positive = z.int().min(1).optional();
-const optionsSchema = lazy(() =>
-  z.strictObject({
+const optionsSchema = lazy(() => {
+  const positive = z.int().min(1).optional();
+  return z.strictObject({
     concurrency: positive,
     perTenant: positive,
     sweepMs: positive,
     once: z.boolean().optional(),
-  }),
-);
+  });
+});
 
 /** Drives what is due now, applies retention, and returns. For cron and serverless hosts. */
 export async function workOnce(engine: Engine, options: WorkOptions): Promise<WorkReport> {

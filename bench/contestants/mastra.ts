@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { Mastra } from "@mastra/core/mastra";
 import { InMemoryStore } from "@mastra/core/storage";
-import { createStep, createWorkflow } from "@mastra/core/workflows";
+import { type AnyWorkflow, createStep, createWorkflow } from "@mastra/core/workflows";
 import { z } from "zod";
 import { type Answer, type Contestant, lookup, type Message, type Place, readingModel } from "../workloads.ts";
 import { attempt, messageSchema, prepare, schema } from "./by-hand.ts";
@@ -61,16 +61,20 @@ async function storageAt({ store, address }: Place) {
   return new (await import("@mastra/libsql")).LibSQLStore({ id: "bench", url: `file:${address}` });
 }
 
-function answerOf(result: { status: string; result?: z.infer<typeof progress>; error?: unknown }): Answer {
+export function answerOf(result: { status: string; result?: z.infer<typeof progress>; error?: unknown }): Answer {
   if (result.status !== "success") throw new Error(`The run is ${result.status}.`, { cause: result.error });
   return result.result!.answer!;
 }
 
-export async function open(place: Place): Promise<Contestant> {
+export async function mastraAt<Workflows extends Record<string, AnyWorkflow>>(place: Place, registered: Workflows) {
   const storage = await storageAt(place);
   await storage.init();
   // On Redis it would log a warning for each resume, and be timed writing them.
-  const mastra = new Mastra({ workflows, storage, logger: false });
+  return new Mastra({ workflows: registered, storage, logger: false });
+}
+
+export async function open(place: Place): Promise<Contestant> {
+  const mastra = await mastraAt(place, workflows);
   const runOf = (name: keyof typeof workflows) => mastra.getWorkflow(name).createRun();
 
   return {

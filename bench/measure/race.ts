@@ -8,7 +8,7 @@ export interface Plan {
   inFlight: number[];
   /** At the most in flight. Everyone does the same number, so their peaks of memory compare. */
   warmUpRuns: number;
-  /** Whoever finishes those sooner goes on until then. */
+  /** Whoever finishes those sooner goes on until then. Node takes seconds to optimise a library's code. */
   warmUpMs: number;
   countedRuns: number;
   rounds: number;
@@ -16,16 +16,22 @@ export interface Plan {
 }
 
 const PLANS: Record<Workload, Plan> = {
-  w: { inFlight: [1, 64], warmUpRuns: 320, warmUpMs: 2_000, countedRuns: 32, rounds: 5, roundMs: 500 },
-  approval: { inFlight: [1, 64], warmUpRuns: 64, warmUpMs: 500, countedRuns: 16, rounds: 3, roundMs: 400 },
+  w: { inFlight: [1, 64], warmUpRuns: 320, warmUpMs: 6_000, countedRuns: 32, rounds: 11, roundMs: 400 },
+  approval: { inFlight: [1, 64], warmUpRuns: 64, warmUpMs: 2_000, countedRuns: 16, rounds: 5, roundMs: 400 },
   // With 64 in flight, one round of the peers would outlast the rest of the benchmark.
-  loop: { inFlight: [1], warmUpRuns: 1, warmUpMs: 500, countedRuns: 1, rounds: 3, roundMs: 400 },
+  loop: { inFlight: [1], warmUpRuns: 1, warmUpMs: 2_000, countedRuns: 1, rounds: 5, roundMs: 400 },
 };
 
 export function planFor(workload: Workload, isQuick = false): Plan {
   const plan = PLANS[workload];
   if (!isQuick) return plan;
-  return { ...plan, rounds: 1, warmUpRuns: Math.min(plan.warmUpRuns, 64), countedRuns: Math.min(plan.countedRuns, 8) };
+  return {
+    ...plan,
+    rounds: 1,
+    warmUpMs: 500,
+    warmUpRuns: Math.min(plan.warmUpRuns, 64),
+    countedRuns: Math.min(plan.countedRuns, 8),
+  };
 }
 
 export interface Speed {

@@ -77,6 +77,7 @@ export function* tablesOf(results: Results): Generator<[name: string, markdown: 
     const rows = [
       ["`pawl`", figure(times.pawlMs)],
       ["`xstate` and `zod`", figure(times.baseMs)],
+      ["`pawl`, with a first run in memory", figure(times.firstRunMs)],
     ];
     yield ["import", table(["Import", "Time, ms"], rows)];
   }

@@ -49,6 +49,8 @@ function* speedTargets(w: Standing[]): Generator<Target> {
     for (const { at, ratio } of leads(w, `pawl-redis${suffix}`, ({ id }) => id === `floor-redis${suffix}`))
       yield atMost(`${store}, ${at}: time against the floor's, as a stretch`, 1 / ratio, 3);
   }
+  for (const { at, ratio } of leads(w, "pawl-redis", ({ id }) => id === "mastra-stages-redis"))
+    yield atLeast(`Redis, no fsync, ${at}: speed against Mastra with a step for each stage`, ratio, 5);
   for (const [id, store] of [
     ["pawl-sqlite-fsync", "SQLite with fsync"],
     ["pawl-sqlite", "SQLite, no fsync"],
