@@ -158,7 +158,8 @@ function describeCalls(before: Position, move: Move, event: RunEvent, sequence: 
       reason,
       sequence: sequence + described.length,
     } as const;
-    const approvals = grant && [{ id: requestIdOf(move.context.run.id, grant.request) }];
+    const request = grant?.request ?? before.context.requests?.find(({ callId }) => callId === call.id)?.number;
+    const approvals = request === undefined ? undefined : [{ id: requestIdOf(move.context.run.id, request) }];
     described.push({
       ...describe(move, move, event, decision),
       approvals,

@@ -1,5 +1,5 @@
-import { createHarness, memoryStore, workflow } from "pawl";
-import { manualClock, scriptedModel } from "pawl/testing";
+import { createHarness, memoryStore, tool, workflow } from "pawl";
+import { manualClock, reply, scriptedModel } from "pawl/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
 
@@ -85,4 +85,15 @@ test.each([
   [null, "admission.embargo must be a function"],
 ])("the guard %j is refused when it is defined", (embargo, message) => {
   expect(() => harnessWith({ admission: { embargo } })).toThrow(message);
+});
+
+test("the denial of a refused call names the request that was refused", async () => {
+  const post = tool({ input: z.object({}), risk: "write", run: () => "Posted" });
+  const harness = harnessWith({ tools: { post } }, [reply.call("post", {}), "Not posted"]);
+  const { runId } = await harness.run("letter", "Write");
+  const [{ id, digest }] = await harness.approvals.list({ runId });
+  await harness.approvals.decide(id, { digest, decision: "reject", reviewer: { id: "u2", roles: ["approver"] } });
+  await harness.wait(runId);
+  const denial = (await harness.history(runId)).find(({ kind }) => kind === "denial");
+  expect(denial).toMatchObject({ reason: "approval_refused", approvals: [{ id }] });
 });
