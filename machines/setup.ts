@@ -70,10 +70,3 @@ export function unannouncedRequest({ context }: Pick<Args, "context">): OpenRequ
 export function because(code: Cause["code"], remedy: Remedy = "stop"): { type: "blame"; params: Cause } {
   return { type: "blame", params: { code, remedy } };
 }
-
-/** What one of the chart's actions changes. Those that XState adds, to set and clear its timers, change nothing. */
-export function updateBy(action: unknown, context: RunContext, event: RunEvent): Update | undefined {
-  if (typeof action === "string")
-    return (actions[action as keyof typeof actions] as Pure<Update>)(context, event as never);
-  return typeof action === "object" ? { failure: (action as ReturnType<typeof because>).params } : undefined;
-}

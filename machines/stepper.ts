@@ -1,14 +1,15 @@
 import type { AnyMachineSnapshot, AnyStateNode, AnyTransitionDefinition } from "xstate";
 import { evaluateGuard } from "xstate/guards";
+import type { Update } from "../actions/update.ts";
 import type { RunEvent } from "../contract/events.ts";
 import type { RunContext } from "../contract/record.ts";
 import { type ActorName, STATES, type State } from "../contract/states.ts";
 import { controlLoop } from "./control-loop.ts";
 import type { EdgeContract } from "./edges.ts";
-import { deadlines, updateBy } from "./setup.ts";
+import { deadlines } from "./setup.ts";
 
 // XState picks each edge, and this file follows it. XState's own `transition()` would follow it too, but hides which
-// edges it took, and spends ten times as long on nested states and child actors, of which the chart has none. A
+// edges it took, and spends most of its time on nested states and child actors, of which the chart has none. A
 // contract test holds the two against each other on every edge.
 
 export interface Position {
@@ -41,6 +42,16 @@ function alwaysEdge(position: Position, event: RunEvent): AnyTransitionDefinitio
   return nodeOf(position.state).always?.find(
     ({ guard }) => !guard || evaluateGuard(guard, position.context, event, snapshotAt(position)),
   );
+}
+
+type Named = { type: string; params?: unknown };
+type Assigns = Record<string, { assignment(args: { context: RunContext; event: RunEvent }, params: unknown): Update }>;
+
+/** The chart names its own actions, and each is an `assign`. XState adds functions for its timers, which change nothing. */
+function updateBy(action: unknown, context: RunContext, event: RunEvent): Update | undefined {
+  if (typeof action === "function") return undefined;
+  const { type, params }: Named = typeof action === "string" ? { type: action } : (action as Named);
+  return (controlLoop.implementations.actions as unknown as Assigns)[type]!.assignment({ context, event }, params);
 }
 
 function follow(from: Position, { target, reenter, actions, meta }: AnyTransitionDefinition, event: RunEvent): Move {

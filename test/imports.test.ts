@@ -51,8 +51,8 @@ function specifiersIn(node: any): string[] {
 function violationsIn(file: string, source: string): string[] {
   const [folder] = file.split("/") as [string];
   const { folders, packages: ofFolder = [] } = rowOf(folder);
-  // The page is bundled with Preact, which users therefore need not install.
-  const packages = file.startsWith("visualizer/page/") ? [...ofFolder, "preact"] : ofFolder;
+  // The page is bundled with these two, which users therefore need not install.
+  const packages = file.startsWith("visualizer/page/") ? [...ofFolder, "preact", "@xstate/store"] : ofFolder;
   const isAllowed = (specifier: string) =>
     specifier.startsWith(".")
       ? [folder, ...folders].includes(posix.join(file, "..", specifier).split("/")[0]!)

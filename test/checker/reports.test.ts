@@ -164,12 +164,12 @@ describe("a fault in the chart", () => {
   });
 
   test("that leaves a repair unpaid breaks G4", async () => {
-    Object.assign(actions, { spendRepair: assign({}) });
+    Object.assign(actions, { spendRepair: assign(() => ({})) });
     expect(await breached()).toContain("G4.work_spends_its_line");
   });
 
   test("that lets a run go round for free is shown as a loop", async () => {
-    Object.assign(actions, { markAnnounced: assign({}) });
+    Object.assign(actions, { markAnnounced: assign(() => ({})) });
     const { violations } = await checkWorkflow(subject, quick);
     expect(violations).toMatchObject([
       { invariant: "G4.every_loop_spends", message: expect.stringContaining("step 8") },
