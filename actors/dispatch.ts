@@ -2,6 +2,7 @@ import { messageOf } from "../contract/errors.ts";
 import type { CallOutcome } from "../contract/events.ts";
 import { toJson } from "../contract/json.ts";
 import type { Call, Ref, Turn } from "../contract/record.ts";
+import { shareSignal } from "../contract/signals.ts";
 import { callsWith, isWrite } from "../contract/turn.ts";
 import { findTool, type RegisteredTool } from "../tools/registry.ts";
 import { isToolFailure } from "../tools/tool.ts";
@@ -140,6 +141,7 @@ export const dispatch: Actor = async (job) => {
       () => [],
     ));
   const turns = await turnsOf(job);
+  shareSignal(job.signal);
   const outcomes = await Promise.all(callsWith(job.context, "running").map((call) => perform(job, tools, turns, call)));
   return { type: "calls.settled", outcomes };
 };

@@ -2,6 +2,7 @@ import type { Services } from "../actors/job.ts";
 import { errorText } from "../actors/user-code.ts";
 import { randomHex } from "../contract/digest.ts";
 import { PawlError } from "../contract/errors.ts";
+import { shareSignal } from "../contract/signals.ts";
 import type { Store } from "../contract/store.ts";
 import { Tasks } from "../contract/tasks.ts";
 import { Catalogue } from "./catalogue.ts";
@@ -31,7 +32,7 @@ export class Core {
     this.changes = new Changes(this.services.clock);
     this.leaseMs = options.leaseMs ?? 15_000;
     this.closing = this.#closer.signal;
-    process.getBuiltinModule("node:events").setMaxListeners(0, this.closing);
+    shareSignal(this.closing);
   }
 
   now(): number {

@@ -1,6 +1,6 @@
 import { createHarness, memoryStore, ToolFailure, tool, workflow } from "pawl";
 import { reply, scriptedModel } from "pawl/testing";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { z } from "zod";
 import { eachStore } from "../support/stores.ts";
 import {
@@ -197,4 +197,15 @@ test.each([
     workflow: { fallback: { label: "canned", lost: ["answer"], notice: "No answer.", afterWrites, run: () => "Hm." } },
   });
   expect(await run()).toMatchObject({ status, reason: { code: "provider_rejected" }, receipts: [{ tool: "refund" }] });
+});
+
+test("many reads at once print no warning", async () => {
+  const warn = vi.spyOn(process, "emitWarning");
+  const look = tool({ input: z.object({ n: z.int() }), risk: "read", run: async ({ n }) => n });
+  const flow = workflow({ id: "many", input: z.string(), prompt: (text) => text, tools: { look } });
+  const reads = Array.from({ length: 30 }, (_, n): [string, unknown] => ["look", { n }]);
+  const model = scriptedModel([reply.calls(...reads), "Done"]);
+  const result = await createHarness({ workflows: [flow], model, store: memoryStore() }).run(flow, "Go");
+  expect(result).toMatchObject({ value: "Done", usage: { toolCalls: 30 } });
+  expect(warn).not.toHaveBeenCalled();
 });
