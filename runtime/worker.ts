@@ -99,7 +99,13 @@ export function startWorker(engine: Engine, options: WorkOptions): Worker {
     throw new PawlError("invalid_argument", "`perTenant` needs a queue. Give the harness a `queue`.");
   core.assertOpen();
   const stopper = new AbortController();
-  const stopping = AbortSignal.any([stopper.signal, core.closing]);
+  const stopping = stopper.signal;
+  const stop = (): void => {
+    core.closing.removeEventListener("abort", stop);
+    stopper.abort();
+  };
+  // Node would keep a signal of `AbortSignal.any` for ever, and with it each harness that a test leaves on a stopped clock.
+  core.closing.addEventListener("abort", stop);
   const slots = new Slots(core, { concurrency, perTenant, stopping, wake: (runId) => engine.wake(runId) });
   const sweeper = new Sweeper(core, slots, queue, stopping);
 
@@ -119,7 +125,7 @@ export function startWorker(engine: Engine, options: WorkOptions): Worker {
   core.inBackground(working);
   return {
     stop() {
-      stopper.abort();
+      stop();
       return working;
     },
   };
