@@ -1,7 +1,7 @@
 import { sha256 } from "../contract/digest.ts";
 import { MAX_PAYLOAD_BYTES } from "../contract/limits.ts";
 import { usageError } from "./errors.ts";
-import { chunksOf, decodeText, type Format, sourceName, parseInput, tooLarge } from "./input.ts";
+import { chunksOf, decodeText, type Format, parseInput, sourceName, tooLarge } from "./input.ts";
 
 export type BatchLine = { line: number } & ({ input: unknown; identity: string } | { error: unknown });
 

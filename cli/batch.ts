@@ -8,7 +8,7 @@ import type { Harness } from "../runtime/harness.ts";
 import { type BatchLine, readLines } from "./batch-lines.ts";
 import { describeError, isPawlError, isUsageError, usageError } from "./errors.ts";
 import { EXIT } from "./exit-codes.ts";
-import { type Format, sourceName, STDIN } from "./input.ts";
+import { type Format, STDIN, sourceName } from "./input.ts";
 import { gistOf, statusPart } from "./outcome.ts";
 import { dim, note, print, printJson, styled } from "./output.ts";
 import { startProgress } from "./progress.ts";

@@ -3,6 +3,7 @@ import type { Reason, Result, RunFacts, RunView, Wait } from "../contract/result
 import type { RunStatus } from "../contract/store.ts";
 import { globalsOf } from "./config.ts";
 import { EXIT } from "./exit-codes.ts";
+import { pawl } from "./hints.ts";
 import { block, bold, dim, type Line, note, type Part, print, printJson, type Style, styled } from "./output.ts";
 import { clipped, inline, moment, usageText, valueLines } from "./wording.ts";
 
@@ -37,21 +38,21 @@ function reasonLines({ code, cause, message }: Reason): Line[] {
   return [["  Reason: ", bold(code), cause ? ` on ${cause}` : ""], ...block(message, "    ")];
 }
 
-const next = (command: string): Line => ["  Next: ", bold(command)];
+const next = (command: string): Line => ["  Next: ", bold(`${pawl()} ${command}`)];
 
 function waitLines(wait: Wait & RunFacts): Line[] {
   const until = `until ${moment(wait.expiresAt)}`;
-  if (wait.on === "approval") return [`  Needs approval, ${until}.`, next(`pawl approvals --run ${wait.runId}`)];
+  if (wait.on === "approval") return [`  Needs approval, ${until}.`, next(`approvals --run ${wait.runId}`)];
   if (wait.on === "reconciliation")
     return [
       `  Needs someone to find out whether a write happened, ${until}.`,
-      ...wait.unknownWrites.map(({ callId }) => next(`pawl reconcile ${wait.runId} ${callId} --happened yes|no`)),
+      ...wait.unknownWrites.map(({ callId }) => next(`reconcile ${wait.runId} ${callId} --happened yes|no`)),
     ];
   return [
     `  Needs an answer, ${until}:`,
     ...block(wait.question, "    "),
     ...(wait.options ? [`    One of: ${wait.options.join(", ")}`] : []),
-    next(`pawl answer ${wait.runId} --question ${wait.questionNumber} "…"`),
+    next(`answer ${wait.runId} --question ${wait.questionNumber} "…"`),
   ];
 }
 

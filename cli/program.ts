@@ -19,6 +19,7 @@ import * as work from "./commands/work.ts";
 import { CONFIG_FILE, globalsOf } from "./config.ts";
 import { reportError } from "./errors.ts";
 import { EXIT, EXIT_HELP } from "./exit-codes.ts";
+import { rememberConfig } from "./hints.ts";
 import { block, note } from "./output.ts";
 
 /** In the order of the help. */
@@ -53,6 +54,7 @@ function createProgram(): Command {
     .addHelpText("afterAll", EXIT_HELP)
     .exitOverride()
     .hook("preAction", (command) => {
+      rememberConfig(command.opts<{ config?: string }>().config);
       // What the user's own code logs must not land among the JSON.
       if (globalsOf(command).json) globalThis.console = new Console(process.stderr);
     });

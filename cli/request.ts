@@ -1,5 +1,6 @@
 import type { ApprovalRequest } from "../contract/approval-request.ts";
 import { shellWord } from "./arguments.ts";
+import { pawl } from "./hints.ts";
 import { block, bold, dim, type Line, styled } from "./output.ts";
 import { inline, moment, valueLines } from "./wording.ts";
 
@@ -40,5 +41,5 @@ export function requestLines(request: ApprovalRequest): Line[] {
 /** The command that approves the request as shown. It leaves only the reviewer to fill in. */
 export function approveCommand({ id, digest, role, tenant }: ApprovalRequest): string {
   const flags = Object.entries({ digest, tenant, role }).filter(([, value]) => value !== undefined);
-  return `pawl approve ${id} ${flags.map(([name, value = ""]) => `--${name}=${shellWord(value)}`).join(" ")} --reviewer`;
+  return `${pawl()} approve ${id} ${flags.map(([name, value = ""]) => `--${name}=${shellWord(value)}`).join(" ")} --reviewer`;
 }

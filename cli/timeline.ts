@@ -24,9 +24,10 @@ function checkLines({ checks = [] }: ControlEvent): Line[] {
   const failed = checks.filter(({ status }) => status !== "passed");
   return [
     ...(passed.length > 0 ? [[styled("green", "✓ "), dim(passed.join(", "))]] : []),
-    ...failed.map(({ code, status, layer, onFail }) => [
+    ...failed.map(({ code, status, layer, onFail, owner, version }) => [
       styled(onFail === "review" ? "yellow" : "red", `✗ ${code}`),
       dim(` (${layer} check${status === "errored" ? " gave no verdict" : ""}, asks for ${onFail})`),
+      dim(`${owner === undefined ? "" : ` · rule of ${owner}`}${version === undefined ? "" : ` · version ${version}`}`),
     ]),
   ];
 }

@@ -1,9 +1,9 @@
 import { lstatSync, mkdirSync, writeFileSync } from "node:fs";
-import { dirname, join, relative, resolve } from "node:path";
+import { dirname, join, relative } from "node:path";
 import type { Command } from "commander";
-import { shellWord } from "../arguments.ts";
-import { CONFIG_FILE, globalsOf } from "../config.ts";
+import { globalsOf } from "../config.ts";
 import { usageError } from "../errors.ts";
+import { pawl } from "../hints.ts";
 import { bold, print, printJson } from "../output.ts";
 import { STARTER_CONFIG, STARTER_WORKFLOW, WORKFLOW_FILE } from "../starter.ts";
 
@@ -18,13 +18,12 @@ function init(_options: unknown, command: Command): void {
   for (const [path, text] of Object.entries(files)) writeFileSync(path, text, { flag: "wx" });
 
   if (json) return printJson({ written: paths, model: "scripted" });
-  const flag = config === resolve(CONFIG_FILE) ? "" : ` --config ${shellWord(relative(".", config))}`;
   print(
     `Wrote ${paths.join(" and ")}.`,
     "The model is scripted, so it runs with no key. The config shows how to put a real one in its place.",
     "Runs are kept in pawl.db. Add pawl.db* to your .gitignore.",
     "",
-    ["Try: ", bold(`npx pawl run triage "I was charged twice"${flag}`)],
+    ["Try: ", bold(`npx ${pawl()} run triage "I was charged twice"`)],
   );
 }
 

@@ -3,7 +3,7 @@ import type { Workflow } from "../../workflow/definition.ts";
 import { collect, count } from "../arguments.ts";
 import { globalsOf, withHarness, workflowNamed } from "../config.ts";
 import { usageError } from "../errors.ts";
-import { FORMATS, type Format, formatFor, sourceName, parseInput, readText, STDIN } from "../input.ts";
+import { FORMATS, type Format, formatFor, parseInput, readText, STDIN, sourceName } from "../input.ts";
 import { finishWith } from "../outcome.ts";
 
 interface Options {

@@ -7,7 +7,7 @@ test("the command that `approvals` prints approves what it showed, once, and onl
   expect(waiting.code).toBe(4);
   const { stdout } = await pawl("approvals");
   expect(stdout).toMatch(/risky: An editor has to see it\.\n {2}Candidate\n {4}review this\n/);
-  const printed = /pawl (approve .*) YOUR_ID/.exec(stdout)[1].split(" ");
+  const printed = /pawl (--config=\S+ approve .*) YOUR_ID/.exec(stdout)[1].split(" ");
 
   const unseen = await pawl(...printed.filter((word) => !word.startsWith("--digest")), "u2");
   expect(unseen).toMatchObject({ code: 2, stderr: expect.stringContaining("--digest") });
@@ -62,7 +62,7 @@ test("a write with an unknown outcome is reconciled by the command that was prin
   const { pawl, runId, decision } = await waitingRefund("lost");
   const approved = await pawl("approve", ...decision);
   expect(approved).toMatchObject({ code: 4, stdout: expect.stringContaining("May have happened: refund") });
-  const printed = /pawl (reconcile .*) yes\|no/.exec(approved.stdout)[1].split(" ");
+  const printed = /pawl (--config=\S+ reconcile .*) yes\|no/.exec(approved.stdout)[1].split(" ");
   expect((await pawl(...printed, "no", "--json")).json.error.code).toBe("too_early");
   const { json } = await pawl(...printed, "yes", "--output", '{"refunded":"lost"}', "--json");
   expect(json).toMatchObject({ status: "accepted", receipts: [{ reconciled: true, output: { refunded: "lost" } }] });

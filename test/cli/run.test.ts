@@ -44,7 +44,7 @@ test("a reader that has gone is no crash", async () => {
 test("a run is asked a question, takes one answer, and can't then be cancelled", async () => {
   const { pawl } = inProcess();
   const asked = await pawl("run", "echo", "vague");
-  const [, runId] = /pawl answer (\S+) --question 1/.exec(asked.stdout);
+  const [, runId] = /pawl --config=\S+ answer (\S+) --question 1/.exec(asked.stdout);
   expect([asked.code, asked.stdout]).toEqual([4, expect.stringContaining("Which order?")]);
   expect(await pawl("answer", runId, "the last", "--question", "2")).toMatchObject({ code: 9 });
   expect((await pawl("answer", runId, "the last", "--question", "1", "--json")).json.status).toBe("accepted");
