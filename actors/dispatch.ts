@@ -6,16 +6,16 @@ import { shareSignal } from "../contract/signals.ts";
 import { callsWith, isWrite } from "../contract/turn.ts";
 import { findTool, type RegisteredTool } from "../tools/registry.ts";
 import { isToolFailure } from "../tools/tool.ts";
+import { idempotencyKeyOf } from "./call-reports.ts";
 import { configure, placeOf } from "./configuration.ts";
 import { messagesBeforeTurn } from "./conversation.ts";
 import type { Actor, Assignment } from "./job.ts";
 import { callPolicyOf, readArgs } from "./pipeline.ts";
 import { infoOf } from "./reading.ts";
-import { type SpanPlan, traced } from "./telemetry.ts";
-import { idempotencyKeyOf } from "./call-reports.ts";
 import { isRepeat } from "./repetition.ts";
+import { type SpanPlan, traced } from "./telemetry.ts";
 import { turnsOf } from "./transcript.ts";
-import { errorText, ifWithin, keepError, NEVER, scrub } from "./user-code.ts";
+import { errorText, ifWithin, isStoreFault, keepError, NEVER, scrub } from "./user-code.ts";
 
 const LONGEST_FAILURE = 10_000;
 
@@ -119,7 +119,13 @@ async function perform(job: Assignment, tools: RegisteredTool[], turns: Turn[], 
   const tool = findTool(tools, call.tool);
   if (!tool || call.args === undefined || callPolicyOf(job, tool) !== call.policy)
     return notRun("the tool has changed or gone.");
-  const args = await readArgs(job, tool, call.args);
+  let args: unknown;
+  try {
+    args = await readArgs(job, tool, call.args);
+  } catch (error) {
+    if (isStoreFault(error)) throw error;
+    return notRun("its arguments could not be read.");
+  }
   // A worker that was paused since its commit may have lost the run, or an operator may have ruled the write out.
   if (isWrite(call) && !(await job.confirmLease())) return notRun("its worker lost the run.");
   if (job.services.clock.now() >= (call.deadlineAtMs ?? 0)) return notRun("its deadline passed first.");

@@ -1,6 +1,6 @@
+import { tool as sdkTool } from "ai";
 import { createHarness, memoryStore, tool, workflow } from "pawl";
 import { manualClock, reply, scriptedModel } from "pawl/testing";
-import { tool as sdkTool } from "ai";
 import { expect, test, vi } from "vitest";
 import { z } from "zod";
 
@@ -46,5 +46,22 @@ test.each([
     "Done",
   ]);
   expect((await harness.run("flow", "Go")).denials).toMatchObject([{ code: "invalid_call" }]);
+  expect(run).not.toHaveBeenCalled();
+});
+
+test("a write whose arguments can't be rebuilt once it is dispatched has failed, and is not unknown", async () => {
+  class Account {}
+  const [store, run] = [memoryStore(), vi.fn()];
+  let isDispatched = false;
+  const account = z.string().transform(() => (isDispatched ? down() : new Account()));
+  const tools = { pay: tool({ input: z.object({ account }), risk: "write", run }) };
+  const flow = workflow({ id: "flow", input: z.string(), prompt: (text) => text, tools });
+  const harness = createHarness({
+    workflows: [flow],
+    model: scriptedModel([reply.call("pay", { account: "a" }), "Not paid"]),
+    store: { ...store, commit: (commit) => ((isDispatched ||= commit.durable), store.commit(commit)) },
+    approver: () => "approve",
+  });
+  expect(await harness.run(flow, "Go")).toMatchObject({ value: "Not paid", receipts: [], unknownWrites: [] });
   expect(run).not.toHaveBeenCalled();
 });
