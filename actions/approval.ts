@@ -1,5 +1,4 @@
 import { expiryOf } from "../contract/approval.ts";
-
 import type { Fact } from "../contract/events.ts";
 import type { RunContext } from "../contract/record.ts";
 import { closeRequests, grantsOf, openRequest } from "./requests.ts";

@@ -1,9 +1,7 @@
 import { type BudgetLine, shortfall } from "../contract/budget.ts";
 import { decisiveFailures, severityOf } from "../contract/checks.ts";
 import type { Blame, Fact } from "../contract/events.ts";
-
 import { requestNeeds, turnNeeds } from "../contract/needs.ts";
-
 import type { Remedy, RunContext } from "../contract/record.ts";
 import { isCallsStage } from "../contract/turn.ts";
 import { remedyFor } from "./remedy.ts";

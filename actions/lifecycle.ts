@@ -1,7 +1,7 @@
 import { DAY_MS } from "../contract/budget.ts";
 import type { RunContext } from "../contract/record.ts";
-import { closeRequests } from "./requests.ts";
 import { writeOffAttempt } from "./attempt.ts";
+import { closeRequests } from "./requests.ts";
 import { abandonTurn } from "./screening.ts";
 import { inOrder, type Update } from "./update.ts";
 

@@ -8,9 +8,9 @@ import { callsOf } from "../contract/turn.ts";
 import { withoutThinking } from "../transport/structured-output.ts";
 import type { Acceptance } from "../workflow/definition.ts";
 import { formFor } from "./acceptance.ts";
+import { argsOf } from "./call-reports.ts";
 import type { StoredReply } from "./conversation.ts";
 import type { Job } from "./job.ts";
-import { argsOf } from "./call-reports.ts";
 import { errorText, within } from "./user-code.ts";
 
 // The invocation and structural layers: is there a well-formed candidate at all?

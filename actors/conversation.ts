@@ -10,9 +10,9 @@ import {
 } from "../contract/model.ts";
 import type { Call, Ref, Turn } from "../contract/record.ts";
 import { withoutThinking } from "../transport/structured-output.ts";
+import { argsOf, denialOf } from "./call-reports.ts";
 import type { Job } from "./job.ts";
 import { answersOf } from "./reading.ts";
-import { argsOf, denialOf } from "./call-reports.ts";
 import { type Reader, turnsOf } from "./transcript.ts";
 
 /** A reply as it is stored. A refusal is a reply too: it is paid for, and it is validation that rejects it. */

@@ -1,6 +1,7 @@
 import type { Awaitable } from "../contract/awaitable.ts";
 import { shortHash } from "../contract/digest.ts";
 import type { ProposedCall } from "../contract/events.ts";
+import { listGuards, markOf, type NamedGuard } from "../contract/guard.ts";
 import { encodeParsed } from "../contract/parsed-value.ts";
 import type { DenialCode } from "../contract/reasons.ts";
 import type { Ref } from "../contract/record.ts";
@@ -20,24 +21,17 @@ export interface Vetted {
   detail?: Ref;
 }
 
-function guardrailsOf({ services, definition }: Job): [string, Guardrail][] {
+function guardrailsOf({ services, definition }: Job): NamedGuard<Guardrail>[] {
   return [
-    ["personal_data", personalDataGuardrail(services.detectors)],
-    ...Object.entries(services.guardrails.before ?? {}),
-    ...Object.entries(definition.options.guardrails?.before ?? {}),
+    { code: "personal_data", test: personalDataGuardrail(services.detectors) },
+    ...listGuards(services.guardrails.before),
+    ...listGuards(definition.options.guardrails?.before),
   ];
 }
 
 /** What an approval binds to besides the arguments: the tool's definition, and the rules that cleared the call. */
 export function callPolicyOf(job: Job, tool: RegisteredTool): string {
-  return shortHash(
-    JSON.stringify([
-      tool.identity,
-      guardrailsOf(job)
-        .map(([name]) => name)
-        .sort(),
-    ]),
-  );
+  return shortHash(JSON.stringify([tool.identity, guardrailsOf(job).map(markOf).sort()]));
 }
 
 async function parseArguments(job: Job, tool: RegisteredTool, input: Ref): Promise<Vetted> {
@@ -73,9 +67,9 @@ export async function vet(job: Job, tool: RegisteredTool | undefined, call: Prop
   if (args === undefined) return refusal;
 
   const { name, risk, thirdParty, allowPersonalData = [] } = tool;
-  for (const [code, guardrail] of guardrailsOf(job)) {
+  for (const { code, test } of guardrailsOf(job)) {
     const guarded = { tool: name, risk, thirdParty, allowPersonalData, args: await readArgs(job, tool, args) };
-    const { status, message } = await ask(job, code, () => guardrail(guarded, infoOf(job)));
+    const { status, message } = await ask(job, code, () => test(guarded, infoOf(job)));
     if (status !== "passed") return { args, denial: "guardrail_blocked", detail: job.payloads.put(message) };
   }
   return { args };

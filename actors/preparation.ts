@@ -1,5 +1,6 @@
 import { identityOf } from "../contract/digest.ts";
 import type { Fact, ProposedCall } from "../contract/events.ts";
+import { flagMistake, unknownKey } from "../contract/options.ts";
 import type { RunContext } from "../contract/record.ts";
 import type { Scope } from "../contract/scope.ts";
 import type { ContextPackage } from "../workflow/options.ts";
@@ -28,6 +29,11 @@ async function loadPackage(job: Job, scope: Scope): Promise<Loaded> {
     throw new Error(`\`context\` must return { id, data }, with an id of at most ${LONGEST_PACKAGE_ID} characters.`);
   }
   const { id, data, missing = [], complete = true } = loaded;
+  const mistake =
+    unknownKey("A context package", loaded, ["id", "data", "missing", "complete"]) ??
+    flagMistake(loaded, ["complete"]) ??
+    (Array.isArray(missing) ? undefined : "`missing` must be a list.");
+  if (mistake) throw new Error(mistake);
   if (complete && missing.length === 0) return { package: { id, data: payloads.put(data) } };
   const detail = missing.length > 0 ? payloads.put(`Missing: ${missing.join(", ")}.`) : undefined;
   return {

@@ -4,8 +4,8 @@ import type { Failure, Ref } from "../contract/record.ts";
 import type { Reason } from "../contract/result.ts";
 import { type Parser, parse, type Schema } from "../contract/schema.ts";
 import type { RunInfo, Scope } from "../contract/scope.ts";
-import type { Job } from "./job.ts";
 import { receiptsOf } from "./call-reports.ts";
+import type { Job } from "./job.ts";
 import { turnsOf } from "./transcript.ts";
 import { scrub, within } from "./user-code.ts";
 

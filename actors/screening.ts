@@ -7,8 +7,8 @@ import { findTool, type RegisteredTool } from "../tools/registry.ts";
 import { type Configuration, configure, placeOf } from "./configuration.ts";
 import type { Actor, Job } from "./job.ts";
 import { callPolicyOf, readArgs, type Vetted, vet } from "./pipeline.ts";
-import { evidenceFor } from "./review.ts";
 import { areTwins, fingerprintOf, isRepeat } from "./repetition.ts";
+import { evidenceFor } from "./review.ts";
 import { turnsOf } from "./transcript.ts";
 import { keepError } from "./user-code.ts";
 

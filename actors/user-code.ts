@@ -1,11 +1,10 @@
 import { type Awaitable, isPending } from "../contract/awaitable.ts";
 import type { CheckResult } from "../contract/checks.ts";
 import { messageOf, PawlError } from "../contract/errors.ts";
-
+import { type Guards, listGuards } from "../contract/guard.ts";
 import type { Ref } from "../contract/record.ts";
 import type { Verdict } from "../contract/scope.ts";
 import { redactText } from "../tools/personal-data/index.ts";
-import { type Guards, listGuards } from "../workflow/guard.ts";
 import type { Job, Services } from "./job.ts";
 
 // Users' functions may throw, hang or return nonsense. These bound and read what they do.
@@ -17,7 +16,7 @@ export const NEVER: AbortSignal = new AbortController().signal;
 
 type Patience = Pick<Job, "services" | "signal">;
 
-/** Fails if the work takes too long, or once its result is no longer wanted. Work that is done at once sets no timer. */
+/** Fails if the work takes too long, or once its result is not wanted. Work that is done at once sets no timer. */
 export function within<T>(
   { services, signal }: Patience,
   work: () => Awaitable<T>,

@@ -1,5 +1,5 @@
 import type { Budget, Spent } from "../contract/budget.ts";
-import { type Condition, capacityOf, isCounted, type Line, LINES } from "./lines.ts";
+import { type Condition, capacityOf, isCounted, LINES, type Line } from "./lines.ts";
 import type { World } from "./world.ts";
 
 /** The least of a line that behaves like any larger amount: what one step can ask of it. */

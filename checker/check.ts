@@ -1,5 +1,5 @@
 import { PawlError } from "../contract/errors.ts";
-import { unknownKey } from "../contract/options.ts";
+import { isPlainObject, promiseMistake, unknownKey } from "../contract/options.ts";
 import type { Caller } from "../contract/scope.ts";
 import { unclassifiedTools } from "../workflow/config.ts";
 import type { Workflow } from "../workflow/definition.ts";
@@ -32,8 +32,11 @@ function mistakeIn(workflow: Workflow, options: CheckOptions): string | undefine
   if (!Number.isInteger(callsPerReply) || callsPerReply < 1 || callsPerReply > MOST_CALLS_PER_REPLY)
     return `callsPerReply is ${callsPerReply}. Give a whole number from 1 to ${MOST_CALLS_PER_REPLY}.`;
   if (!(maxStates > 0 && timeoutMs > 0)) return "maxStates and timeoutMs must be numbers above zero.";
-  if (typeof invariants !== "object" || Object.values(invariants).some((invariant) => typeof invariant !== "function"))
-    return "`invariants` names each of its functions: { my_rule: (transition) => true }.";
+  if (!isPlainObject(invariants) || Object.values(invariants).some((invariant) => typeof invariant !== "function"))
+    return (
+      promiseMistake("`invariants`", invariants) ??
+      "`invariants` names each of its functions: { my_rule: (transition) => true }."
+    );
   const taken = Object.keys(invariants).find((name) => INVARIANTS.includes(name));
   return taken
     ? `"${taken}" is one of Pawl's own invariants. Give yours another name.`

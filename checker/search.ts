@@ -1,6 +1,6 @@
 import type { Edge, Graph } from "./graph.ts";
 import { Heap } from "./heap.ts";
-import { type CountedLine, capacityOf, type Line, LINES } from "./lines.ts";
+import { type CountedLine, capacityOf, LINES, type Line } from "./lines.ts";
 
 // The graph lets a counter hold anything at any time. Here the counters are put back, but only those that matter: a
 // search follows some lines and ignores the rest, which can only let more through. If the path that it finds keeps to

@@ -1,9 +1,9 @@
 import { DEFAULT_ROLE, digestOf, expiryOf, requestIdOf } from "./approval.ts";
+import type { Awaitable } from "./awaitable.ts";
 import type { Reviewer } from "./events.ts";
 import { display } from "./parsed-value.ts";
 import { type Payloads, refOf } from "./payloads.ts";
 import type { OpenRequest, RunIdentity } from "./record.ts";
-import type { Awaitable } from "./awaitable.ts";
 
 export interface Evidence {
   /** The checks that did not pass. */

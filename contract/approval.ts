@@ -1,7 +1,7 @@
 import { durationMistake, HOUR_MS } from "./budget.ts";
 import { sha256 } from "./digest.ts";
 import type { Fact } from "./events.ts";
-import { unknownKey } from "./options.ts";
+import { functionMistake, unknownKey } from "./options.ts";
 import type { Gate, OpenRequest, RunIdentity, Terms } from "./record.ts";
 import type { ApprovalOptions } from "./scope.ts";
 
@@ -53,8 +53,12 @@ export function approvalMistake(options: ApprovalOptions = {}): string | undefin
   if (typeof options !== "object" || options === null)
     return '`approval` must be an object, such as { role: "manager" }.';
   const { role, by, expiresInMs } = options;
-  const stray = unknownKey("`approval`", options, ["role", "by", "expiresInMs", "evidence"]);
+  const stray =
+    unknownKey("`approval`", options, ["role", "by", "expiresInMs", "evidence"]) ??
+    functionMistake(options, ["evidence"]);
   if (stray) return stray;
+  if (role === undefined && by === undefined && ("role" in options || "by" in options))
+    return "approval names its reviewer as undefined, which would open the gate to a standing policy. Is a variable unset?";
   if (by !== undefined && by !== "requester") return `approval.by is "${String(by)}". Use "requester", or name a role.`;
   if (by !== undefined && role !== undefined) return "approval has both `role` and `by`. Keep one.";
   if (role !== undefined && (typeof role !== "string" || role === ""))

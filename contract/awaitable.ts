@@ -1,4 +1,4 @@
-// Most schemas, checks and prompts answer at once. A promise around each of them would cost more than they do.
+// Most payloads, checks and prompts answer at once. A promise around each of them would cost more than they do.
 
 export type Awaitable<T> = T | PromiseLike<T>;
 

@@ -1,3 +1,5 @@
+import { tableMistake } from "./options.ts";
+
 const MINUTE_MS = 60_000;
 export const HOUR_MS = 60 * MINUTE_MS;
 export const DAY_MS = 24 * HOUR_MS;
@@ -62,7 +64,8 @@ export function tighten(limits: Budget, caps: Partial<Budget> | undefined): Budg
 
 /** What is wrong with a budget that a user wrote, if anything. */
 export function budgetMistake(budget: Partial<Budget>): string | undefined {
-  if (typeof budget !== "object" || budget === null) return "`budget` must be an object, such as { modelCalls: 4 }.";
+  const shape = tableMistake("`budget`", budget, "{ modelCalls: 4 }");
+  if (shape) return shape;
   for (const [line, limit] of Object.entries(budget)) {
     if (!BUDGET_LINES.includes(line as BudgetLine))
       return `"${line}" is not a budget. Use one of ${BUDGET_LINES.join(", ")}.`;

@@ -1,30 +1,36 @@
-import { unknownKey } from "../contract/options.ts";
-import type { CheckOptions } from "./checks.ts";
-import { codeMistake } from "./mistakes.ts";
+import { tableMistake, unknownKey } from "./options.ts";
 
-/** A guard's function, with who answers for its rule and which version of the rule it is. */
-export interface OwnedGuard<Test> extends Pick<CheckOptions, "owner" | "version"> {
+export interface OwnedGuard<Test> {
   test: Test;
+  /** Who answers for the rule. */
+  owner?: string;
+  /** Change it when the rule changes. */
+  version?: string | number;
 }
 
-/** By the reason code that each gives. */
+export type NamedGuard<Test> = OwnedGuard<Test> & { code: string };
+
+/** By the code that each is known by. */
 export type Guards<Test> = Record<string, Test | OwnedGuard<Test>>;
 
 /** In the order in which they are asked. */
-export function listGuards<Test>(guards: Guards<Test> = {}): (OwnedGuard<Test> & { code: string })[] {
+export function listGuards<Test>(guards: Guards<Test> = {}): NamedGuard<Test>[] {
   return Object.entries(guards).map(([code, guard]) =>
     typeof guard === "function" ? { code, test: guard as Test } : { ...(guard as OwnedGuard<Test>), code },
   );
 }
 
+/** What a policy's identity holds of a guard. */
+export function markOf({ code, version }: NamedGuard<unknown>): string {
+  return version === undefined ? code : `${code}@${version}`;
+}
+
 export function guardsMistake(kind: string, guards: Guards<unknown> | undefined): string | undefined {
-  if (typeof guards === "function") return `\`${kind}\` names each guard by its reason code: { my_code: (…) => true }.`;
-  const mistakeIn = ({ code, ...guard }: OwnedGuard<unknown> & { code: string }): string | undefined =>
-    codeMistake(code) ??
-    (typeof guard.test === "function"
+  const mistakeIn = ({ code, ...guard }: NamedGuard<unknown>): string | undefined =>
+    typeof guard.test === "function"
       ? unknownKey(`${kind}.${code}`, guard, ["test", "owner", "version"])
-      : `${kind}.${code} must be a function, or { test, owner, version }.`);
-  return listGuards(guards ?? {})
-    .map(mistakeIn)
-    .find(Boolean);
+      : `${kind}.${code} must be a function, or { test, owner, version }.`;
+  return (
+    tableMistake(`\`${kind}\``, guards, "{ my_code: (…) => true }") ?? listGuards(guards).map(mistakeIn).find(Boolean)
+  );
 }

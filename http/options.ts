@@ -1,8 +1,8 @@
 import { z } from "zod";
+import type { Awaitable } from "../contract/awaitable.ts";
 import { PawlError } from "../contract/errors.ts";
 import { MAX_PAYLOAD_BYTES } from "../contract/limits.ts";
 import { describeDefects } from "../contract/schema.ts";
-import type { Awaitable } from "../contract/awaitable.ts";
 import type { Caller } from "../contract/scope.ts";
 import { ADMIN_ROLE } from "../runtime/access.ts";
 import type { Harness } from "../runtime/harness.ts";

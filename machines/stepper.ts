@@ -47,7 +47,7 @@ function alwaysEdge(position: Position, event: RunEvent): AnyTransitionDefinitio
 type Named = { type: string; params?: unknown };
 type Assigns = Record<string, { assignment(args: { context: RunContext; event: RunEvent }, params: unknown): Update }>;
 
-/** The chart names its own actions, and each is an `assign`. XState adds functions for its timers, which change nothing. */
+/** Each of the chart's actions is a named `assign`. XState adds functions for its timers, which change nothing. */
 function updateBy(action: unknown, context: RunContext, event: RunEvent): Update | undefined {
   if (typeof action === "function") return undefined;
   const { type, params }: Named = typeof action === "string" ? { type: action } : (action as Named);

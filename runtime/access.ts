@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { isPending } from "../contract/awaitable.ts";
 import { PawlError } from "../contract/errors.ts";
 import { lazy } from "../contract/lazy.ts";
 import type { RunIdentity } from "../contract/record.ts";
@@ -32,11 +33,14 @@ export const pageSchema = lazy(
 );
 
 export function checked<T>(schema: z.ZodType<T>, value: unknown, what: string): T {
+  // To a schema whose fields are all optional, a promise is a valid object.
+  if (isPending(value))
+    throw new PawlError("invalid_argument", `${what} can't be a promise, so nothing was done. Add \`await\`.`);
   const { data, error } = schema.safeParse(value);
   if (error)
     throw new PawlError(
       "invalid_argument",
-      `${what} is not valid, so nothing was done.\n${redactText(describeDefects(error.issues, what).slice(0, 4_000))}`,
+      `${what} can't be used, so nothing was done.\n${redactText(describeDefects(error.issues, what).slice(0, 4_000))}`,
     );
   return data;
 }

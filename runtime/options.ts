@@ -6,9 +6,9 @@ import type { ControlEvent } from "../contract/control-event.ts";
 import { PawlError } from "../contract/errors.ts";
 import type { Meter, Price } from "../contract/meter.ts";
 import type { LanguageModel } from "../contract/model.ts";
+import { functionMistake, unknownKey } from "../contract/options.ts";
 import type { Queue } from "../contract/queue.ts";
 import type { Store } from "../contract/store.ts";
-import { functionMistake, unknownKey } from "../contract/options.ts";
 import { type Guardrails, guardrailsMistake } from "../tools/guardrails.ts";
 import { builtInDetectors, type Detector } from "../tools/personal-data/index.ts";
 import { createBreakers } from "../transport/breaker.ts";
@@ -104,6 +104,7 @@ function optionsMistake(options: HarnessOptions): string | undefined {
     unknownKey("`retention`", retention, ["payloadsMs", "eventsMs"]),
     guardrailsMistake(options.guardrails),
     modelMistake(options.model),
+    Array.isArray(options.detectors ?? []) ? undefined : "`detectors` must be a list.",
     countMistake("transport.attempts", transport.attempts, 10),
     countMistake("breaker.failures", breaker.failures, 1_000),
     ...Object.entries(durations).map(([name, durationMs]) => durationMistake(name, durationMs)),

@@ -1,6 +1,6 @@
+import { callReportsOf } from "../actors/call-reports.ts";
 import { assistantMessage, turnMessages } from "../actors/conversation.ts";
 import { readAs, reasonOf } from "../actors/reading.ts";
-import { callReportsOf } from "../actors/call-reports.ts";
 import { turnsOf } from "../actors/transcript.ts";
 import { NEVER } from "../actors/user-code.ts";
 import { requestIdOf } from "../contract/approval.ts";

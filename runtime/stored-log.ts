@@ -138,6 +138,7 @@ export function packEvents(events: ControlEvent[]): string {
 export function unpackEvents(runId: string, entry: string): ControlEvent[] {
   const packed = parseJson(runId, entry, "an entry of its log");
   if (!Array.isArray(packed)) throw corrupt(runId, "an entry of its log is not a list");
+  if (packed.length > 0 && typeof packed[0]?.at !== "number") throw corrupt(runId, "an entry of its log has no time");
   let before: ControlEvent | undefined;
   return packed.map((stored: Packed) => (before = unpack(runId, stored, before)));
 }

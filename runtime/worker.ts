@@ -104,7 +104,7 @@ export function startWorker(engine: Engine, options: WorkOptions): Worker {
     core.closing.removeEventListener("abort", stop);
     stopper.abort();
   };
-  // Node would keep a signal of `AbortSignal.any` for ever, and with it each harness that a test leaves on a stopped clock.
+  // Node would keep a signal of `AbortSignal.any`, and with it each harness that a test leaves on a stopped clock.
   core.closing.addEventListener("abort", stop);
   const slots = new Slots(core, { concurrency, perTenant, stopping, wake: (runId) => engine.wake(runId) });
   const sweeper = new Sweeper(core, slots, queue, stopping);

@@ -1,5 +1,6 @@
+import { type Guards, guardsMistake } from "../contract/guard.ts";
 import type { Json } from "../contract/json.ts";
-import { functionMistake, unknownKey } from "../contract/options.ts";
+import { functionMistake, tableMistake, unknownKey } from "../contract/options.ts";
 import type { Risk } from "../contract/record.ts";
 import type { RunInfo, Verdict } from "../contract/scope.ts";
 import { type Detector, findPersonalData } from "./personal-data/index.ts";
@@ -26,17 +27,18 @@ export type Redactor = (entry: AuditEntry) => AuditEntry;
 
 /** Two pipelines, not one: sending data out and keeping it are different risks. */
 export interface Guardrails {
-  before?: Record<string, Guardrail>;
+  before?: Guards<Guardrail>;
   after?: Record<string, Redactor>;
 }
 
 export function guardrailsMistake(guardrails: Guardrails | undefined): string | undefined {
-  const mistakeIn = (side: keyof Guardrails): string | undefined => {
-    const named = guardrails?.[side] ?? {};
-    if (typeof named !== "object") return `\`guardrails.${side}\` names each of its functions: { my_rule: (…) => … }.`;
-    return functionMistake(named, Object.keys(named));
-  };
-  return unknownKey("`guardrails`", guardrails, ["before", "after"]) ?? mistakeIn("before") ?? mistakeIn("after");
+  const { before, after = {} } = guardrails ?? {};
+  return (
+    unknownKey("`guardrails`", guardrails, ["before", "after"]) ??
+    guardsMistake("guardrails.before", before) ??
+    tableMistake("`guardrails.after`", after, "{ my_rule: (entry) => entry }") ??
+    functionMistake(after, Object.keys(after))
+  );
 }
 
 export function personalDataGuardrail(detectors: readonly Detector[]): Guardrail {

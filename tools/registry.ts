@@ -4,15 +4,8 @@ import { PawlError } from "../contract/errors.ts";
 import type { ToolDefinition } from "../contract/model.ts";
 import { withoutDefaults } from "../contract/schema.ts";
 import { type Adapter, adapt } from "./adapters.ts";
-import {
-  type AnyTool,
-  isSdkTool,
-  policyMistake,
-  type Risks,
-  shapeMistake,
-  strayKeyMistake,
-  type ToolPolicy,
-} from "./tool.ts";
+import { policyMistake, sourceMistake } from "./mistakes.ts";
+import { type AnyTool, isSdkTool, type Risks, type ToolPolicy } from "./tool.ts";
 
 const DEFAULT_TIMEOUT_MS = 60_000;
 
@@ -30,10 +23,18 @@ export interface RegisteredTool extends ToolPolicy, Adapter {
   identity: string;
 }
 
-/** What the tool says of itself, overruled by the workflow's table. */
+const setIn = <T extends object>(fields: T | undefined): Partial<T> =>
+  Object.fromEntries(Object.entries(fields ?? {}).filter(([, value]) => value !== undefined)) as Partial<T>;
+
+/** What the tool says of itself, overruled by what the table sets. A gate keeps its reviewer unless given another. */
 export function declaredPolicy(name: string, source: AnyTool, risks: Risks): Partial<ToolPolicy> {
-  const listed = Object.hasOwn(risks, name) ? risks[name] : undefined;
-  return { ...(isSdkTool(source) ? {} : source), ...(typeof listed === "string" ? { risk: listed } : listed) };
+  const entry = Object.hasOwn(risks, name) ? risks[name] : undefined;
+  const own: Partial<ToolPolicy> = isSdkTool(source) ? {} : source;
+  const listed = setIn<Partial<ToolPolicy>>(typeof entry === "string" ? { risk: entry } : entry);
+  if (!own.approval || !listed.approval) return { ...own, ...listed };
+  const isReassigned = listed.approval.role !== undefined || listed.approval.by !== undefined;
+  const kept = isReassigned ? { ...own.approval, role: undefined, by: undefined } : own.approval;
+  return { ...own, ...listed, approval: { ...kept, ...setIn(listed.approval) } };
 }
 
 /** Providers take 64 letters, digits, dashes and underscores. The hash keeps two names that clean up alike apart. */
@@ -51,8 +52,7 @@ async function register(name: string, source: AnyTool, risks: Risks, isDynamic: 
   const policy = (
     declared.risk === undefined ? { ...declared, risk: "external", approval: escalation } : declared
   ) as ToolPolicy;
-  // One without a risk goes to a person whatever else it says, so it may carry fields of its own.
-  const mistake = shapeMistake(source) ?? (declared.risk && strayKeyMistake(source)) ?? policyMistake(policy);
+  const mistake = sourceMistake(source) ?? policyMistake(policy);
   if (mistake) throw new PawlError("invalid_definition", `The tool "${name}" is not valid. ${mistake}`);
 
   const adapter = await adapt(source);

@@ -1,11 +1,9 @@
-import { approvalMistake } from "../contract/approval.ts";
-import { durationMistake } from "../contract/budget.ts";
 import { PawlError } from "../contract/errors.ts";
 import type { JsonSchema } from "../contract/json.ts";
-import { unknownKey } from "../contract/options.ts";
 import type { Risk } from "../contract/record.ts";
 import type { Schema } from "../contract/schema.ts";
 import type { ApprovalOptions, RunInfo } from "../contract/scope.ts";
+import { policyMistake, sourceMistake } from "./mistakes.ts";
 
 export interface ToolRun extends RunInfo {
   callId: string;
@@ -72,50 +70,10 @@ export function isSdkTool(source: AnyTool): source is SdkTool {
   return "inputSchema" in source;
 }
 
-const POLICY_KEYS = [
-  "risk",
-  "approval",
-  "idempotent",
-  "repeatable",
-  "thirdParty",
-  "allowPersonalData",
-  "timeoutMs",
-  "version",
-  "domain",
-];
-const RISKS = ["read", "write", "external"];
-
-export function policyMistake(policy: Partial<ToolPolicy>): string | undefined {
-  if (!RISKS.includes(policy.risk ?? ""))
-    return 'Its risk is not declared. Give it one of "read", "write" and "external".';
-  return approvalMistake(policy.approval) ?? durationMistake("timeoutMs", policy.timeoutMs);
-}
-
-/** What is wrong with an entry of `risks`. */
-export function riskMistake(entry: Risks[string]): string | undefined {
-  return typeof entry === "string"
-    ? policyMistake({ risk: entry })
-    : (unknownKey("It", entry, POLICY_KEYS) ?? policyMistake(entry));
-}
-
-/** A misspelt `approval` would leave the tool's gate open to a standing policy. */
-export function strayKeyMistake(source: AnyTool): string | undefined {
-  return isSdkTool(source) ? undefined : unknownKey("It", source, ["description", "input", "run", ...POLICY_KEYS]);
-}
-
-export function shapeMistake(source: AnyTool): string | undefined {
-  if (typeof source !== "object" || source === null)
-    return "It is not a tool. Make one with tool({ input, risk, run }).";
-  if (isSdkTool(source))
-    return typeof source.execute === "function" ? undefined : "It has no `execute`, so Pawl can't run it. Give it one.";
-  if (!source.input) return "It has no `input`. Give it a zod object or a JSON Schema.";
-  return typeof source.run === "function" ? undefined : "It has no `run` function. Give it one.";
-}
-
 /** Declares something that a model may ask for. Whether it then runs is the harness's decision. */
 export function tool<Args = Record<string, unknown>>(definition: Tool<Args>): Tool<Args> {
-  const mistake = shapeMistake(definition) ?? strayKeyMistake(definition) ?? policyMistake(definition);
-  if (mistake)
-    throw new PawlError("invalid_definition", `The tool "${definition?.description ?? ""}" is not valid. ${mistake}`);
+  const mistake = sourceMistake(definition) ?? policyMistake(definition);
+  const name = definition?.description ? `The tool "${definition.description}"` : "A tool";
+  if (mistake) throw new PawlError("invalid_definition", `${name} is not valid. ${mistake}`);
   return Object.freeze({ ...definition });
 }

@@ -1,5 +1,6 @@
 import type { Disposition, Layer } from "../contract/checks.ts";
 import type { LanguageModel } from "../contract/model.ts";
+import { unknownKey } from "../contract/options.ts";
 import type { Scope, Verdict } from "../contract/scope.ts";
 import { type Citation, checkCitations } from "./citations.ts";
 import { insist } from "./mistakes.ts";
@@ -61,8 +62,13 @@ export interface CheckBuilder<T, S extends Scope = Scope> {
   review(code?: string, options?: Omit<CheckOptions, "onFail">): Check;
 }
 
+const CHECK_OPTIONS = ["onFail", "owner", "version", "timeoutMs"];
+
 function inLayer(layer: Layer, onFail?: Disposition): Builder<unknown, Scope> {
-  return (code, test, options) => ({ ...options, code, layer, test, onFail: options?.onFail ?? onFail });
+  return (code, test, options) => {
+    insist(unknownKey(`Check "${code}"`, options, CHECK_OPTIONS));
+    return { ...options, code, layer, test, onFail: options?.onFail ?? onFail };
+  };
 }
 
 export const checkBuilder: CheckBuilder<unknown> = {
@@ -70,9 +76,13 @@ export const checkBuilder: CheckBuilder<unknown> = {
   constraint: inLayer("constraint"),
   policy: inLayer("admissibility", "reject"),
   completion: inLayer("completion"),
-  citations: ({ from, sources, code = "citation_unsupported", atLeast = 1, ...options }) => {
+  citations(given, ...surplus: unknown[]) {
+    insist(unknownKey("check.citations", given, ["from", "sources", "atLeast", "code", ...CHECK_OPTIONS]));
+    const { from, sources, code = "citation_unsupported", atLeast = 1, ...options } = given;
+    if (surplus.length > 0) insist("check.citations takes one object. Put `onFail` and the rest beside `from`.");
     if (typeof from !== "function" || typeof sources !== "function")
       insist("check.citations needs the functions `from` and `sources`.");
+    if (!Number.isSafeInteger(atLeast) || atLeast < 0) insist("`atLeast` must be a whole number, zero or more.");
     return inLayer("referential")(
       code,
       (candidate, scope) => checkCitations(from(candidate), sources(scope.input, scope), atLeast),

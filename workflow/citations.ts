@@ -1,5 +1,5 @@
 /** A source's id, alone or with words that must stand in it. */
-export type Citation = string | { source: string; quote?: string };
+export type Citation = string | { source: string; quote: string };
 
 const LISTED = 10;
 
@@ -18,7 +18,10 @@ export function checkCitations(
   const defects: string[] = [];
   for (const citation of citations) {
     const { source, quote } = typeof citation === "string" ? { source: citation, quote: undefined } : citation;
-    if (!Object.hasOwn(sources, source)) {
+    // Words under another name would pass unread.
+    if (typeof citation !== "string" && quote === undefined && Object.keys(citation).length > 1) {
+      defects.push(`The citation of ${JSON.stringify(source)} has no \`quote\`.`);
+    } else if (!Object.hasOwn(sources, source)) {
       defects.push(`There is no source ${JSON.stringify(source)}.`);
     } else if (quote !== undefined) {
       if (!texts.has(source)) texts.set(source, normalize(sources[source] ?? ""));

@@ -1,8 +1,8 @@
-import { type Budget, budgetMistake } from "../contract/budget.ts";
 import type { Awaitable } from "../contract/awaitable.ts";
+import { type Budget, budgetMistake } from "../contract/budget.ts";
 import type { LanguageModel, ModelSettings } from "../contract/model.ts";
+import { flagMistake, tableMistake, unknownKey } from "../contract/options.ts";
 import type { Caller } from "../contract/scope.ts";
-import { unknownKey } from "../contract/options.ts";
 import { declaredPolicy, type RegisteredTool, registerAll } from "../tools/registry.ts";
 import type { AnyTool } from "../tools/tool.ts";
 import type { Definition, Stage, Workflow } from "./definition.ts";
@@ -43,6 +43,7 @@ export async function overridesFor(resolve: Resolve | undefined, request: Resolv
   if (!overrides) return {};
   insist(
     unknownKey("What `resolve` returns", overrides, OVERRIDE_KEYS) ??
+      flagMistake(overrides, ["byok"]) ??
       modelMistake(overrides.model) ??
       settingsMistake(overrides.settings) ??
       budgetMistake(overrides.budget ?? {}),
@@ -67,7 +68,9 @@ type Asker = Caller & { signal: AbortSignal };
 
 /** A tool that is declared in the workflow keeps its name, whatever turns up at run time. */
 async function dynamicSources({ options }: Definition, asker: Asker): Promise<Record<string, AnyTool>> {
-  const found = Object.entries((await options.dynamicTools?.(asker)) ?? {});
+  const given = (await options.dynamicTools?.(asker)) ?? {};
+  insist(tableMistake("What `dynamicTools` returns", given, "{ name: { input, run } }"));
+  const found = Object.entries(given);
   return Object.fromEntries(found.filter(([name]) => !Object.hasOwn(options.tools ?? {}, name))) as Record<
     string,
     AnyTool

@@ -1,5 +1,6 @@
 import type { Awaitable } from "../contract/awaitable.ts";
 import type { Budget } from "../contract/budget.ts";
+import type { Guards } from "../contract/guard.ts";
 import type { LanguageModel, Message, ModelSettings, ToolChoice } from "../contract/model.ts";
 import type { Reason } from "../contract/result.ts";
 import type { Schema } from "../contract/schema.ts";
@@ -7,7 +8,6 @@ import type { ApprovalOptions, Caller, RunInfo, Scope, Verdict } from "../contra
 import type { Guardrails } from "../tools/guardrails.ts";
 import type { AnyTool, DynamicTool, Risks, SdkTool } from "../tools/tool.ts";
 import type { Check, CheckBuilder } from "./checks.ts";
-import type { Guards } from "./guard.ts";
 
 // What users write. I is the parsed input, C the context's data, P the previous stage's value, T a stage's own.
 

@@ -2,8 +2,8 @@ import { approvalMistake } from "../contract/approval.ts";
 import { durationMistake } from "../contract/budget.ts";
 import { DISPOSITIONS, type Disposition, isBinding, LAYERS } from "../contract/checks.ts";
 import { identityOf } from "../contract/digest.ts";
+import { tableMistake, unknownKey } from "../contract/options.ts";
 import { isSchema, jsonSchemaOf, withoutDefaults } from "../contract/schema.ts";
-import { unknownKey } from "../contract/options.ts";
 import { type Check, checkBuilder } from "./checks.ts";
 import { type Acceptance, DEFAULT_ROUTE, type NamedRoute, type SettledCheck, type Stage } from "./definition.ts";
 import { codeMistake, insist, modelMistake, settingsMistake } from "./mistakes.ts";
@@ -91,6 +91,7 @@ function routesOf({
   prompt,
   settings,
 }: LooseTask): NamedRoute[] {
+  insist(tableMistake("`routes`", routes, "{ billing: { when } }"));
   insist(Object.keys(routes).length > 0 ? undefined : "`routes` is empty. Declare a route, or leave it out.");
   return Object.entries(routes).map(([name, own]) => {
     insist(codeMistake(name) ?? unknownKey(`Route "${name}"`, own, ROUTE_KEYS) ?? modelMistake(own.model));

@@ -1,15 +1,15 @@
 import { budgetMistake, DEFAULT_BUDGET, durationMistake } from "../contract/budget.ts";
 import { identityOf } from "../contract/digest.ts";
 import { PawlError } from "../contract/errors.ts";
+import { guardsMistake, listGuards, markOf } from "../contract/guard.ts";
+import { functionMistake, tableMistake, unknownKey } from "../contract/options.ts";
 import { describeReason } from "../contract/reasons.ts";
 import type { Policy } from "../contract/record.ts";
 import { isSchema } from "../contract/schema.ts";
-import { functionMistake, unknownKey } from "../contract/options.ts";
 import { guardrailsMistake } from "../tools/guardrails.ts";
+import { NO_RISK, policyMistake, riskMistake, sourceMistake } from "../tools/mistakes.ts";
 import { declaredPolicy, type RegisteredTool, registerAll } from "../tools/registry.ts";
-import { policyMistake, riskMistake, shapeMistake, strayKeyMistake } from "../tools/tool.ts";
 import type { Definition, Stage, Workflow } from "./definition.ts";
-import { guardsMistake, listGuards } from "./guard.ts";
 import { codeMistake, insist } from "./mistakes.ts";
 import type { LooseOptions, WorkflowOptions } from "./options.ts";
 import { fallbackAcceptance, stagesOf, TASK_KEYS } from "./stages.ts";
@@ -52,21 +52,26 @@ function checkBasics(options: LooseOptions): void {
   for (const [name, keys] of Object.entries(NESTED_KEYS))
     insist(unknownKey(`\`${name}\``, options[name as keyof LooseOptions], keys));
   insist(functionMistake(options, ["context", "stages", "dynamicTools"]) ?? guardrailsMistake(options.guardrails));
-  for (const kind of ["admission", "requires", "inputGuards"] as const) insist(guardsMistake(kind, options[kind]));
+  for (const kind of ["admission", "requires", "inputGuards"] as const)
+    insist(
+      guardsMistake(kind, options[kind]) ??
+        Object.keys(options[kind] ?? {})
+          .map(codeMistake)
+          .find(Boolean),
+    );
+  for (const name of ["tools", "risks", "migrations"] as const)
+    insist(tableMistake(`\`${name}\``, options[name], "{ name: … }"));
 }
 
 function checkTools({ tools = {}, risks = {}, dynamicTools }: LooseOptions, stages: Stage[]): void {
-  for (const [name, source] of Object.entries(tools)) {
-    const mistake =
-      shapeMistake(source) ?? strayKeyMistake(source) ?? policyMistake(declaredPolicy(name, source, risks));
-    insist(
-      mistake &&
-        `The tool "${name}" is not valid. ${mistake}${mistake.includes("risk") ? ` For a tool defined elsewhere, add risks: { ${name}: … }.` : ""}`,
-    );
-  }
   for (const [name, policy] of Object.entries(risks)) {
     const mistake = riskMistake(policy);
     insist(mistake && `risks.${name} is not valid. ${mistake}`);
+  }
+  for (const [name, source] of Object.entries(tools)) {
+    const mistake = sourceMistake(source) ?? policyMistake(declaredPolicy(name, source, risks));
+    const hint = mistake === NO_RISK ? ` For a tool defined elsewhere, add risks: { ${name}: … }.` : "";
+    insist(mistake && `The tool "${name}" is not valid. ${mistake}${hint}`);
   }
   if (dynamicTools) return;
   const chosen = stages.flatMap(({ toolChoice }) => (typeof toolChoice === "object" ? [toolChoice.tool] : []));
@@ -131,7 +136,7 @@ function policyOf(options: LooseOptions, stages: Stage[]): Policy {
   };
   const { admission, requires, inputGuards, guardrails } = options;
   const guards = [admission, requires, inputGuards, guardrails?.before, guardrails?.after].map((named) =>
-    listGuards<unknown>(named).map(({ code, version }) => (version === undefined ? code : [code, version])),
+    listGuards<unknown>(named).map(markOf),
   );
   const shapes = stages.map(({ identity, routes, safeRoute }) => ({
     identity,

@@ -1,2 +1,2 @@
 export { controlLoop } from "../machines/control-loop.ts";
-export { type RunActorContext, type RunInput, runLogic, type RunSnapshot } from "./run-logic.ts";
+export { type RunActorContext, type RunInput, type RunSnapshot, runLogic } from "./run-logic.ts";

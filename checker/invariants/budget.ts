@@ -1,6 +1,6 @@
 import { isTerminal, isWaiting } from "../../contract/states.ts";
 import { callsOf } from "../../contract/turn.ts";
-import { COUNTED, type CountedLine, type Line, LINES, type Units } from "../lines.ts";
+import { COUNTED, type CountedLine, LINES, type Line, type Units } from "../lines.ts";
 import { waitEndsAt } from "../offers/index.ts";
 import { isWriteCall, type Transition } from "../transition.ts";
 import { callIn, entered, type Invariant, took } from "./invariant.ts";

@@ -2,13 +2,13 @@ import { remedyFor } from "../../actions/remedy.ts";
 import { STRUCTURAL_CHECKS } from "../../actors/candidate.ts";
 import { DEFAULT_ROLE, gateOf } from "../../contract/approval.ts";
 import { severityOf } from "../../contract/checks.ts";
+import { listGuards } from "../../contract/guard.ts";
 import { REMEDY_LINES } from "../../contract/needs.ts";
 import { MODEL_FAILURES } from "../../contract/reasons.ts";
 import type { ApprovalOptions } from "../../contract/scope.ts";
 import { chartEdges } from "../../machines/graph.ts";
 import type { RegisteredTool } from "../../tools/registry.ts";
 import type { Acceptance, Definition } from "../../workflow/definition.ts";
-import { listGuards } from "../../workflow/guard.ts";
 import { code, duration, plain, table } from "./markdown.ts";
 
 // The parts of a specification that come from one workflow's definition.
@@ -240,7 +240,7 @@ export function guardrailTable({ options: { guardrails, tools, dynamicTools } }:
   ];
   const rows = [
     before("personal_data", "Pawl", "a tool's `allowPersonalData`"),
-    ...Object.keys(guardrails?.before ?? {}).map((name) => before(name, "workflow", "nobody")),
+    ...listGuards(guardrails?.before).map((guard) => before(guard.code, plain(guard.owner ?? "workflow"), "nobody")),
     after("redaction", "Pawl"),
     ...Object.keys(guardrails?.after ?? {}).map((name) => after(name, "workflow")),
   ];

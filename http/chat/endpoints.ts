@@ -7,7 +7,7 @@ import { exposedWorkflow } from "../exposure.ts";
 import { assertInput } from "../input.ts";
 import { Problem } from "../problems.ts";
 import { answersIn, correlationOf, type Place, parseApprovalId, parseMessageId } from "./ids.ts";
-import { inputFrom, wordsIn, type UiMessage, uiMessage } from "./input.ts";
+import { inputFrom, type UiMessage, uiMessage, wordsIn } from "./input.ts";
 import { assertOwn, eventsOf, newestRun, replacedRun } from "./lookup.ts";
 import { messageStream } from "./stream.ts";
 

@@ -1,7 +1,7 @@
 import type { ApprovalRequest } from "../../contract/approval-request.ts";
 import type { ControlEvent } from "../../contract/control-event.ts";
-import type { Result } from "../../contract/result.ts";
 import { stringify } from "../../contract/json.ts";
+import type { Result } from "../../contract/result.ts";
 import { type Detail, isAudited, type ShownRun, showRun } from "../views.ts";
 import type { UiPart } from "./input.ts";
 import { type Chunk, ToolParts } from "./tool-parts.ts";

@@ -1,6 +1,7 @@
 import type { Cluster, Redis } from "ioredis";
 import { PawlError } from "../../contract/errors.ts";
 import type { StoreWithLedger } from "../../contract/ledger.ts";
+import { unknownKey } from "../../contract/options.ts";
 import { clientFor } from "./client.ts";
 import { Keys } from "./keys.ts";
 import { redisLedger } from "./ledger.ts";
@@ -26,6 +27,8 @@ const LONGEST_TIMEOUT_MS = 3_600_000;
 export function redisStore(urlOrClient: string | Redis | Cluster, options: RedisStoreOptions = {}): StoreWithLedger {
   const { prefix = "pawl", allowVolatile = false, timeoutMs = 5_000 } = options;
   checkArguments(urlOrClient, { prefix, allowVolatile, timeoutMs });
+  const stray = unknownKey("redisStore", options, ["prefix", "allowVolatile", "timeoutMs"]);
+  if (stray) throw new PawlError("invalid_argument", stray);
   const ownsClient = typeof urlOrClient === "string";
   const client = ownsClient ? clientFor(urlOrClient, timeoutMs) : urlOrClient;
   const server = new Server(client, { ownsClient, allowVolatile, timeoutMs });

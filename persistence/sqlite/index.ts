@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { PawlError } from "../../contract/errors.ts";
 import type { StoreWithLedger } from "../../contract/ledger.ts";
+import { unknownKey } from "../../contract/options.ts";
 import { Connection } from "./connection.ts";
 import { sqliteLedger } from "./ledger.ts";
 import { listDue, listEnded, listInbox, listRuns } from "./lists.ts";
@@ -21,6 +22,8 @@ export interface SqliteStoreOptions {
 export function sqliteStore(path: string, options: SqliteStoreOptions = {}): StoreWithLedger {
   const { fsync = "always", busyTimeoutMs = 10_000 } = options;
   checkArguments(path, fsync, busyTimeoutMs);
+  const stray = unknownKey("sqliteStore", options, ["fsync", "busyTimeoutMs"]);
+  if (stray) throw new PawlError("invalid_argument", stray);
   const file = resolve(path);
   const db = new Connection(file, busyTimeoutMs);
   const always = fsync === "always";

@@ -1,9 +1,9 @@
 import { existsSync, readFileSync } from "node:fs";
-import { expect, test } from "vitest";
 import { checkWorkflow, INVARIANTS } from "pawl/check";
+import { expect, test } from "vitest";
 import { edge } from "../../machines/edges.ts";
-import { WORKFLOWS } from "./workflows.ts";
 import { graphOf } from "./graph.ts";
+import { WORKFLOWS } from "./workflows.ts";
 
 test.each(WORKFLOWS)(
   "the guarantees hold for the workflow $id, at its default budgets",

@@ -1,9 +1,9 @@
 import type { Harness } from "pawl";
 import { redisStore } from "pawl/redis";
 import { expect, onTestFinished, test } from "vitest";
+import { dumpRedis, dumpSqlite } from "../format/dumps.ts";
 import { startRedis } from "../support/redis.ts";
 import { eachSharedStore, eachStore, type StoreDescription } from "../support/stores.ts";
-import { dumpRedis, dumpSqlite } from "../format/dumps.ts";
 import { approve, echo, eventually, member, reviewed } from "./fleet.ts";
 
 const DAY_MS = 86_400_000;

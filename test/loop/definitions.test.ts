@@ -10,6 +10,7 @@ const checks = (...builds: ((check: any) => unknown)[]) => ({
 });
 const reviewed = checks((check) => check.review());
 const pay = { input: z.object({}), risk: "write", run: ok };
+const paying = (change: object) => ({ tools: { pay: { ...pay, ...change } } });
 const staged = (task: object) => ({
   prompt: undefined,
   output: undefined,
@@ -33,9 +34,45 @@ test.each<[string, object, string]>([
   ["an endless budget", { budget: { repairs: Infinity } }, "Give a whole number"],
   ["checks as a list", { checks: [] }, "checks: (check) =>"],
   ["one guard in place of named ones", { admission: ok }, "{ my_code:"],
+  ...["admission", "requires", "inputGuards", "guardrails", "tools", "risks", "budget", "routes", "settings"].map(
+    (name): [string, object, string] => [
+      `${name} that are not awaited`,
+      { [name]: Promise.resolve({}) },
+      "Add `await`",
+    ],
+  ),
+  ["guards in a map", { admission: new Map([["closed", ok]]) }, "plain object"],
+  [
+    "a check's options that are not awaited",
+    checks((check) => check.policy("a", ok, Promise.resolve({}))),
+    "Add `await`",
+  ],
+  [
+    "options after those of citations",
+    checks((check) => check.citations({ from: ok, sources: ok }, { onFail: "reject" })),
+    "one object",
+  ],
+  [
+    "no number of citations",
+    checks((check) => check.citations({ from: ok, sources: ok, atLeast: NaN })),
+    "whole number",
+  ],
+  ["a gate that is not awaited", paying({ approval: Promise.resolve({ role: "boss" }) }), "Add `await`"],
+  ["a gate whose role is undefined", paying({ approval: { role: undefined } }), "Is a variable unset?"],
+  ["evidence that is not a function", paying({ approval: { evidence: "why" } }), "`evidence` must be a function"],
+  ["a flag as text", paying({ repeatable: "false" }), "true or false"],
+  ["a shape as a tool's input", paying({ input: { cents: z.int() } }), "z.object"],
+  ["bare fields as a tool's input", paying({ input: { cents: { type: "integer" } } }), "z.object"],
+  ["zod inside a JSON Schema", paying({ input: { type: "object", properties: { cents: z.int() } } }), "z.object"],
+  [
+    "a gate on an AI SDK tool",
+    { tools: { pay: { inputSchema: z.object({}), execute: ok, approval: { role: "boss" } } }, risks: { pay: "write" } },
+    "Put it in the workflow's `risks`",
+  ],
+  ["an undefined risk", { ...paying({}), risks: { pay: undefined } }, "risks.pay"],
   ["a number as the budget", { budget: 4 }, "such as { modelCalls"],
   ["a function as the guardrails", { guardrails: ok }, "must be an object"],
-  ["one guardrail in place of named ones", { guardrails: { before: ok } }, "{ my_rule:"],
+  ["one guardrail in place of named ones", { guardrails: { before: ok } }, "{ my_code:"],
   ["a redactor that is not a function", { guardrails: { after: { hide: true } } }, "`hide` must be a function"],
   [
     "a plain tool with a misspelt option",
@@ -110,7 +147,7 @@ test.each<[string, object, string]>([
   ["an approver that is not a function", { approver: "approve" }, "approver"],
   ["two workflows with one id and version", { workflows: [counting(), counting()] }, "another id or version"],
   ["a cost budget and no prices", { workflows: [counting({ budget: { cost: 5 } })] }, "Add a `price`"],
-  ["one guardrail in place of named ones", { guardrails: { before: ok } }, "{ my_rule:"],
+  ["one guardrail in place of named ones", { guardrails: { before: ok } }, "{ my_code:"],
   ["a duration as the retention", { retention: 86_400_000 }, "payloadsMs"],
   ["a lease of no length", { leaseMs: 0 }, "above zero"],
 ])("a harness with %s throws when it is made, and names the fix", (_, options, fix) => {

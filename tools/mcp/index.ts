@@ -1,11 +1,11 @@
 import { z } from "zod";
 import { PawlError } from "../../contract/errors.ts";
-
 import { describeDefects } from "../../contract/schema.ts";
-import { type DynamicTool, type Risks, riskMistake, ToolFailure, type ToolPolicy, type ToolRun } from "../tool.ts";
+import { riskMistake } from "../mistakes.ts";
+import { type DynamicTool, type Risks, ToolFailure, type ToolPolicy, type ToolRun } from "../tool.ts";
 import { callTool, type McpClient, type McpResult } from "./client.ts";
 import { type Listed, listTools } from "./listing.ts";
-import { toolOutputOf, joinedTextOf } from "./result.ts";
+import { joinedTextOf, toolOutputOf } from "./result.ts";
 
 export type { McpClient, McpResult };
 
@@ -46,7 +46,7 @@ function argumentsMistake(client: McpClient, options: McpOptions): string | unde
   const { error } = optionsSchema.safeParse(options);
   if (error) return describeDefects(error.issues, "options");
   const [name, entry] = Object.entries(options.risks ?? {}).find(([, each]) => riskMistake(each)) ?? [];
-  return entry && `risks.${name} is not valid. ${riskMistake(entry)}`;
+  return name && `risks.${name} is not valid. ${riskMistake(entry as Risks[string])}`;
 }
 
 async function call(
