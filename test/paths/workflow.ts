@@ -10,7 +10,7 @@ const output = z.object({ verdict: z.string() });
 /** A real workflow, whose every function asks the prompter what the path wants of it. */
 export function workflowFor(setting: Setting, version: number, prompter: () => Prompter): Workflow<string> {
   const { routes, router, safeRoute, role, owner } = setting;
-  const approval = { role };
+  const approval = role === undefined ? {} : { role };
   const run = () => prompter().ask("tool");
   const input = z.object({ turn: z.number(), at: z.number() });
   const dispositions = DISPOSITIONS.filter((onFail) => onFail !== "reroute" || routes);

@@ -75,7 +75,7 @@ export function defineWorkflows(outside: () => Outside): Record<WorkflowId, Work
       risk: "write",
       idempotent,
       timeoutMs: TOOL_MS,
-      approval: { role, expiresInMs: 2_000 },
+      approval: { ...(role && { role }), expiresInMs: 2_000 },
       run: (args, run) => outside().write(name, args, run),
     });
   const tools = {
