@@ -19,7 +19,7 @@ export interface Weight {
 export interface Site {
   address: string;
   weigh?(): Promise<Weight>;
-  /** Only Redis is emptied, as it would otherwise hold gigabytes. */
+  /** For Redis, which would otherwise hold gigabytes. */
   empty?(): Promise<unknown>;
 }
 

@@ -19,7 +19,7 @@ subscribe("net.client.socket", (message) => void sockets.add((message as { socke
 
 const [library, place] = process.argv.slice(2);
 const { open } = await import(`../contestants/${library}.ts`);
-const contestant: work.Contestant = await open(JSON.parse(place!));
+let contestant: work.Contestant = await open(JSON.parse(place!));
 let lastId = 1_000_000;
 
 async function time({ workload, inFlight, runs = inFlight, durationMs = 0, turns = work.LOOP_TURNS }: Batch) {
@@ -74,7 +74,14 @@ async function memory() {
   return { liveBytes: heapUsed + external, residentBytes: rss };
 }
 
+/** Empties a store that is in this process. Mastra's slows down as it fills. */
+async function reopen(): Promise<void> {
+  await contestant.close();
+  contestant = await open(JSON.parse(place!));
+}
+
 const commands = {
+  reopen,
   time,
   traffic,
   memory,

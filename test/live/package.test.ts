@@ -82,9 +82,12 @@ beforeAll(async () => {
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
 test("the tarball holds a fresh build and the manual, and nothing else", () => {
-  const needed = /^(dist\/.*\.(js|d\.ts)|dist\/studio\/.*|docs\/.*|package\.json|LICENSE|README\.md|CHANGELOG\.md)$/;
+  const needed =
+    /^(dist\/.*\.(js|d\.ts)|dist\/(studio\/.*|LICENSES\.txt)|docs\/.*|package\.json|LICENSE|README\.md|CHANGELOG\.md)$/;
   expect(released.files.filter((path) => !needed.test(path))).toEqual([]);
-  expect(released.files).toEqual(expect.arrayContaining(["dist/index.d.ts", "dist/studio/index.html", "docs/cli.md"]));
+  expect(released.files).toEqual(
+    expect.arrayContaining(["dist/index.d.ts", "dist/LICENSES.txt", "dist/studio/index.html", "docs/cli.md"]),
+  );
   expect(released.files).not.toContain("dist/stale.js");
 });
 
