@@ -14,6 +14,8 @@ export interface Entry extends Omit<Place, "address"> {
   id: string;
   library: keyof typeof LIBRARIES;
   workloads: Workload[];
+  /** A store in memory that is not emptied between rounds. */
+  fills?: true;
 }
 
 const ALL: Workload[] = ["w", "approval", "loop"];
@@ -22,10 +24,20 @@ function entry(library: Entry["library"], store: Entry["store"], fsync: boolean,
   return { id: `${library}-${store}${fsync ? "-fsync" : ""}`, library, store, fsync, workloads };
 }
 
+const filling = (library: Entry["library"]): Entry => ({
+  ...entry(library, "memory", false, ["w"]),
+  id: `${library}-memory-filling`,
+  fills: true,
+});
+
 export const ENTRIES = [
   entry("pawl", "memory", false),
   entry("mastra", "memory", false),
   entry("langgraph", "memory", false),
+
+  filling("pawl"),
+  filling("mastra"),
+  filling("langgraph"),
 
   entry("floor", "redis", false, ["w"]),
   entry("pawl", "redis", false),
@@ -51,7 +63,7 @@ const STORES = { memory: "memory", sqlite: "SQLite", redis: "Redis", postgres: "
 export const nameOf = ({ library, store }: Entry) => `${LIBRARIES[library]}, ${STORES[store]}`;
 
 /** Entries in one group make the same promise about a commit. */
-export function groupOf({ store, fsync }: Entry): string {
-  if (store === "memory") return "In memory";
+export function groupOf({ store, fsync, fills }: Entry): string {
+  if (store === "memory") return fills ? "In memory, left to fill" : "In memory, emptied";
   return fsync ? "Stored, with fsync" : "Stored, no fsync";
 }

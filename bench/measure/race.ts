@@ -82,7 +82,8 @@ export async function race(players: Player[], workload: Workload, plan: Plan): P
   for (let round = 0; round < plan.rounds; round++) {
     for (const { player, rounds } of round % 2 === 0 ? lanes : lanes.toReversed()) {
       for (const [at, inFlight] of plan.inFlight.entries()) {
-        await (player.entry.store === "memory" ? player.ask("reopen") : player.site.empty?.());
+        const { store, fills } = player.entry;
+        await (store === "memory" && !fills ? player.ask("reopen") : player.site.empty?.());
         rounds[at]!.push(await player.ask("time", { workload, inFlight, durationMs: plan.roundMs }));
       }
     }

@@ -1,4 +1,4 @@
-import { ENTRIES, type Entry, isPeer, nameOf } from "../entries.ts";
+import { ENTRIES, type Entry, entryFor, groupOf, isPeer, nameOf } from "../entries.ts";
 import type { Standing } from "../measure/race.ts";
 import type { Results } from "../measure/results.ts";
 import { figure, KB } from "./figures.ts";
@@ -58,8 +58,14 @@ function* speedTargets(w: Standing[]): Generator<Target> {
     for (const { at, ratio } of leads(w, id, (entry) => entry.id === "mastra-sqlite"))
       yield atLeast(`${store}, ${at}: speed against Mastra's, which has no fsync`, ratio, 3);
   }
-  for (const { at, ratio, rival } of leads(w, "pawl-memory", (entry) => isPeer(entry) && entry.store === "memory"))
-    yield atLeast(`Memory, ${at}: speed against the fastest peer`, ratio, 1, rival);
+  for (const [id, store] of [
+    ["pawl-memory", "Memory, emptied"],
+    ["pawl-memory-filling", "Memory, left to fill"],
+  ] as const) {
+    const isRival = (entry: Entry) => isPeer(entry) && groupOf(entry) === groupOf(entryFor(id));
+    for (const { at, ratio, rival } of leads(w, id, isRival))
+      yield atLeast(`${store}, ${at}: speed against the fastest peer`, ratio, 1, rival);
+  }
 }
 
 function* costTargets(w: Standing[]): Generator<Target> {
