@@ -1,3 +1,4 @@
+import { pause, systemClock } from "../contract/clock.ts";
 import { PawlError } from "../contract/errors.ts";
 import { isPlainObject, promiseMistake, unknownKey } from "../contract/options.ts";
 import type { Caller } from "../contract/scope.ts";
@@ -49,11 +50,18 @@ function unclassified(name: string): Warning {
 }
 
 /** The workflow with the tools that `dynamicTools` gives this caller now, since it may answer otherwise next time. */
-async function withToolsFixed(workflow: Workflow, caller: Caller | undefined): Promise<Workflow> {
+async function withToolsFixed(workflow: Workflow, caller: Caller | undefined, timeoutMs: number): Promise<Workflow> {
   const { definition } = workflow;
   const { options } = definition;
   if (!options.dynamicTools) return workflow;
-  const tools = await options.dynamicTools({ ...caller, signal: new AbortController().signal });
+  const asking = new AbortController();
+  const giveUp = async (): Promise<never> => {
+    await pause(systemClock, timeoutMs, asking.signal);
+    const problem = `\`dynamicTools\` of "${workflow.id}" gave no answer within ${timeoutMs} ms`;
+    throw new PawlError("limit_exceeded", `${problem}. See what it waits for, or raise timeoutMs.`);
+  };
+  const answer = options.dynamicTools({ ...caller, signal: asking.signal });
+  const tools = await Promise.race([answer, giveUp()]).finally(() => asking.abort());
   return { ...workflow, definition: { ...definition, options: { ...options, dynamicTools: () => tools } } };
 }
 
@@ -63,7 +71,7 @@ export async function checkWorkflow(workflow: Workflow, options: CheckOptions = 
   if (mistake) throw new PawlError("invalid_argument", `checkWorkflow can't start. ${mistake}`);
   const { invariants = {}, caller, callsPerReply = 2, maxStates = 100_000, timeoutMs = 120_000 } = options;
   const keepsNames = Object.keys(invariants).length > 0;
-  const fixed = await withToolsFixed(workflow, caller);
+  const fixed = await withToolsFixed(workflow, caller, timeoutMs);
   const world = await worldOf(fixed.definition, { caller, callsPerReply, keepsNames });
   const riskless = await unclassifiedTools(fixed, caller);
 

@@ -1,6 +1,6 @@
 import { workflow } from "pawl";
 import { checkWorkflow } from "pawl/check";
-import { afterEach, describe, expect, test, vi } from "vitest";
+import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { assign } from "xstate";
 import { z } from "zod";
 import { controlLoop } from "../../machines/control-loop.ts";
@@ -115,6 +115,18 @@ test("dynamicTools is asked once, so the warnings are about the tools that were 
   const { warnings } = await checkWorkflow(workflow({ ...common, dynamicTools }), { maxStates: 1 });
   expect(warnings).toMatchObject([{ code: "unclassified_tool", name: "skill" }]);
   expect(dynamicTools).toHaveBeenCalledOnce();
+});
+
+test("a dynamicTools that never answers is told to stop, and named, at timeoutMs", async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const dynamicTools = vi.fn((_: { signal: AbortSignal }) => new Promise<never>(() => {}));
+  const checking = checkWorkflow(workflow({ ...common, dynamicTools }), { timeoutMs: 5_000 });
+  await Promise.all([
+    expect(checking).rejects.toThrow('`dynamicTools` of "subject" gave no answer within 5000 ms'),
+    vi.advanceTimersByTimeAsync(5_000),
+  ]);
+  expect(dynamicTools.mock.calls[0]?.[0].signal.aborted).toBe(true);
 });
 
 describe("a check that hits a bound", () => {
