@@ -10,6 +10,6 @@ export const { model, description } = await chooseModel(script);
 export default createHarness({
   workflows: [cleanUp],
   model,
-  store: sqliteStore(process.env.PLAN_REVIEW_DB ?? fileURLToPath(new URL("plan-review.db", import.meta.url))),
+  store: sqliteStore(process.env.PAWL_DB ?? fileURLToPath(new URL("plan-review.db", import.meta.url))),
   approver: () => "pending",
 });

@@ -10,6 +10,6 @@ export const { model, description } = await chooseModel(script);
 export default createHarness({
   workflows: [support],
   model,
-  store: sqliteStore(process.env.SUPPORT_DB ?? fileURLToPath(new URL("support.db", import.meta.url))),
+  store: sqliteStore(process.env.PAWL_DB ?? fileURLToPath(new URL("support.db", import.meta.url))),
   approver,
 });

@@ -6,7 +6,7 @@ import { cleanUp } from "../../examples/plan-review/workflow.ts";
 import { runScript, scratchFile } from "./support-processes.ts";
 
 test("main.ts repairs the plan, and then makes exactly the calls that were reviewed", async () => {
-  const output = await runScript("examples/plan-review/main.ts", [], { PLAN_REVIEW_DB: scratchFile("plan.db") });
+  const output = await runScript("examples/plan-review/main.ts", [], { PAWL_DB: scratchFile("plan.db") });
   const names = (pattern: RegExp) => [...output.matchAll(pattern)].map(([, name]) => name);
   expect(names(/to review stopServer {"name":"(.+)"}/g)).toEqual(["staging-2", "old-demo"]);
   expect(names(/stopped (.+)/g)).toEqual(["staging-2", "old-demo"]);

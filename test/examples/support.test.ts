@@ -13,7 +13,7 @@ function desk(steps = script) {
 }
 
 test("main.ts refunds once, in the second process, each time that it is run", async () => {
-  const env = { SUPPORT_DB: scratchFile("support.db") };
+  const env = { PAWL_DB: scratchFile("support.db") };
   for (let round = 0; round < 2; round++) {
     const output = await runScript("examples/support/main.ts", [], env);
     expect(output).toMatch(
