@@ -49,6 +49,13 @@ async function keepShown(
   }
 }
 
+/** An operator reads this before saying whether the write happened, and a repeat speaks only for itself. */
+function failure({ payloads }: Assignment, call: Call, why: string): CallOutcome {
+  const isRepeated = isWrite(call) && call.dispatches !== 1;
+  const text = isRepeated ? `An earlier attempt may have taken effect. Its repeat had none: ${why}` : why;
+  return { callId: call.id, status: "failed", result: payloads.put(text) };
+}
+
 async function execute(
   job: Assignment,
   tool: RegisteredTool,
@@ -67,8 +74,7 @@ async function execute(
       shown: await keepShown(job, tool, call, args, output),
     };
   } catch (error) {
-    if (isToolFailure(error))
-      return { callId, status: "failed", result: job.payloads.put(messageOf(error).slice(0, LONGEST_FAILURE)) };
+    if (isToolFailure(error)) return failure(job, call, messageOf(error).slice(0, LONGEST_FAILURE));
     return { callId, status: isWrite(call) ? "unknown" : "failed", result: keepError(job, error) };
   }
 }
@@ -111,24 +117,21 @@ function spanOf({ context, services }: Assignment, call: Call): SpanPlan<CallOut
 }
 
 async function perform(job: Assignment, tools: RegisteredTool[], turns: Turn[], call: Call): Promise<CallOutcome> {
-  const notRun = (why: string): CallOutcome => ({
-    callId: call.id,
-    status: "failed",
-    result: job.payloads.put(`The call was not run: ${why}`),
-  });
   const tool = findTool(tools, call.tool);
   if (!tool || call.args === undefined || callPolicyOf(job, tool) !== call.policy)
-    return notRun("the tool has changed or gone.");
+    return failure(job, call, "The tool has changed or gone, and was not called.");
   let args: unknown;
   try {
     args = await readArgs(job, tool, call.args);
   } catch (error) {
     if (isStoreFault(error)) throw error;
-    return notRun("its arguments could not be read.");
+    return failure(job, call, "The arguments could not be read, so the tool was not called.");
   }
   // A worker that was paused since its commit may have lost the run, or an operator may have ruled the write out.
-  if (isWrite(call) && !(await job.confirmLease())) return notRun("its worker lost the run.");
-  if (job.services.clock.now() >= (call.deadlineAtMs ?? 0)) return notRun("its deadline passed first.");
+  if (isWrite(call) && !(await job.confirmLease()))
+    return failure(job, call, "The worker lost the run before it called the tool.");
+  if (job.services.clock.now() >= (call.deadlineAtMs ?? 0))
+    return failure(job, call, "The deadline passed before the tool was called.");
   const outcome = await traced(
     () => spanOf(job, call),
     () => executeInTime(job, tool, call, args),

@@ -87,7 +87,9 @@ eachStore((open) => {
         run: (): unknown => (keys.length === 1 ? reset() : Promise.reject(new ToolFailure("Busy."))),
       },
     });
-    expect(await run()).toMatchObject(reconciling);
+    const result = await run();
+    expect(result).toMatchObject(reconciling);
+    expect(result.unknownWrites[0]?.error).toBe("An earlier attempt may have taken effect. Its repeat had none: Busy.");
     expect(keys).toHaveLength(3);
   });
 
