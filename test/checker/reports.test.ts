@@ -120,13 +120,13 @@ test("dynamicTools is asked once, so the warnings are about the tools that were 
 test("a dynamicTools that never answers is told to stop, and named, at timeoutMs", async () => {
   vi.useFakeTimers();
   onTestFinished(() => void vi.useRealTimers());
-  const dynamicTools = vi.fn((_: { signal: AbortSignal }) => new Promise<never>(() => {}));
+  const dynamicTools = vi.fn(() => new Promise<never>(() => {}));
   const checking = checkWorkflow(workflow({ ...common, dynamicTools }), { timeoutMs: 5_000 });
   await Promise.all([
     expect(checking).rejects.toThrow('`dynamicTools` of "subject" gave no answer within 5000 ms'),
     vi.advanceTimersByTimeAsync(5_000),
   ]);
-  expect(dynamicTools.mock.calls[0]?.[0].signal.aborted).toBe(true);
+  expect(dynamicTools.mock.calls).toMatchObject([[{ signal: { aborted: true } }]]);
 });
 
 describe("a check that hits a bound", () => {
