@@ -9,5 +9,5 @@ export function rememberConfig(path: string | undefined): void {
 
 /** The start of a suggested command. */
 export function pawl(): string {
-  return configPath === undefined ? "pawl" : `pawl --config=${shellWord(configPath)}`;
+  return configPath === undefined ? "npx pawl" : `npx pawl --config=${shellWord(configPath)}`;
 }

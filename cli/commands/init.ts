@@ -23,7 +23,7 @@ function init(_options: unknown, command: Command): void {
     "The model is scripted, so it runs with no key. The config shows how to put a real one in its place.",
     "Runs are kept in pawl.db. Add pawl.db* to your .gitignore.",
     "",
-    ["Try: ", bold(`npx ${pawl()} run triage "I was charged twice"`)],
+    ["Try: ", bold(`${pawl()} run triage "I was charged twice"`)],
   );
 }
 
