@@ -8,6 +8,14 @@ function normalize(text: string): string {
   return text.normalize("NFC").replace(/\s+/g, " ").trim();
 }
 
+function quoteDefect({ source, quote }: Exclude<Citation, string>, text: string): string | undefined {
+  // Words under another name would pass unread, and a model could get by on leaving them out.
+  if (typeof quote !== "string") return `The citation of ${JSON.stringify(source)} has no \`quote\`.`;
+  const words = normalize(quote);
+  if (words !== "" && text.includes(words)) return undefined;
+  return `${JSON.stringify(quote)} does not stand in ${JSON.stringify(source)}. Quote it word for word.`;
+}
+
 export function checkCitations(
   citations: readonly Citation[],
   sources: Record<string, string>,
@@ -17,18 +25,13 @@ export function checkCitations(
   const texts = new Map<string, string>();
   const defects: string[] = [];
   for (const citation of citations) {
-    const { source, quote } = typeof citation === "string" ? { source: citation, quote: undefined } : citation;
-    // Words under another name would pass unread.
-    if (typeof citation !== "string" && quote === undefined && Object.keys(citation).length > 1) {
-      defects.push(`The citation of ${JSON.stringify(source)} has no \`quote\`.`);
-    } else if (!Object.hasOwn(sources, source)) {
+    const source = typeof citation === "string" ? citation : citation.source;
+    if (!Object.hasOwn(sources, source)) {
       defects.push(`There is no source ${JSON.stringify(source)}.`);
-    } else if (quote !== undefined) {
+    } else if (typeof citation !== "string") {
       if (!texts.has(source)) texts.set(source, normalize(sources[source] ?? ""));
-      const words = normalize(quote);
-      if (words === "" || !texts.get(source)?.includes(words)) {
-        defects.push(`${JSON.stringify(quote)} does not stand in ${JSON.stringify(source)}. Quote it word for word.`);
-      }
+      const defect = quoteDefect(citation, texts.get(source) ?? "");
+      if (defect) defects.push(defect);
     }
     if (defects.length === LISTED) break;
   }
