@@ -6,7 +6,7 @@ import type { AnyTool, Risks, SdkTool, ToolPolicy } from "./tool.ts";
 
 const FLAGS = ["idempotent", "repeatable", "thirdParty"];
 const SAFEGUARDS = ["risk", "approval", ...FLAGS, "allowPersonalData"];
-const POLICY_KEYS = [...SAFEGUARDS, "timeoutMs", "version", "domain"];
+export const POLICY_KEYS = [...SAFEGUARDS, "timeoutMs", "version", "domain"];
 const RISKS = ["read", "write", "external"];
 const ROOT_KEYWORDS = ["type", "properties", "$ref", "anyOf", "oneOf", "allOf"];
 
@@ -34,9 +34,7 @@ function holdsOnlyData(value: unknown): boolean {
 /** A JSON Schema ignores what it doesn't know, so a bare list of fields would let any arguments through. */
 function inputMistake(input: object): string | undefined {
   if (isSchema(input)) return undefined;
-  const isBare =
-    !ROOT_KEYWORDS.some((keyword) => keyword in Object(input)) &&
-    Object.values(input).some((field) => isPlainObject(field) && "type" in field);
+  const isBare = Object.keys(input).length > 0 && !ROOT_KEYWORDS.some((keyword) => keyword in Object(input));
   if (isPlainObject(input) && holdsOnlyData(input) && !isBare) return undefined;
   return (
     promiseMistake("Its `input`", input) ??
@@ -46,6 +44,8 @@ function inputMistake(input: object): string | undefined {
 
 function sdkToolMistake(source: SdkTool): string | undefined {
   if (typeof source.execute !== "function") return "It has no `execute`, so Pawl can't run it. Give it one.";
+  if (isPlainObject(source.inputSchema) && !isSchema(source.inputSchema) && !("jsonSchema" in source.inputSchema))
+    return "Its `inputSchema` is not a schema. Wrap its fields in z.object({ … }), or a JSON Schema in the SDK's jsonSchema().";
   const misplaced = SAFEGUARDS.find((key) => key in source);
   return misplaced && `An AI SDK tool can't carry \`${misplaced}\`. Put it in the workflow's \`risks\`.`;
 }
@@ -57,10 +57,9 @@ export function sourceMistake(source: AnyTool): string | undefined {
   if ("inputSchema" in source) return sdkToolMistake(source);
   if (!source.input) return promiseMistake("It", source) ?? "It has no `input`. Give it a zod object or a JSON Schema.";
   if (typeof source.run !== "function") return "It has no `run` function. Give it one.";
-  // A misspelt `approval` would leave the gate open. An instance, or a foreign tool, has fields of its own.
-  const isOwn = isPlainObject(source) && "risk" in source;
+  // A misspelt `approval` would leave the gate open. Only an instance has fields of its own.
   return (
     inputMistake(source.input) ??
-    (isOwn ? unknownKey("It", source, ["description", "input", "run", ...POLICY_KEYS]) : undefined)
+    (isPlainObject(source) ? unknownKey("It", source, ["description", "input", "run", ...POLICY_KEYS]) : undefined)
   );
 }

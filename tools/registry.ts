@@ -4,8 +4,8 @@ import { PawlError } from "../contract/errors.ts";
 import type { ToolDefinition } from "../contract/model.ts";
 import { withoutDefaults } from "../contract/schema.ts";
 import { type Adapter, adapt } from "./adapters.ts";
-import { policyMistake, sourceMistake } from "./mistakes.ts";
-import { type AnyTool, isSdkTool, type Risks, type ToolPolicy } from "./tool.ts";
+import { POLICY_KEYS, policyMistake, sourceMistake } from "./mistakes.ts";
+import { type AnyTool, isSdkTool, type Risks, type SdkTool, type ToolPolicy } from "./tool.ts";
 
 const DEFAULT_TIMEOUT_MS = 60_000;
 
@@ -26,10 +26,14 @@ export interface RegisteredTool extends ToolPolicy, Adapter {
 const setIn = <T extends object>(fields: T | undefined): Partial<T> =>
   Object.fromEntries(Object.entries(fields ?? {}).filter(([, value]) => value !== undefined)) as Partial<T>;
 
+/** By name, since spreading an instance would leave out its getters. */
+const policyIn = (source: object): Partial<ToolPolicy> =>
+  setIn(Object.fromEntries(POLICY_KEYS.map((key) => [key, Reflect.get(source, key)])));
+
 /** What the tool says of itself, overruled by what the table sets. A gate keeps its reviewer unless given another. */
 export function declaredPolicy(name: string, source: AnyTool, risks: Risks): Partial<ToolPolicy> {
   const entry = Object.hasOwn(risks, name) ? risks[name] : undefined;
-  const own: Partial<ToolPolicy> = isSdkTool(source) ? {} : source;
+  const own = isSdkTool(source) ? {} : policyIn(source);
   const listed = setIn<Partial<ToolPolicy>>(typeof entry === "string" ? { risk: entry } : entry);
   if (!own.approval || !listed.approval) return { ...own, ...listed };
   const isReassigned = listed.approval.role !== undefined || listed.approval.by !== undefined;
@@ -58,7 +62,7 @@ async function register(name: string, source: AnyTool, risks: Risks, isDynamic: 
   const adapter = await adapt(source);
   const { risk, approval, version, idempotent = false, allowPersonalData = [] } = policy;
   const thirdParty = policy.thirdParty ?? (isDynamic || risk === "external");
-  const gated = risk !== "read" || approval !== undefined || (isSdkTool(source) && Boolean(source.needsApproval));
+  const gated = risk !== "read" || approval !== undefined || Boolean((source as SdkTool).needsApproval);
   const alias = aliasOf(name);
   const rules = { risk, gated, role: approval?.role, by: approval?.by, idempotent, thirdParty, allowPersonalData };
   return {

@@ -1,5 +1,6 @@
 import { PawlError } from "../contract/errors.ts";
 import type { JsonSchema } from "../contract/json.ts";
+import { isPlainObject } from "../contract/options.ts";
 import type { Risk } from "../contract/record.ts";
 import type { Schema } from "../contract/schema.ts";
 import type { ApprovalOptions, RunInfo } from "../contract/scope.ts";
@@ -75,5 +76,5 @@ export function tool<Args = Record<string, unknown>>(definition: Tool<Args>): To
   const mistake = sourceMistake(definition) ?? policyMistake(definition);
   const name = definition?.description ? `The tool "${definition.description}"` : "A tool";
   if (mistake) throw new PawlError("invalid_definition", `${name} is not valid. ${mistake}`);
-  return Object.freeze({ ...definition });
+  return isPlainObject(definition) ? Object.freeze({ ...definition }) : definition;
 }
