@@ -1,4 +1,5 @@
 import type { Awaitable } from "../contract/awaitable.ts";
+import type { CheckResult } from "../contract/checks.ts";
 import { shortHash } from "../contract/digest.ts";
 import type { ProposedCall } from "../contract/events.ts";
 import { listGuards, markOf, type NamedGuard } from "../contract/guard.ts";
@@ -19,6 +20,8 @@ export interface Vetted {
   args?: Ref;
   denial?: DenialCode;
   detail?: Ref;
+  /** The guardrail that blocked it. */
+  checks?: CheckResult[];
 }
 
 function guardrailsOf({ services, definition }: Job): NamedGuard<Guardrail>[] {
@@ -67,10 +70,12 @@ export async function vet(job: Job, tool: RegisteredTool | undefined, call: Prop
   if (args === undefined) return refusal;
 
   const { name, risk, thirdParty, allowPersonalData = [] } = tool;
-  for (const { code, test } of guardrailsOf(job)) {
+  for (const { code, test, owner, version } of guardrailsOf(job)) {
     const guarded = { tool: name, risk, thirdParty, allowPersonalData, args: await readArgs(job, tool, args) };
     const { status, message } = await ask(job, code, () => test(guarded, infoOf(job)));
-    if (status !== "passed") return { args, denial: "guardrail_blocked", detail: job.payloads.put(message) };
+    if (status === "passed") continue;
+    const checks: CheckResult[] = [{ code, layer: "admissibility", status, onFail: "reject", owner, version }];
+    return { args, denial: "guardrail_blocked", detail: job.payloads.put(message), checks };
   }
   return { args };
 }

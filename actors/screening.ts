@@ -59,9 +59,9 @@ async function screen(
     args,
     fingerprint,
   };
-  const denied = ({ denial = "invalid_call", detail }: Vetted): Screening => {
+  const denied = ({ denial = "invalid_call", detail, checks }: Vetted): Screening => {
     const repeat = isRepeat(turns, { ...call, ...known }, { status: "denied", denial, result: detail });
-    return { ...known, denial, detail, repeat };
+    return { ...known, denial, detail, repeat, checks };
   };
   if (!tool || args === undefined || vetted.denial) return denied(vetted);
 

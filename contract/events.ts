@@ -24,7 +24,7 @@ export type Screening = {
   args?: Ref;
   fingerprint?: string;
 } & (
-  | { denial: DenialCode; detail?: Ref; repeat: boolean }
+  | { denial: DenialCode; detail?: Ref; repeat: boolean; checks?: CheckResult[] }
   | { denial?: undefined; policy: string; idempotent: boolean; timeoutMs: number; terms?: Terms }
 );
 

@@ -144,6 +144,11 @@ function audited(
   return { id, toolCallId, tool, risk, status, refs: { args: args ?? input, result } };
 }
 
+function objectionTo({ id }: Call, event: RunEvent): ControlEvent["checks"] {
+  const verdict = event.type === "calls.screened" ? event.verdicts.find(({ callId }) => callId === id) : undefined;
+  return verdict?.denial && verdict.checks;
+}
+
 /** Each dispatch, outcome and denial of a call is an event of its own. */
 function describeCalls(before: Position, move: Move, event: RunEvent, sequence: number): ControlEvent[] {
   const earlier = new Map(callsOf(before.context).map((call) => [call.id, call.status]));
@@ -163,6 +168,7 @@ function describeCalls(before: Position, move: Move, event: RunEvent, sequence: 
     described.push({
       ...describe(move, move, event, decision),
       approvals,
+      checks: denial && objectionTo(call, event),
       call: audited(call, status as AuditedCall["status"]),
     });
   }

@@ -1,4 +1,4 @@
-import { createHarness, memoryStore, workflow } from "pawl";
+import { createHarness, memoryStore, tool, workflow } from "pawl";
 import { manualClock, reply, scriptedModel } from "pawl/testing";
 import { expect, test, vi } from "vitest";
 import { z } from "zod";
@@ -13,7 +13,7 @@ async function runOf(options, script = ["Done"]) {
     clock: manualClock(),
     approver: () => "approve",
   });
-  return { result: await harness.run(flow, "Go"), model };
+  return { result: await harness.run(flow, "Go"), model, harness };
 }
 
 const oneStage = (task) => (stages) => stages.model("only", { prompt: (text) => text, ...task });
@@ -69,21 +69,36 @@ test.each([undefined, { expiresInMs: 60_000 }])(
   },
 );
 
-test("an instance, and a tool that was not written for Pawl, may have fields of their own", async () => {
-  class Pay {
-    risk = "write";
-    input = z.object({});
-    bank = "Paid";
-    run() {
-      return this.bank;
+class Pay {
+  risk = "write";
+  input = z.object({});
+  bank = "Paid";
+  run() {
+    return this.bank;
+  }
+}
+
+test.each([new Pay(), tool(new Pay())])("an instance may have fields of its own", async (pay) => {
+  expect((await runOf({ prompt, tools: { pay } }, PAYS)).result.receipts).toMatchObject([{ output: "Paid" }]);
+});
+
+test("an instance keeps a gate that is a getter", async () => {
+  class GatedPay extends Pay {
+    get approval() {
+      return { role: "boss" };
     }
   }
-  const foreign = { name: "pay", input: z.object({}), run: () => "Paid" };
-  for (const options of [
-    { tools: { pay: new Pay() } },
-    { dynamicTools: () => ({ pay: foreign }), risks: { pay: "write" } },
-  ])
-    expect((await runOf({ prompt, ...options }, PAYS)).result.receipts).toMatchObject([{ output: "Paid" }]);
+  const { result } = await runOf({ prompt, tools: { pay: new GatedPay() } }, PAYS);
+  expect(result).toMatchObject({ receipts: [], denials: [{ code: "approver_error" }] });
+});
+
+test.each([
+  ["a misspelt gate", { input: z.object({}), run() {}, aproval: { role: "boss" } }, "no option `aproval`"],
+  ["the AI SDK's gate", { input: z.object({}), run() {}, needsApproval: true }, "no option `needsApproval`"],
+  ["an `input` that lists fields", { input: { cents: "number" }, run() {} }, "neither a zod schema nor a JSON Schema"],
+  ["an `inputSchema` that lists fields", { inputSchema: { cents: z.int() }, execute() {} }, "is not a schema"],
+])("a tool with %s is refused, though `risks` has its risk", async (_, pay, words) => {
+  await expect(runOf({ prompt, tools: { pay }, risks: { pay: "write" } })).rejects.toThrow(words);
 });
 
 test.each([{ completed: false }, { complete: Promise.resolve(false) }, { missing: "policy" }])(
@@ -95,14 +110,19 @@ test.each([{ completed: false }, { complete: Promise.resolve(false) }, { missing
   },
 );
 
-test("a citation whose words are under another name does not pass", async () => {
-  const from = () => [{ source: "receipt", excerpt: "TOTAL 9999.00" }];
-  const checks = (check) => [check.citations({ from, sources: () => ({ receipt: "TOTAL 18.50" }), onFail: "reject" })];
-  expect((await runOf({ prompt, checks })).result).toMatchObject({
-    status: "rejected",
-    reason: { message: expect.stringContaining("no `quote`") },
-  });
-});
+test.each([{ excerpt: "TOTAL 9999.00" }, { quote: null }, {}])(
+  "a citation with %j for a quote does not pass",
+  async (words) => {
+    const from = () => [{ source: "receipt", ...words }];
+    const checks = (check) => [
+      check.citations({ from, sources: () => ({ receipt: "TOTAL 18.50" }), onFail: "reject" }),
+    ];
+    expect((await runOf({ prompt, checks })).result).toMatchObject({
+      status: "rejected",
+      reason: { message: expect.stringContaining("no `quote`") },
+    });
+  },
+);
 
 test("options of a run that are not awaited are refused, and not taken for none", async () => {
   const flow = workflow({ id: "flow", input: z.string(), prompt });
@@ -115,6 +135,17 @@ test('a `byok` of "false" does not pass for true', async () => {
   const model = scriptedModel(["Done"]);
   const harness = createHarness({ workflows: [flow], store: memoryStore(), resolve: () => ({ model, byok: "false" }) });
   expect(await harness.run(flow, "Go")).toMatchObject({ reason: { code: "config_unavailable" } });
+});
+
+test("a denial names the guardrail that blocked its call, and no other call's", async () => {
+  const before = { limit: { test: ({ tool: name }) => name !== "pay", owner: "finance", version: 3 } };
+  const script = [reply.calls(["pay", {}], ["missing", {}]), "Done"];
+  const { result, harness } = await runOf({ prompt, tools: { pay: payTool() }, guardrails: { before } }, script);
+  const denials = (await harness.history(result.runId)).filter(({ kind }) => kind === "denial");
+  expect(denials.map(({ checks }) => checks)).toMatchObject([
+    [{ code: "limit", status: "failed", owner: "finance", version: 3 }],
+    undefined,
+  ]);
 });
 
 test("a new version of a guardrail invalidates an open approval", async () => {

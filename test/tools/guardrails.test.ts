@@ -20,7 +20,11 @@ eachStore((open) => {
     expect(denials[0]!.message).toContain("email in blocks[0].fields[0].text");
     expect([asked, effects]).toEqual([[], []]);
     expect((await harness.history(runId)).filter(({ kind }) => kind === "denial")).toMatchObject([
-      { reason: "guardrail_blocked", call: { status: "denied", args: nest("Ask [email]") } },
+      {
+        reason: "guardrail_blocked",
+        checks: [{ code: "personal_data" }],
+        call: { status: "denied", args: nest("Ask [email]") },
+      },
     ]);
   });
 });

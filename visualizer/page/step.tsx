@@ -19,7 +19,7 @@ function refsOf({ evidence, call, prompt, candidate, to, transition, checks }: C
     ...evidence,
     ...call?.refs,
     ...(isAboutPrompt && { prompt }),
-    ...(checks && !evidence?.value && { candidate }),
+    ...(checks && !call && !evidence?.value && { candidate }),
   };
   return Object.entries(all).filter((entry): entry is [string, string] => typeof entry[1] === "string");
 }
