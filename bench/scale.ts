@@ -45,7 +45,7 @@ async function fill(store: Store, count: number): Promise<void> {
   const whole = JSON.stringify({
     ...commits.at(-1),
     expectedVersion: 0,
-    payloads: await scratch.payloads(runId),
+    payloads: commits.flatMap(({ payloads }) => payloads),
     opened: commits.flatMap(({ opened }) => opened),
   });
   for (let first = 0; first < count; first += 500) {
