@@ -1,4 +1,4 @@
-import { pause, systemClock } from "../contract/clock.ts";
+import { inTime } from "../contract/clock.ts";
 import { PawlError } from "../contract/errors.ts";
 import { isPlainObject, promiseMistake, unknownKey } from "../contract/options.ts";
 import type { Caller } from "../contract/scope.ts";
@@ -54,14 +54,12 @@ async function withToolsFixed(workflow: Workflow, caller: Caller | undefined, ti
   const { definition } = workflow;
   const { options } = definition;
   if (!options.dynamicTools) return workflow;
-  const asking = new AbortController();
-  const giveUp = async (): Promise<never> => {
-    await pause(systemClock, timeoutMs, asking.signal);
-    const problem = `\`dynamicTools\` of "${workflow.id}" gave no answer within ${timeoutMs} ms`;
-    throw new PawlError("limit_exceeded", `${problem}. See what it waits for, or raise timeoutMs.`);
-  };
-  const answer = options.dynamicTools({ ...caller, signal: asking.signal });
-  const tools = await Promise.race([answer, giveUp()]).finally(() => asking.abort());
+  const problem = `\`dynamicTools\` of "${workflow.id}" gave no answer within ${timeoutMs} ms`;
+  const tools = await inTime(
+    timeoutMs,
+    (signal) => options.dynamicTools?.({ ...caller, signal }) ?? {},
+    () => new PawlError("limit_exceeded", `${problem}. See what it waits for, or raise timeoutMs.`),
+  );
   return { ...workflow, definition: { ...definition, options: { ...options, dynamicTools: () => tools } } };
 }
 

@@ -1,3 +1,5 @@
+import type { Awaitable } from "./awaitable.ts";
+
 /** Every reading of the time and every timer goes through this port, so that tests can own both. */
 export interface Clock {
   now(): number;
@@ -33,4 +35,15 @@ export function pause(clock: Clock, delayMs: number, signal?: AbortSignal): Prom
     const cancel = clock.after(delayMs, finish);
     signal?.addEventListener("abort", finish);
   });
+}
+
+/** A time limit for users' code outside a run, where no harness lends its clock. `signal` aborts once the wait is over. */
+export async function inTime<T>(
+  timeoutMs: number,
+  work: (signal: AbortSignal) => Awaitable<T>,
+  overdue: () => Error,
+): Promise<T> {
+  const over = new AbortController();
+  const giveUp = (): Promise<never> => pause(systemClock, timeoutMs, over.signal).then(() => Promise.reject(overdue()));
+  return Promise.race([work(over.signal), giveUp()]).finally(() => over.abort());
 }
