@@ -1,7 +1,7 @@
 import { spend } from "../contract/budget.ts";
 import type { CallOutcome, Fact } from "../contract/events.ts";
 import type { Call, RunContext } from "../contract/record.ts";
-import { callsWith, isWrite, nextGatedCall, readyReads } from "../contract/turn.ts";
+import { callsWith, isRepeatedWrite, isWrite, nextGatedCall, readyReads } from "../contract/turn.ts";
 import { changeCalls } from "./turn.ts";
 import { inOrder, type Update } from "./update.ts";
 
@@ -42,7 +42,7 @@ function settleCalls(context: RunContext, outcomes: (CallOutcome & Pick<Call, "r
 
 /** When a repeated write says that nothing happened, the dispatch before it still may have. */
 export function recordOutcomes(context: RunContext, { outcomes }: Fact<"calls.settled">): Update {
-  const repeated = callsWith(context, "running").filter((call) => isWrite(call) && call.dispatches !== 1);
+  const repeated = callsWith(context, "running").filter(isRepeatedWrite);
   const isInDoubt = ({ callId, status }: CallOutcome): boolean =>
     status === "failed" && repeated.some(({ id }) => id === callId);
   return settleCalls(

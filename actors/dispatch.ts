@@ -3,7 +3,7 @@ import type { CallOutcome } from "../contract/events.ts";
 import { toJson } from "../contract/json.ts";
 import type { Call, Ref, Turn } from "../contract/record.ts";
 import { shareSignal } from "../contract/signals.ts";
-import { callsWith, isWrite } from "../contract/turn.ts";
+import { callsWith, isRepeatedWrite, isWrite } from "../contract/turn.ts";
 import { findTool, type RegisteredTool } from "../tools/registry.ts";
 import { isToolFailure } from "../tools/tool.ts";
 import { idempotencyKeyOf } from "./call-reports.ts";
@@ -51,8 +51,7 @@ async function keepShown(
 
 /** An operator reads this before saying whether the write happened, and a repeat speaks only for itself. */
 function failure({ payloads }: Assignment, call: Call, why: string): CallOutcome {
-  const isRepeated = isWrite(call) && call.dispatches !== 1;
-  const text = isRepeated ? `An earlier attempt may have taken effect. Its repeat had none: ${why}` : why;
+  const text = isRepeatedWrite(call) ? `An earlier attempt may have taken effect. Its repeat had none: ${why}` : why;
   return { callId: call.id, status: "failed", result: payloads.put(text) };
 }
 

@@ -14,6 +14,11 @@ export function isWrite(call: Call): boolean {
   return call.risk !== "read";
 }
 
+/** Of a call that is running. Its failure says nothing of the dispatch before it. */
+export function isRepeatedWrite(call: Call): boolean {
+  return isWrite(call) && call.dispatches !== 1;
+}
+
 /** Gated calls run one at a time, in the order proposed. */
 export function nextGatedCall(context: RunContext): Call | undefined {
   return callsOf(context).find((call) => call.gated && !isSettled(call));
