@@ -20,10 +20,17 @@ export function policyMistake(policy: Partial<ToolPolicy>): string | undefined {
   );
 }
 
-/** What is wrong with an entry of `risks`. */
-export function riskMistake(entry: Risks[string]): string | undefined {
+function riskMistake(entry: Risks[string]): string | undefined {
   if (typeof entry === "string") return policyMistake({ risk: entry });
   return unknownKey("It", entry, POLICY_KEYS) ?? policyMistake(entry ?? {});
+}
+
+export function risksMistake(risks: Risks = {}): string | undefined {
+  for (const [name, entry] of Object.entries(risks)) {
+    const mistake = riskMistake(entry);
+    if (mistake) return `risks.${name} is not valid. ${mistake}`;
+  }
+  return undefined;
 }
 
 function holdsOnlyData(value: unknown): boolean {

@@ -7,7 +7,7 @@ import { describeReason } from "../contract/reasons.ts";
 import type { Policy } from "../contract/record.ts";
 import { isSchema } from "../contract/schema.ts";
 import { guardrailsMistake } from "../tools/guardrails.ts";
-import { NO_RISK, policyMistake, riskMistake, sourceMistake } from "../tools/mistakes.ts";
+import { NO_RISK, policyMistake, risksMistake, sourceMistake } from "../tools/mistakes.ts";
 import { declaredPolicy, type RegisteredTool, registerAll } from "../tools/registry.ts";
 import type { Definition, Stage, Workflow } from "./definition.ts";
 import { codeMistake, insist } from "./mistakes.ts";
@@ -64,10 +64,7 @@ function checkBasics(options: LooseOptions): void {
 }
 
 function checkTools({ tools = {}, risks = {}, dynamicTools }: LooseOptions, stages: Stage[]): void {
-  for (const [name, policy] of Object.entries(risks)) {
-    const mistake = riskMistake(policy);
-    insist(mistake && `risks.${name} is not valid. ${mistake}`);
-  }
+  insist(risksMistake(risks));
   for (const [name, source] of Object.entries(tools)) {
     const mistake = sourceMistake(source) ?? policyMistake(declaredPolicy(name, source, risks));
     const hint = mistake === NO_RISK ? ` For a tool defined elsewhere, add risks: { ${name}: … }.` : "";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { PawlError } from "../../contract/errors.ts";
 import { describeDefects } from "../../contract/schema.ts";
-import { riskMistake } from "../mistakes.ts";
+import { risksMistake } from "../mistakes.ts";
 import { type DynamicTool, type Risks, ToolFailure, type ToolPolicy, type ToolRun } from "../tool.ts";
 import { callTool, type McpClient, type McpResult } from "./client.ts";
 import { type Listed, listTools } from "./listing.ts";
@@ -44,9 +44,7 @@ const optionsSchema = z.strictObject({
 function argumentsMistake(client: McpClient, options: McpOptions): string | undefined {
   if (typeof client?.callTool !== "function") return "Its first argument must be a connected MCP Client.";
   const { error } = optionsSchema.safeParse(options);
-  if (error) return describeDefects(error.issues, "options");
-  const [name, entry] = Object.entries(options.risks ?? {}).find(([, each]) => riskMistake(each)) ?? [];
-  return name && `risks.${name} is not valid. ${riskMistake(entry as Risks[string])}`;
+  return error ? describeDefects(error.issues, "options") : risksMistake(options.risks);
 }
 
 async function call(
