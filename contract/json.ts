@@ -26,3 +26,10 @@ export function stringify(value: unknown, showBytes = asBase64): string {
 export function toJson(value: unknown, showBytes?: ShowBytes): Json {
   return JSON.parse(stringify(value, showBytes));
 }
+
+/** Without the fields that are undefined, as JSON would have it. */
+export function withoutGaps<T extends object>(fields: T): T {
+  const set: Partial<T> = {};
+  for (const name of Object.keys(fields) as (keyof T)[]) if (fields[name] !== undefined) set[name] = fields[name];
+  return set as T;
+}

@@ -1,5 +1,6 @@
 import type { BudgetLine, Spent } from "../contract/budget.ts";
 import type { ControlEvent } from "../contract/control-event.ts";
+import { withoutGaps } from "../contract/json.ts";
 import { corrupt, parseJson } from "./stored-format.ts";
 
 // An entry of a run's log is a JSON list of one commit's events, under short keys and without what the event before
@@ -123,12 +124,6 @@ function unpack(runId: string, stored: Packed, before: ControlEvent | undefined)
     evidence: stored.ev,
     budget: withoutGaps({ before: spent, after: { ...spent, ...stored.d }, limits: stored.l }),
   } satisfies Record<Exclude<keyof ControlEvent, "count">, unknown>);
-}
-
-function withoutGaps<T extends object>(fields: T): T {
-  const set: Partial<T> = {};
-  for (const name in fields) if (fields[name] !== undefined) set[name] = fields[name];
-  return set as T;
 }
 
 export function packEvents(events: ControlEvent[]): string {

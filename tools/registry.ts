@@ -1,6 +1,7 @@
 import { DEFAULT_ROLE } from "../contract/approval.ts";
 import { identityOf, shortHash } from "../contract/digest.ts";
 import { PawlError } from "../contract/errors.ts";
+import { withoutGaps } from "../contract/json.ts";
 import type { ToolDefinition } from "../contract/model.ts";
 import { withoutDefaults } from "../contract/schema.ts";
 import { type Adapter, adapt } from "./adapters.ts";
@@ -23,22 +24,19 @@ export interface RegisteredTool extends ToolPolicy, Adapter {
   identity: string;
 }
 
-const setIn = <T extends object>(fields: T | undefined): Partial<T> =>
-  Object.fromEntries(Object.entries(fields ?? {}).filter(([, value]) => value !== undefined)) as Partial<T>;
-
 /** By name, since spreading an instance would leave out its getters. */
 const policyIn = (source: object): Partial<ToolPolicy> =>
-  setIn(Object.fromEntries(POLICY_KEYS.map((key) => [key, Reflect.get(source, key)])));
+  withoutGaps(Object.fromEntries(POLICY_KEYS.map((key) => [key, Reflect.get(source, key)])));
 
 /** What the tool says of itself, overruled by what the table sets. A gate keeps its reviewer unless given another. */
 export function declaredPolicy(name: string, source: AnyTool, risks: Risks): Partial<ToolPolicy> {
   const entry = Object.hasOwn(risks, name) ? risks[name] : undefined;
   const own = isSdkTool(source) ? {} : policyIn(source);
-  const listed = setIn<Partial<ToolPolicy>>(typeof entry === "string" ? { risk: entry } : entry);
+  const listed = withoutGaps<Partial<ToolPolicy>>(typeof entry === "string" ? { risk: entry } : (entry ?? {}));
   if (!own.approval || !listed.approval) return { ...own, ...listed };
   const isReassigned = listed.approval.role !== undefined || listed.approval.by !== undefined;
   const kept = isReassigned ? { ...own.approval, role: undefined, by: undefined } : own.approval;
-  return { ...own, ...listed, approval: { ...kept, ...setIn(listed.approval) } };
+  return { ...own, ...listed, approval: { ...kept, ...withoutGaps(listed.approval) } };
 }
 
 /** Providers take 64 letters, digits, dashes and underscores. The hash keeps two names that clean up alike apart. */
