@@ -1,31 +1,109 @@
-export type { ApprovalRequest, Approver, Ruling } from "./contract/approval-request.ts";
-export type { Budget } from "./contract/budget.ts";
-export type { Clock } from "./contract/clock.ts";
-export type { ControlEvent } from "./contract/control-event.ts";
-export { PawlError, type PawlErrorCode } from "./contract/errors.ts";
-export type { Reviewer } from "./contract/events.ts";
-export type { Attempt, Charge, Hold, Meter, Price } from "./contract/meter.ts";
-export type { LanguageModel, Message, TokenUsage } from "./contract/model.ts";
-export type { Queue } from "./contract/queue.ts";
-export type { Risk } from "./contract/record.ts";
-export type { Denial, Reason, Receipt, Result, RunView, Usage } from "./contract/result.ts";
-export type { Caller, RunInfo, Scope } from "./contract/scope.ts";
-export type { Commit, RunStatus, Store } from "./contract/store.ts";
+export type { Awaitable } from "./base/awaitable.ts";
+export type { Clock } from "./base/clock.ts";
+export { PawlError, type PawlErrorCode } from "./base/errors.ts";
+export type { Json, JsonSchema } from "./base/json.ts";
+export type { LanguageModel, Message, ModelSettings, TokenUsage, ToolChoice } from "./base/model.ts";
+export type { Guards, OwnedGuard } from "./base/named-guards.ts";
+export type { ModelOutput, PromptMessage } from "./base/prompt.ts";
+export type { Schema } from "./base/schemas/schema.ts";
 export { memoryStore } from "./persistence/memory/index.ts";
-export type { Decision, DecisionAnswer } from "./runtime/approvals.ts";
-export type { Client } from "./runtime/client.ts";
-export type { Diagnosis } from "./runtime/doctor.ts";
+export type { Balance, LedgerRow, LedgerStore, Posting, StoreWithLedger } from "./persistence/ports/ledger.ts";
+export type { Queue, TakeOptions, WakeUp } from "./persistence/ports/queue.ts";
+export type {
+  Commit,
+  Erasable,
+  InboxEntry,
+  InboxFilter,
+  Lease,
+  Listing,
+  Note,
+  Page,
+  Row,
+  RunFilter,
+  Store,
+  StoredRun,
+} from "./persistence/ports/store.ts";
+export type {
+  ApprovalRequest,
+  Approver,
+  ApproverAnswer,
+  Evidence,
+  NoCall,
+  RequestFacts,
+  Ruling,
+} from "./run/approval-request.ts";
+export type { Budget, BudgetLine } from "./run/budget.ts";
+export type { Disposition, Layer } from "./run/checks.ts";
+export type { AuditedCall, ControlEvent } from "./run/control-event.ts";
+export type { Reviewer } from "./run/events.ts";
+export type { DenialCode } from "./run/reasons.ts";
+export type { Risk } from "./run/record.ts";
+export type {
+  Denial,
+  Outcome,
+  Reason,
+  Receipt,
+  ReceiptFacts,
+  Result,
+  RunFacts,
+  RunView,
+  ToolCall,
+  Transfer,
+  UnknownWrite,
+  Usage,
+  Wait,
+} from "./run/result.ts";
+export type { ApprovalOptions, Caller, RunInfo, Scope, Verdict } from "./run/scope.ts";
+export type { RunStatus } from "./run/states.ts";
+export type { Payload } from "./run/stored/payloads.ts";
+export type { ApprovalQuery, Decision, DecisionAnswer, ListedRequest } from "./runtime/api/approvals.ts";
+export type { Client } from "./runtime/api/client.ts";
+export type { Diagnosis, DoctorOptions } from "./runtime/api/doctor.ts";
+export type { Erased } from "./runtime/api/erasure.ts";
+export type { StreamItem } from "./runtime/api/interleaver.ts";
+export type { AnswerOutcome, ReconcileOutcome, Reconciliation } from "./runtime/api/interventions.ts";
+export type { ModelCall } from "./runtime/api/model-call.ts";
+export type { RunQuery, RunSummary } from "./runtime/api/records.ts";
+export type { ConfigQuery, ResolvedConfig } from "./runtime/api/resolved-config.ts";
+export type { RunOptions } from "./runtime/api/starting.ts";
+export type { StreamOptions } from "./runtime/api/stream.ts";
 export { createHarness, type Harness } from "./runtime/harness.ts";
-export type { HarnessOptions } from "./runtime/options.ts";
-export type { RunSummary } from "./runtime/records.ts";
-export type { ResolvedConfig } from "./runtime/resolved-config.ts";
-export type { RunOptions } from "./runtime/starting.ts";
-export type { StreamItem } from "./runtime/stream.ts";
-export type { Worker, WorkOptions, WorkReport } from "./runtime/worker.ts";
-export type { Guardrail, Redactor } from "./tools/guardrails.ts";
+export type { HarnessOptions, Retention } from "./runtime/options.ts";
+export type { Worker, WorkOptions, WorkReport } from "./runtime/worker/worker.ts";
+export { tool } from "./tools/define.ts";
+export type { AuditEntry, GuardedCall, Guardrail, Guardrails, Redactor } from "./tools/guardrails.ts";
+export type { CallOf, Tools, Unlisted } from "./tools/inference.ts";
+export type { Hint, Span } from "./tools/personal-data/detector.ts";
+export type { Finding } from "./tools/personal-data/findings.ts";
 export { builtInDetectors, type Detector, findPersonalData, redact } from "./tools/personal-data/index.ts";
-export { type DynamicTool, type Tool, ToolFailure, tool } from "./tools/tool.ts";
+export {
+  type AnyTool,
+  type DynamicTool,
+  type Risks,
+  type SdkTool,
+  type Tool,
+  ToolFailure,
+  type ToolPolicy,
+  type ToolRun,
+} from "./tools/tool.ts";
+export type { Attempt, Charge, Hold, Meter, Price } from "./transport/gates/meter.ts";
 export { testConnection } from "./transport/test-connection.ts";
-export { type Overrides, type Resolve, unclassifiedTools } from "./workflow/config.ts";
-export type { Workflow } from "./workflow/definition.ts";
+export type { Check, CheckBuilder, CheckOptions, CitationOptions, JudgeOptions } from "./workflow/checks.ts";
+export type { Citation } from "./workflow/citations.ts";
+export { type Overrides, type Resolve, type ResolveRequest, unclassifiedTools } from "./workflow/config.ts";
+export type { CallsOf, Workflow } from "./workflow/definition.ts";
+export type { OrAnyCall, PlannedCall } from "./workflow/inference.ts";
+export type {
+  Checks,
+  ContextPackage,
+  EarlyScope,
+  Fallback,
+  OutboundRequest,
+  Prompt,
+  Route,
+  Router,
+  Stages,
+  Task,
+  WorkflowOptions,
+} from "./workflow/options.ts";
 export { workflow } from "./workflow/workflow.ts";

@@ -1,6 +1,6 @@
-import { expiryOf } from "../contract/approval.ts";
-import type { Fact } from "../contract/events.ts";
-import type { RunContext } from "../contract/record.ts";
+import { expiryOf } from "../run/approval.ts";
+import type { Fact } from "../run/events.ts";
+import type { RunContext } from "../run/record.ts";
 import { closeRequests, grantsOf, openRequest } from "./requests.ts";
 import type { Update } from "./update.ts";
 

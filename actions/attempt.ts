@@ -1,8 +1,9 @@
-import { spend } from "../contract/budget.ts";
-import { shortHash } from "../contract/digest.ts";
-import type { Fact } from "../contract/events.ts";
-import type { TokenUsage } from "../contract/model.ts";
-import { ROUTER, type RunContext } from "../contract/record.ts";
+import { shortHash } from "../base/digest.ts";
+import type { TokenUsage } from "../base/model.ts";
+import { spend } from "../run/budget.ts";
+import type { Fact } from "../run/events.ts";
+import { callsToCount } from "../run/needs.ts";
+import { ROUTER, type RunContext } from "../run/record.ts";
 import type { Update } from "./update.ts";
 
 export function consultRouter(): Update {
@@ -16,14 +17,17 @@ export function consultJudge(_: RunContext, { judge }: Fact<"candidate.checked">
 /** The attempt is counted, and has its id, before the call is made. */
 export function openAttempt(
   context: RunContext,
-  { model, request, inputTokens, leastCost }: Fact<"request.built">,
+  { model, request, inputTokens, leastCost, most, conversation }: Fact<"request.built">,
 ): Update {
   const { run, sent = [], consulting } = context;
-  const spent = spend(context.spent, { modelCalls: 1 });
-  const id = shortHash(`${run.salt}attempt${spent.modelCalls}`);
+  const modelCalls = callsToCount(context);
+  const spent = spend(context.spent, { modelCalls });
+  // No two attempts open in one commit.
+  const id = shortHash(`${run.salt}attempt${spent.modelCalls}${modelCalls ? "" : `.${context.version}`}`);
   return {
     spent,
-    attempt: { id, model, request, inputTokens, leastCost },
+    conversation: conversation ?? context.conversation,
+    attempt: { id, model, request, inputTokens, leastCost, most },
     sent: consulting !== undefined || sent.includes(request) ? context.sent : [...sent, request],
   };
 }
@@ -43,11 +47,20 @@ export function closeAttempt(
   };
 }
 
-/** An attempt whose reply will never be seen has still sent its prompt. */
+/**
+ * An attempt that is given up has sent its prompt, and its reply may yet come and be billed. So the budget pays for
+ * the most that it can come to, and later attempts get only what is left after that.
+ */
 export function writeOffAttempt(context: RunContext): Update {
   if (!context.attempt) return {};
-  const { inputTokens, leastCost } = context.attempt;
-  return closeAttempt(context, { usage: { inputTokens, outputTokens: 0, estimated: true }, cost: leastCost });
+  const { id, inputTokens, leastCost, most } = context.attempt;
+  const cost = most?.cost ?? leastCost;
+  const closed = closeAttempt(context, { usage: { inputTokens, outputTokens: 0, estimated: true }, cost });
+  return {
+    ...closed,
+    spent: spend(closed.spent ?? {}, { tokens: most?.outputTokens }),
+    writtenOff: [...(context.writtenOff ?? []), { id, inputTokens, cost }],
+  };
 }
 
 export function recordReply({ consulting, opinions = [] }: RunContext, { reply }: Fact<"model.replied">): Update {

@@ -1,7 +1,7 @@
-import { spend } from "../contract/budget.ts";
-import type { CallOutcome, Fact } from "../contract/events.ts";
-import type { Call, RunContext } from "../contract/record.ts";
-import { callsWith, isRepeatedWrite, isWrite, nextGatedCall, readyReads } from "../contract/turn.ts";
+import { spend } from "../run/budget.ts";
+import type { CallOutcome, Fact } from "../run/events.ts";
+import type { Call, RunContext } from "../run/record.ts";
+import { callsWith, isRepeatedWrite, isWrite, nextGatedCall, readyReads } from "../run/turn.ts";
 import { changeCalls } from "./turn.ts";
 import { inOrder, type Update } from "./update.ts";
 

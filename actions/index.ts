@@ -1,8 +1,9 @@
 import * as approval from "./approval.ts";
 import * as attempt from "./attempt.ts";
-import * as blame from "./blame.ts";
 import * as dispatch from "./dispatch.ts";
+import * as failure from "./failure.ts";
 import * as lifecycle from "./lifecycle.ts";
+import * as migration from "./migration.ts";
 import * as recovery from "./recovery.ts";
 import * as screening from "./screening.ts";
 import * as task from "./task.ts";
@@ -11,10 +12,11 @@ import * as task from "./task.ts";
 export const actions = {
   ...task,
   ...attempt,
-  ...blame,
+  ...failure,
   ...recovery,
   ...approval,
   ...screening,
   ...dispatch,
   ...lifecycle,
+  ...migration,
 };

@@ -1,5 +1,5 @@
-import { DAY_MS } from "../contract/budget.ts";
-import type { RunContext } from "../contract/record.ts";
+import { type BudgetLine, DAY_MS, spend } from "../run/budget.ts";
+import type { RunContext } from "../run/record.ts";
 import { writeOffAttempt } from "./attempt.ts";
 import { closeRequests } from "./requests.ts";
 import { abandonTurn } from "./screening.ts";
@@ -9,15 +9,27 @@ const FIRST_BACKOFF_MS = 500;
 const LONGEST_BACKOFF_MS = 8_000;
 
 /** Jitter comes from the run's id: runs that failed together come back apart, and the step stays pure. */
-function backoffMs({ failure, spent, run }: RunContext): number {
-  if (failure?.code === "worker_lost") return 0;
-  if (failure?.retryAfterMs !== undefined) return failure.retryAfterMs;
+function backoffMs({ spent, run }: RunContext, line: BudgetLine): number {
   const jitter = 1 - (run.id.charCodeAt(run.id.length - 1) % 16) / 64;
-  return Math.round(Math.min(FIRST_BACKOFF_MS * 2 ** (spent.replays ?? 0), LONGEST_BACKOFF_MS) * jitter);
+  return Math.round(Math.min(FIRST_BACKOFF_MS * 2 ** (spent[line] ?? 0), LONGEST_BACKOFF_MS) * jitter);
 }
 
 export function startBackoff(context: RunContext): Update {
-  return { untilMs: context.nowMs + backoffMs(context) };
+  const { failure, nowMs } = context;
+  const statedMs = failure?.code === "worker_lost" ? 0 : failure?.retryAfterMs;
+  return { untilMs: nowMs + (statedMs ?? backoffMs(context, failure?.remedy === "wait" ? "throttles" : "replays")) };
+}
+
+/** The run stays where it is, with no work open, and nothing that the checks said is kept. */
+export function postponeCheck(context: RunContext): Update {
+  return {
+    retryAtMs: context.nowMs + backoffMs(context, "checkRetries"),
+    spent: spend(context.spent, { checkRetries: 1 }),
+  };
+}
+
+export function endPostponement(): Update {
+  return { retryAtMs: undefined };
 }
 
 export function startClarification({ nowMs, policy }: RunContext): Update {
@@ -55,5 +67,6 @@ export function closeRun(context: RunContext): Update {
     feedback: undefined,
     waivable: undefined,
     ending: undefined,
+    retryAtMs: undefined,
   };
 }

@@ -1,9 +1,9 @@
-import { shortfall, spend } from "../contract/budget.ts";
-import { isBinding } from "../contract/checks.ts";
-import type { Fact } from "../contract/events.ts";
-import { isStalled, REMEDY_LINES, remedyNeeds } from "../contract/needs.ts";
-import type { Remedy, RunContext } from "../contract/record.ts";
-import { blameRepetition } from "./blame.ts";
+import { shortfall, spend } from "../run/budget.ts";
+import { isBinding } from "../run/checks.ts";
+import type { Fact } from "../run/events.ts";
+import { isStalled, REMEDY_LINES, remedyNeeds } from "../run/needs.ts";
+import type { Remedy, RunContext } from "../run/record.ts";
+import { recordRepetition } from "./failure.ts";
 import type { Update } from "./update.ts";
 
 export function rememberFailure({ failure, fingerprints = [] }: RunContext): Update {
@@ -11,7 +11,7 @@ export function rememberFailure({ failure, fingerprints = [] }: RunContext): Upd
   return fingerprint === undefined ? {} : { fingerprints: [...fingerprints, fingerprint] };
 }
 
-function begin(context: RunContext, remedy: Exclude<Remedy, "stop" | "clarify">): Update {
+function begin(context: RunContext, remedy: Exclude<Remedy, "stop" | "clarify" | "wait">): Update {
   return {
     ...rememberFailure(context),
     attemptType: remedy,
@@ -20,12 +20,20 @@ function begin(context: RunContext, remedy: Exclude<Remedy, "stop" | "clarify">)
 }
 
 /** The model is shown its last candidate and what was wrong with that one. Nothing older piles up. */
-function feedbackOf({ reply, failure, turn }: RunContext, kind: "repair" | "replan"): Update {
-  return { feedback: { kind, reply, defects: failure?.detail, afterCall: turn?.calls.at(-1)?.id } };
+function feedbackOf({ reply, failure }: RunContext, kind: "repair" | "replan"): Update {
+  return { feedback: { kind, reply, defects: failure?.detail } };
 }
 
 export function spendReplay(context: RunContext): Update {
   return begin({ ...context, spent: spend(context.spent, { activeMs: context.failure?.retryAfterMs }) }, "replay");
+}
+
+/** A request that has not been sent yet is still the kind of attempt that it was. */
+export function spendThrottle({ spent, failure, attemptType }: RunContext): Update {
+  return {
+    attemptType: failure?.isPrepaid ? "replay" : attemptType,
+    spent: spend(spent, { throttles: 1, activeMs: failure?.retryAfterMs }),
+  };
 }
 
 export const spendRepair = (context: RunContext): Update => ({
@@ -64,7 +72,7 @@ export function giveUp(context: RunContext): Update {
       ? shortfall(context, remedyNeeds(failure.remedy, context))
       : failure?.exhausted;
   const cause =
-    origin ?? (isStalled(context) ? blameRepetition(context).failure : failure && { ...failure, exhausted });
+    origin ?? (isStalled(context) ? recordRepetition(context).failure : failure && { ...failure, exhausted });
   return { origin: cause, failure: cause, consulting: undefined, opinions: undefined };
 }
 
@@ -76,8 +84,11 @@ export function recordFallback(_: RunContext, { value }: Fact<"fallback.produced
   return { fallback: { value } };
 }
 
-export function recordCandidate({ candidate }: RunContext, { value }: Fact<"candidate.checked">): Update {
-  return { candidate: value ?? candidate };
+export function recordCandidate(
+  { candidate, fallback }: RunContext,
+  { value, lost }: Fact<"candidate.checked">,
+): Update {
+  return { candidate: value ?? candidate, fallback: fallback && { ...fallback, lost } };
 }
 
 /**
@@ -96,8 +107,11 @@ export function keepForWaiver(context: RunContext, { checks, terms, unheard = []
   return isCovered ? { waivable: { terms, codes: waived.map(({ code }) => code) } } : {};
 }
 
-export function labelDegraded({ degraded, policy, origin }: RunContext): Update {
+/** What a fallback says of itself is a claim. What the checks found is added to it, and wins over it. */
+export function labelDegraded({ degraded, policy, origin, fallback }: RunContext): Update {
   if (degraded || !policy.fallback) return { failure: origin };
-  const { label, preserves, lost, notice } = policy.fallback;
+  const { label, notice } = policy.fallback;
+  const lost = [...new Set([...policy.fallback.lost, ...(fallback?.lost ?? [])])];
+  const preserves = policy.fallback.preserves.filter((kept) => !lost.includes(kept));
   return { degraded: { label, preserves, lost, notice }, failure: origin };
 }

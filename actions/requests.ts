@@ -1,7 +1,7 @@
-import { expiryOf } from "../contract/approval.ts";
-import { spend } from "../contract/budget.ts";
-import type { Fact } from "../contract/events.ts";
-import type { Grant, OpenRequest, RunContext, Terms } from "../contract/record.ts";
+import { expiryOf } from "../run/approval.ts";
+import { spend } from "../run/budget.ts";
+import type { Fact } from "../run/events.ts";
+import type { Grant, OpenRequest, RunContext, Terms } from "../run/record.ts";
 import type { Update } from "./update.ts";
 
 // How actions open and close approval requests, whether for a candidate or for a call.

@@ -1,8 +1,8 @@
-import { expiryOf, isOutdatedApproval } from "../contract/approval.ts";
-import type { Fact, Screening } from "../contract/events.ts";
-import type { DenialCode } from "../contract/reasons.ts";
-import type { Call, Grant, RunContext } from "../contract/record.ts";
-import { isSettled, unaskedCalls } from "../contract/turn.ts";
+import { expiryOf, isOutdatedApproval } from "../run/approval.ts";
+import type { Fact, Screening } from "../run/events.ts";
+import type { DenialCode } from "../run/reasons.ts";
+import type { Call, Grant, RunContext } from "../run/record.ts";
+import { isSettled, unaskedCalls } from "../run/turn.ts";
 import { closeDecided, closeExpired, closeForRevision } from "./approval.ts";
 import { grantsOf, openRequest } from "./requests.ts";
 import { changeCalls, deny } from "./turn.ts";
@@ -21,13 +21,28 @@ export function openTurn(context: RunContext, event: Fact<"calls.proposed">): Up
   return {
     turn: { previous, stage: outputs.length, reply, calls: proposed },
     callCount: callCount + calls.length,
+    conversation: context.conversation && { ...context.conversation, lacksTurn: true },
     package: event.package ?? context.package,
     attemptType: "turn",
     plan: undefined,
     sent: undefined,
+    // The model has answered it, so it is part of the conversation now.
+    feedback: undefined,
     failure: undefined,
   };
 }
+
+/** A paused reply is a turn without calls, so the replay that follows goes on from it. */
+export function keepPaused(context: RunContext, { paused }: Fact<"model.failed">): Update {
+  if (!paused) return {};
+  return openTurn(
+    { ...context, reply: paused.reply },
+    { type: "calls.proposed", calls: [], previous: paused.previous },
+  );
+}
+
+export const warnOfRepetition = (): Update => ({ warned: true });
+export const noteProgress = (): Update => ({ warned: undefined });
 
 export function awaitScreening(): Update {
   return { screened: undefined };

@@ -1,7 +1,7 @@
-import { spend } from "../contract/budget.ts";
-import type { Fact } from "../contract/events.ts";
-import { untriedRoutes } from "../contract/needs.ts";
-import type { RunContext } from "../contract/record.ts";
+import { spend } from "../run/budget.ts";
+import type { Fact } from "../run/events.ts";
+import { untriedRoutes } from "../run/needs.ts";
+import type { RunContext } from "../run/record.ts";
 import type { Update } from "./update.ts";
 
 type Assessed = Fact<"routes.assessed">;
@@ -65,9 +65,6 @@ export function enterNextStage(): Update {
     reply: undefined,
     feedback: undefined,
     candidate: undefined,
+    warned: undefined,
   };
-}
-
-export function migrateRun({ run, input }: RunContext, event: Fact<"run.migrated">): Update {
-  return { run: { ...run, workflowVersion: event.workflowVersion }, input: event.input ?? input, policy: event.policy };
 }

@@ -1,6 +1,6 @@
-import type { DenialCode } from "../contract/reasons.ts";
-import type { Call, Ref, RunContext } from "../contract/record.ts";
-import { callsOf, isSettled } from "../contract/turn.ts";
+import type { DenialCode } from "../run/reasons.ts";
+import type { Call, Ref, RunContext } from "../run/record.ts";
+import { callsOf, isSettled } from "../run/turn.ts";
 import { closeRequests } from "./requests.ts";
 import type { Update } from "./update.ts";
 

@@ -1,4 +1,4 @@
-import type { RunContext } from "../contract/record.ts";
+import type { RunContext } from "../run/record.ts";
 
 /** The fields that an action changes. `undefined` clears one. */
 export type Update = Partial<RunContext>;

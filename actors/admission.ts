@@ -1,11 +1,11 @@
-import { whenReady } from "../contract/awaitable.ts";
-import { PawlError } from "../contract/errors.ts";
-import type { Fact } from "../contract/events.ts";
-import { encodeParsed } from "../contract/parsed-value.ts";
-import { describeDefects, type Parsed, parse } from "../contract/schema.ts";
-import type { Job } from "./job.ts";
-import { infoOf, readAs } from "./reading.ts";
-import { errorText, firstObjection, within } from "./user-code.ts";
+import { whenReady } from "../base/awaitable.ts";
+import { PawlError } from "../base/errors.ts";
+import { describeDefects, type Parsed, parse } from "../base/schemas/schema.ts";
+import type { Execution } from "../execution/execution.ts";
+import { infoOf, readAs } from "../execution/scope.ts";
+import { askGuards, errorText, within } from "../execution/user-code.ts";
+import type { Fact } from "../run/events.ts";
+import { encodeParsed } from "../run/stored/parsed-value.ts";
 
 /** A fault here says nothing about the request, so it must not be remembered as a rejection. */
 function unavailable(why: string): PawlError {
@@ -15,14 +15,14 @@ function unavailable(why: string): PawlError {
   );
 }
 
-export async function admission(job: Job): Promise<Fact> {
-  const { context, definition, payloads } = job;
-  const request = context.run.request && (await payloads.get(context.run.request));
+export async function admission(execution: Execution): Promise<Fact> {
+  const { context, definition, payloads } = execution;
+  const request = context.run.rawInput && (await payloads.get(context.run.rawInput));
   let parsed: Parsed;
   try {
-    parsed = await within(job, () => parse(definition.options.input, request));
+    parsed = await within(execution, () => parse(definition.options.input, request));
   } catch (error) {
-    throw unavailable(errorText(job.services, error));
+    throw unavailable(errorText(execution.services, error));
   }
   if (!parsed.ok)
     return {
@@ -32,9 +32,9 @@ export async function admission(job: Job): Promise<Fact> {
     };
 
   const input = payloads.putText(encodeParsed(parsed.value, request));
-  const objection = await firstObjection(job, definition.options.admission, "reject", (guard) =>
-    whenReady(readAs(job, input, definition.options.input), (value) => guard(value, infoOf(job))),
+  const { checks, objection } = await askGuards(execution, definition.options.admission, "reject", (guard) =>
+    whenReady(readAs(execution, input, definition.options.input), (value) => guard(value, infoOf(execution))),
   );
   if (objection?.status === "errored") throw unavailable(objection.message);
-  return objection ? { type: "request.refused", ...objection.refusal } : { type: "request.admitted", input };
+  return objection ? { type: "request.refused", ...objection.refusal } : { type: "request.admitted", input, checks };
 }

@@ -1,12 +1,12 @@
-import { seal, unseal } from "../contract/approval-request.ts";
-import type { Fact } from "../contract/events.ts";
-import { factOfRuling, recheck, rulingMistake, rulingSchema } from "./decision.ts";
-import type { Actor } from "./job.ts";
-import { ifWithin } from "./user-code.ts";
+import { factOfRuling, objectionTo, recheck, rulingSchema } from "../execution/decision.ts";
+import type { Actor } from "../execution/execution.ts";
+import { ifWithin } from "../execution/user-code.ts";
+import { fromInboxBody, toInboxBody } from "../run/approval-request.ts";
+import type { Fact } from "../run/events.ts";
 
 /** Announces one committed request. Whatever is not a clear answer is a denial. */
-export const approval: Actor = async (job) => {
-  const { context, services, payloads, signal } = job;
+export const approval: Actor = async (execution) => {
+  const { context, services, payloads, signal } = execution;
   const request = context.requests?.find(({ announced }) => !announced);
   if (!request) throw new Error("There is no request to announce.");
   const failed = (code: Fact<"approver.failed">["code"]): Fact => ({
@@ -15,16 +15,17 @@ export const approval: Actor = async (job) => {
     code,
   });
   const { approver } = services;
-  if (!approver) return failed("no_approver");
+  // Nobody could ever decide for a requester who has no name.
+  if (!approver || (request.gate.by === "requester" && context.run.actor === undefined)) return failed("no_approver");
 
-  const shown = unseal(await seal(context.run, request, payloads));
+  const shown = fromInboxBody(await toInboxBody(context.run, request, payloads));
   const { digest } = shown;
-  const answer: unknown = await ifWithin(job, () => approver(shown, { signal }), services.timeouts.approverMs);
+  const answer: unknown = await ifWithin(execution, () => approver(shown, { signal }), services.timeouts.approverMs);
   if (answer === "pending") return { type: "approver.notified", request: request.number };
   if (answer === "unavailable") return failed("approver_unavailable");
 
   const personal = rulingSchema().safeParse(answer).data;
-  if (personal && rulingMistake(personal, request, context)) return failed("approver_error");
+  if (personal && objectionTo(personal, request, context)) return failed("approver_error");
   const ruling =
     answer === "approve"
       ? { decision: "approve" as const }
@@ -33,7 +34,7 @@ export const approval: Actor = async (job) => {
         : personal;
   if (!ruling) return failed("approver_error");
   return {
-    ...factOfRuling(job, request.number, digest, ruling),
-    ...(ruling.decision === "approve" && (await recheck(job, request))),
+    ...factOfRuling(execution, request.number, digest, ruling),
+    ...(ruling.decision === "approve" && (await recheck(execution, request))),
   };
 };

@@ -1,15 +1,15 @@
-import type { Actor } from "./job.ts";
-import { reasonOf, scopeOf } from "./reading.ts";
-import { keepError, within } from "./user-code.ts";
+import type { Actor } from "../execution/execution.ts";
+import { reasonOf, scopeOf } from "../execution/scope.ts";
+import { keepError, within } from "../execution/user-code.ts";
 
-export const fallback: Actor = async (job) => {
-  const { context, definition, payloads } = job;
-  const reason = await reasonOf(job, context.origin ?? { code: "budget_exhausted", remedy: "stop" });
-  const scope = await scopeOf(job);
+export const fallback: Actor = async (execution) => {
+  const { context, definition, payloads } = execution;
+  const reason = await reasonOf(execution, context.origin ?? { code: "budget_exhausted", remedy: "stop" });
+  const scope = await scopeOf(execution);
   try {
-    const value = await within(job, () => definition.fallback?.run({ ...scope, reason }));
+    const value = await within(execution, () => definition.fallback?.run({ ...scope, reason }));
     return { type: "fallback.produced", value: payloads.put(value) };
   } catch (error) {
-    return { type: "fallback.failed", detail: keepError(job, error) };
+    return { type: "fallback.failed", detail: keepError(execution, error) };
   }
 };

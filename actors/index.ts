@@ -1,15 +1,15 @@
-import type { ActorName } from "../contract/states.ts";
+import type { Actor } from "../execution/execution.ts";
+import type { ActorName } from "../run/states.ts";
 import { admission } from "./admission.ts";
 import { approval } from "./approval.ts";
-import { clearance } from "./clearance.ts";
+import { clearance } from "./clearance/index.ts";
 import { dispatch } from "./dispatch.ts";
 import { fallback } from "./fallback.ts";
 import { invocation } from "./invocation.ts";
-import type { Actor } from "./job.ts";
 import { preparation } from "./preparation.ts";
 import { routing } from "./routing.ts";
 import { screening } from "./screening.ts";
-import { validation } from "./validation.ts";
+import { validation } from "./validation/index.ts";
 
 export const actors: Record<ActorName, Actor> = {
   admission,

@@ -1,42 +1,72 @@
-import { remaining } from "../contract/budget.ts";
-import type { Fact } from "../contract/events.ts";
-import type { Meter } from "../contract/meter.ts";
-import type { ModelOutcome } from "../contract/model.ts";
-import { type Metered, metered } from "../transport/metering.ts";
-import { boundInputTokens, thinkingTokens } from "../transport/token-estimate.ts";
+import type { ModelOutcome } from "../base/model.ts";
+import { ThinkingFilter } from "../base/reasoning.ts";
+import { attemptOf, costOf } from "../execution/allowance.ts";
+import { archiveTurn } from "../execution/calls/history.ts";
+import { providerCallsIn } from "../execution/calls/provider-calls.ts";
+import { type Actor, type ClearedRequest, type LeasedExecution, timeLeftMs } from "../execution/execution.ts";
+import { limitFactsOf, limitFactsOfRefusedHold } from "../execution/output-limit.ts";
+import { chatOutcome, providerNameOf, type SpanPlan, traced } from "../execution/telemetry.ts";
+import { keepError, within } from "../execution/user-code.ts";
+import { isCommentary, shownTextOf } from "../run/conversation/answer.ts";
+import type { StoredReply } from "../run/conversation/replies.ts";
+import type { Fact } from "../run/events.ts";
+import type { Ref } from "../run/record.ts";
+import type { TextListener } from "../transport/draft.ts";
+import type { Busy } from "../transport/gates/limiter.ts";
+import type { Meter } from "../transport/gates/meter.ts";
+import { type HoldPrice, type HoldRefusal, type Metered, metered } from "../transport/gates/metering.ts";
+import { boundOutputTokens } from "../transport/output-options.ts";
+import { boundInputTokens } from "../transport/token-estimate.ts";
 import { callModel } from "../transport/transport.ts";
-import { attemptOf, costOf } from "./allowance.ts";
-import type { StoredReply } from "./conversation.ts";
-import type { Actor, Assignment, ClearedRequest } from "./job.ts";
-import { chatOutcome, type SpanPlan, traced } from "./telemetry.ts";
-import { keepError, within } from "./user-code.ts";
+import { NO_USAGE } from "../transport/usage.ts";
 
 /** Time to commit the reply and settle it, or for a takeover to do so, before the hold lapses. */
 const SETTLING_MS = 120_000;
-const NOTHING = { inputTokens: 0, outputTokens: 0, estimated: false };
 
-function timeoutOf({ context, services }: Assignment): number {
-  const lifeLeftMs = context.run.createdAtMs + context.limits.lifetimeMs - services.clock.now();
-  return Math.min(services.transport.timeoutMs, remaining(context, "activeMs"), Math.max(1, lifeLeftMs));
+function timeoutOf(execution: LeasedExecution): number {
+  return Math.min(execution.services.transport.timeoutMs, timeLeftMs(execution));
 }
 
-function send(job: Assignment, { model, request, isProvisional }: ClearedRequest): Promise<ModelOutcome> {
-  const { context, services, signal } = job;
-  const show = (text: string): void => (isProvisional ? job.showText(context.attempt?.id ?? "", text) : undefined);
-  const onText = context.run.stream && context.consulting === undefined ? show : undefined;
+/** Shows as much of a stream as looks like the answer, and notes in the reply if it was not. */
+function previewOf(execution: LeasedExecution): { onText: TextListener; mark(reply: StoredReply): StoredReply } {
+  const filter = new ThinkingFilter();
+  let shown = "";
+  return {
+    onText(delta, labels) {
+      const text = isCommentary(labels) ? "" : filter.take(delta);
+      shown += text;
+      if (text) execution.showText(execution.context.attempt?.id ?? "", text);
+    },
+    mark: (reply) => (shownTextOf(reply).startsWith(shown) ? reply : { ...reply, withdrawn: shown.length }),
+  };
+}
+
+/** What an outcome tells the provider's limiter. */
+function verdictOn(outcome: ModelOutcome): "served" | Busy | undefined {
+  if (outcome.ok) return "served";
+  const { isBusy, code, retryAfterMs } = outcome.failure;
+  return isBusy ? { code: code === "rate_limited" ? code : "provider_unavailable", retryAfterMs } : undefined;
+}
+
+async function send(
+  execution: LeasedExecution,
+  { model, request, isProvisional }: ClearedRequest,
+): Promise<ModelOutcome> {
+  const { context, services, signal } = execution;
+  const preview = isProvisional ? previewOf(execution) : undefined;
+  const onText = preview?.onText ?? (() => {});
   const options = {
     clock: services.clock,
     attempts: services.transport.attempts,
-    timeoutMs: timeoutOf(job),
+    timeoutMs: timeoutOf(execution),
     signal,
-    onText,
+    onText: context.run.stream && context.consulting === undefined ? onText : undefined,
   };
   const span = (): SpanPlan<ModelOutcome> => ({
     operation: "chat",
     subject: model.modelId,
     attributes: {
-      // The AI SDK writes "openai.responses" where the conventions want "openai".
-      "gen_ai.provider.name": model.provider.split(".")[0],
+      "gen_ai.provider.name": providerNameOf(model),
       "gen_ai.request.model": model.modelId,
       "gen_ai.request.max_tokens": request.maxOutputTokens,
       "pawl.run.id": context.run.id,
@@ -45,57 +75,98 @@ function send(job: Assignment, { model, request, isProvisional }: ClearedRequest
     },
     conclude: chatOutcome,
   });
-  return traced(span, () => callModel(model, request, options));
+  const outcome = await traced(span, () => callModel(model, request, options));
+  execution.handoff.ticket?.provider?.leave(verdictOn(outcome));
+  return preview && outcome.ok ? { ...outcome, reply: preview.mark(outcome.reply) } : outcome;
 }
 
-function sendMetered(job: Assignment, cleared: ClearedRequest, meter: Meter): Promise<Metered<ModelOutcome>> {
+function sendMetered(
+  execution: LeasedExecution,
+  cleared: ClearedRequest,
+  meter: Meter,
+  price: () => HoldPrice,
+): Promise<Metered<ModelOutcome>> {
   const { request, model } = cleared;
-  const { clock, timeouts } = job.services;
+  const { clock, timeouts } = execution.services;
   const usage = {
     inputTokens: boundInputTokens(request),
-    outputTokens: (request.maxOutputTokens ?? 0) + thinkingTokens(request),
+    outputTokens: boundOutputTokens(request),
     estimated: true,
   };
-  const expiresAtMs = clock.now() + timeouts.codeMs + timeoutOf(job) + SETTLING_MS;
+  const expiresAtMs = clock.now() + timeouts.codeMs + timeoutOf(execution) + SETTLING_MS;
+  const balance = meter.price && meter.balance?.bind(meter);
   const patient: Meter = {
-    reserve: async (hold) => within(job, () => meter.reserve(hold)),
-    release: async (attempt) => within(job, () => meter.release(attempt)),
+    reserve: async (hold) => within(execution, () => meter.reserve(hold)),
+    release: async (attempt) => within(execution, () => meter.release(attempt)),
     settle: (charge) => meter.settle(charge),
+    balance: balance && (async (tenant) => within(execution, () => balance(tenant))),
   };
-  return metered(patient, { ...attemptOf(job, model), usage, expiresAtMs }, () => send(job, cleared));
+  const hold = { ...attemptOf(execution, model), usage, expiresAtMs };
+  return metered(patient, hold, price, () => send(execution, cleared));
 }
 
-function report(job: Assignment, { model }: ClearedRequest, outcome: ModelOutcome): Fact {
-  const spent = { usage: outcome.usage, cost: costOf(job, model, outcome.usage) };
+function reportRefusal({ context, handoff }: LeasedExecution, cleared: ClearedRequest, refusal: HoldRefusal): Fact {
+  const failed = { type: "model.failed", usage: NO_USAGE, cost: 0 } as const;
+  if (refusal === "meter_unavailable") return { ...failed, code: refusal };
+  if (refusal === "credit_refused") return { ...failed, code: refusal, ...limitFactsOfRefusedHold(context, cleared) };
+  handoff.ticket?.credit?.leave({ code: "credit_refused" });
+  return { ...failed, code: "credit_refused", isBusy: true };
+}
+
+/** A provider's own tools may take any number of turns. Without them a pause is a mishap, and going on is a replay. */
+function interruption(execution: LeasedExecution, reply: Ref): Omit<Fact<"model.failed">, "usage" | "cost"> {
+  const paused = execution.context.consulting === undefined ? { reply, previous: archiveTurn(execution) } : undefined;
+  return { type: "model.failed", code: "reply_interrupted", retryAfterMs: 0, paused };
+}
+
+function report(execution: LeasedExecution, cleared: ClearedRequest, outcome: ModelOutcome): Fact {
+  const { model, request } = cleared;
+  const { usage } = outcome;
+  const spent = { usage, cost: costOf(execution, model, usage), attemptId: execution.context.attempt?.id };
   const replied = (reply: StoredReply): Fact => {
     try {
-      return { type: "model.replied", reply: job.payloads.put(reply), ...spent };
+      const ref = execution.payloads.put(reply);
+      if (reply.paused && !request.tools?.some(({ provider }) => provider))
+        return { ...interruption(execution, ref), ...spent };
+      return { type: "model.replied", reply: ref, providerCalls: providerCallsIn(execution, reply), ...spent };
     } catch (error) {
-      return { type: "model.failed", code: "reply_malformed", detail: keepError(job, error), ...spent };
+      return { type: "model.failed", code: "reply_malformed", detail: keepError(execution, error), ...spent };
     }
   };
   if (outcome.ok) return replied(outcome.reply);
-  const { code, message, retryAfterMs } = outcome.failure;
+  const { code, message, retryAfterMs, isBusy } = outcome.failure;
   if (code === "model_refused") return replied({ content: [], refusal: message });
-  return { type: "model.failed", code, detail: keepError(job, message), retryAfterMs, ...spent };
+  const limits = limitFactsOf(execution.context, cleared, outcome.failure, usage);
+  return {
+    type: "model.failed",
+    code,
+    detail: keepError(execution, message),
+    retryAfterMs,
+    isBusy,
+    ...spent,
+    ...limits,
+  };
 }
 
 /** Makes the one attempt that was just committed. */
-export const invocation: Actor = async (job) => {
-  const { meter, breakers } = job.services;
-  const cleared = job.handoff.request;
+export const invocation: Actor = async (execution) => {
+  const { meter, breakers } = execution.services;
+  const cleared = execution.handoff.request;
   if (!cleared) throw new Error("An attempt is made only by the worker that cleared it.");
-  job.handoff.request = undefined;
+  execution.handoff.request = undefined;
 
-  if (!meter || cleared.byok) {
-    const outcome = await send(job, cleared);
+  if (!meter || !cleared.holdPrice) {
+    const outcome = await send(execution, cleared);
     breakers?.record(cleared.breaker, outcome);
-    return report(job, cleared, outcome);
+    return report(execution, cleared, outcome);
   }
-  const result = await sendMetered(job, cleared, meter);
+  const result = await sendMetered(execution, cleared, meter, cleared.holdPrice);
   breakers?.record(cleared.breaker, result.refused ? undefined : result.outcome);
-  if (result.refused) return { type: "model.failed", code: result.refused, usage: NOTHING, cost: 0 };
+  if (result.refused) return reportRefusal(execution, cleared, result.refused);
   const { id, provider, model, usage } = result.charge;
-  job.owe({ id, provider, model, usage });
-  return report(job, cleared, result.outcome);
+  // The next call in line for credit can have it only once this hold is settled.
+  const { ticket } = execution.handoff;
+  execution.handoff.ticket = undefined;
+  execution.owe({ id, provider, model, usage }, () => ticket?.credit?.leave("served"));
+  return report(execution, cleared, result.outcome);
 };

@@ -1,4 +1,4 @@
-import type { Place, Workload } from "./workloads.ts";
+import type { StoreSetup, Workload } from "./workloads.ts";
 
 export const LIBRARIES = {
   pawl: "Pawl",
@@ -10,7 +10,7 @@ export const LIBRARIES = {
 };
 
 /** One library on one store. */
-export interface Entry extends Omit<Place, "address"> {
+export interface Entry extends Omit<StoreSetup, "address"> {
   id: string;
   library: keyof typeof LIBRARIES;
   workloads: Workload[];

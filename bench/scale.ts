@@ -30,7 +30,7 @@ const reviewed = workflow({
 });
 
 const open = (place: string): Store =>
-  place.startsWith("redis:") ? redisStore(place, { allowVolatile: true }) : sqliteStore(place, { fsync: "durable" });
+  place.startsWith("redis:") ? redisStore(place, { allowDataLoss: true }) : sqliteStore(place, { fsync: "durable" });
 
 function harnessOn(store: Store): Harness {
   const model = scriptedModel(() => "A short answer.", { record: false });

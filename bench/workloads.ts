@@ -29,7 +29,7 @@ export interface Contestant {
 }
 
 /** Where a contestant keeps its runs. `address` is a URL or a file's path. */
-export interface Place {
+export interface StoreSetup {
   store: "memory" | "sqlite" | "redis" | "postgres";
   fsync: boolean;
   address: string;

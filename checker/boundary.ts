@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { join, relative, resolve, sep } from "node:path";
-import { messageOf, PawlError } from "../contract/errors.ts";
+import { messageOf, PawlError } from "../base/errors.ts";
 import { findModelCalls } from "./boundary-rules.ts";
 
 export interface BoundaryOptions {

@@ -1,4 +1,4 @@
-import type { Budget, Spent } from "../contract/budget.ts";
+import type { Budget, Spent } from "../run/budget.ts";
 import { type Condition, capacityOf, isCounted, LINES, type Line } from "./lines.ts";
 import type { World } from "./world.ts";
 

@@ -1,7 +1,8 @@
-import { inTime } from "../contract/clock.ts";
-import { PawlError } from "../contract/errors.ts";
-import { isPlainObject, promiseMistake, unknownKey } from "../contract/options.ts";
-import type { Caller } from "../contract/scope.ts";
+import { inTime } from "../base/clock.ts";
+import { PawlError } from "../base/errors.ts";
+import { lazy } from "../base/lazy.ts";
+import { anything, optionsOf, plainObject, validate } from "../base/options.ts";
+import type { Caller } from "../run/scope.ts";
 import { unclassifiedTools } from "../workflow/config.ts";
 import type { Workflow } from "../workflow/definition.ts";
 import { explore } from "./graph.ts";
@@ -24,24 +25,27 @@ export interface CheckOptions {
   timeoutMs?: number;
 }
 
-const KEYS = ["invariants", "caller", "callsPerReply", "maxStates", "timeoutMs"];
+const optionsSchema = lazy(() =>
+  optionsOf<CheckOptions>({
+    invariants: plainObject("{ my_rule: (transition) => true }").optional(),
+    caller: anything(),
+    callsPerReply: anything(),
+    maxStates: anything(),
+    timeoutMs: anything(),
+  }),
+);
 const MOST_CALLS_PER_REPLY = 4;
 
-function mistakeIn(workflow: Workflow, options: CheckOptions): string | undefined {
+function problemWith(workflow: Workflow, options: CheckOptions): string | undefined {
   const { invariants = {}, callsPerReply = 1, maxStates = 1, timeoutMs = 1 } = options;
   if (!workflow?.definition) return "Pass it what workflow() made.";
   if (!Number.isInteger(callsPerReply) || callsPerReply < 1 || callsPerReply > MOST_CALLS_PER_REPLY)
     return `callsPerReply is ${callsPerReply}. Give a whole number from 1 to ${MOST_CALLS_PER_REPLY}.`;
   if (!(maxStates > 0 && timeoutMs > 0)) return "maxStates and timeoutMs must be numbers above zero.";
-  if (!isPlainObject(invariants) || Object.values(invariants).some((invariant) => typeof invariant !== "function"))
-    return (
-      promiseMistake("`invariants`", invariants) ??
-      "`invariants` names each of its functions: { my_rule: (transition) => true }."
-    );
+  if (Object.values(invariants).some((invariant) => typeof invariant !== "function"))
+    return "`invariants` names each of its functions: { my_rule: (transition) => true }.";
   const taken = Object.keys(invariants).find((name) => INVARIANTS.includes(name));
-  return taken
-    ? `"${taken}" is one of Pawl's own invariants. Give yours another name.`
-    : unknownKey("It", options, KEYS);
+  return taken ? `"${taken}" is one of Pawl's own invariants. Give yours another name.` : undefined;
 }
 
 function unclassified(name: string): Warning {
@@ -65,8 +69,9 @@ async function withToolsFixed(workflow: Workflow, caller: Caller | undefined, ti
 
 /** Explores all that can happen to a run of this workflow, on the production `step`. No model or tool is called. */
 export async function checkWorkflow(workflow: Workflow, options: CheckOptions = {}): Promise<CheckReport> {
-  const mistake = mistakeIn(workflow, options);
-  if (mistake) throw new PawlError("invalid_argument", `checkWorkflow can't start. ${mistake}`);
+  validate(optionsSchema(), options, "checkWorkflow can't start.", { code: "invalid_argument" });
+  const problem = problemWith(workflow, options);
+  if (problem) throw new PawlError("invalid_argument", `checkWorkflow can't start. ${problem}`);
   const { invariants = {}, caller, callsPerReply = 2, maxStates = 100_000, timeoutMs = 120_000 } = options;
   const keepsNames = Object.keys(invariants).length > 0;
   const fixed = await withToolsFixed(workflow, caller, timeoutMs);

@@ -1,7 +1,10 @@
-import { messageOf } from "../contract/errors.ts";
-import { callsOf } from "../contract/turn.ts";
+import { movesFrom } from "../machines/stepper.ts";
+import { isTerminal } from "../run/states.ts";
+import { messageOf } from "../base/errors.ts";
+import { callsOf } from "../run/turn.ts";
 import { BudgetCases } from "./budget-cases.ts";
 import { STEP_IS_PURE } from "./invariants/index.ts";
+import type { Mark } from "./invariants/invariant.ts";
 import { type Condition, capacityOf, type Units } from "./lines.ts";
 import { isPlanned } from "./offers/calls.ts";
 import { offersAt } from "./offers/index.ts";
@@ -18,14 +21,6 @@ import {
   takeAsIs,
 } from "./transition.ts";
 import type { World } from "./world.ts";
-
-/** Something of note about a transition: an invariant that it breaks, or a part of the workflow that it reaches. */
-export interface Mark {
-  name: string;
-  message?: string;
-  /** What follows a breach of one of Pawl's own invariants means nothing, and may never end. */
-  isFatal?: boolean;
-}
 
 export interface Edge {
   from: number;
@@ -65,6 +60,14 @@ function freeze(value: unknown, except: unknown): void {
 }
 
 const contextTextOf = ({ record }: Node): string => JSON.stringify({ ...record.context, limits: undefined });
+
+/**
+ * A shape is tried under every budget, also under one with which an `always` edge would have led on from it. No run
+ * rests there, and to show that by a search would mean following every line that the edge reads.
+ */
+function wouldHaveMovedOn({ before, event }: Transition): boolean {
+  return !isTerminal(before.state) && movesFrom(before, { type: "deadline.passed", atMs: event.atMs }).length > 0;
+}
 
 /** A reply can hold more calls than are explored. Each further one costs what the running one did. */
 function widening({ definition: { budget } }: World, { record }: Node, from: number): Edge | undefined {
@@ -112,7 +115,8 @@ export function explore(world: World, { marksOf, boundAt }: Exploration): Graph 
         } catch (error) {
           return { marks: [{ name: STEP_IS_PURE, message: `The step threw: ${messageOf(error)}`, isFatal: true }] };
         }
-        return { transition, marks: marksOf(transition) };
+        const marks = marksOf(transition);
+        return marks.length > 0 && wouldHaveMovedOn(transition) ? { marks: [] } : { transition, marks };
       };
       cases.each(node.record.context.spent, judge, ({ transition, marks }, conditions) => {
         const isFollowed = transition && !offer.void && !offer.isAside && !marks.some(({ isFatal }) => isFatal);

@@ -1,4 +1,4 @@
-import type { Budget, Spent } from "../contract/budget.ts";
+import type { Budget, Spent } from "../run/budget.ts";
 
 /** The budget lines that are spent in whole units. Their worst case is exact. */
 export const COUNTED = [
@@ -13,6 +13,8 @@ export const COUNTED = [
   "reroutes",
   "clarifications",
   "takeovers",
+  "throttles",
+  "checkRetries",
 ] as const;
 
 /** The lines of which one step can use any amount. Each is treated as a single unit: some is left, or none. */

@@ -1,7 +1,7 @@
-import { spend } from "../contract/budget.ts";
-import type { Fact } from "../contract/events.ts";
-import type { State } from "../contract/states.ts";
-import { callsOf } from "../contract/turn.ts";
+import { spend } from "../run/budget.ts";
+import type { Fact } from "../run/events.ts";
+import type { State } from "../run/states.ts";
+import { callsOf } from "../run/turn.ts";
 import type { Edge, Graph } from "./graph.ts";
 import { type CountedLine, countedIn, LINES } from "./lines.ts";
 import { offersAt } from "./offers/index.ts";

@@ -1,6 +1,7 @@
 import { freeLoop } from "./cycles.ts";
-import type { Edge, Graph, Mark } from "./graph.ts";
+import type { Edge, Graph } from "./graph.ts";
 import { EVERY_LOOP_SPENDS } from "./invariants/index.ts";
+import type { Mark } from "./invariants/invariant.ts";
 import { entered, took } from "./invariants/invariant.ts";
 import { COUNTED } from "./lines.ts";
 import { describePath, narrate } from "./path.ts";

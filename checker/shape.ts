@@ -1,6 +1,6 @@
-import { type Call, ROUTER, type RunContext, type RunRecord } from "../contract/record.ts";
-import { isTerminal } from "../contract/states.ts";
-import { callsOf, isSettled } from "../contract/turn.ts";
+import { type BoundCall, type Call, ROUTER, type RunContext, type RunRecord } from "../run/record.ts";
+import { isTerminal } from "../run/states.ts";
+import { callsOf, isSettled } from "../run/turn.ts";
 import { isPlanned } from "./offers/calls.ts";
 import { hadUnexpectedCalls } from "./offers/candidate.ts";
 import { expiresAt } from "./offers/decisions.ts";
@@ -34,10 +34,12 @@ function failurePart({ keepsNames }: World, { state, context }: RunRecord): stri
   const { failure, origin, policy, fingerprints } = context;
   const original = origin && (keepsNames ? origin.code : "off");
   if (!failure || state === "invoking" || state === "awaitingClarification") return `${original}`;
-  const { code, remedy, fingerprint } = failure;
-  const isNamed = !origin && (policy.rerouteOn?.includes(code) || policy.fallback?.on?.includes(code));
+  const { remedy, fingerprint } = failure;
+  const codes = [failure.code, failure.cause ?? ""];
+  const isNamed =
+    !origin && codes.some((code) => policy.rerouteOn?.includes(code) || policy.fallback?.on?.includes(code));
   const isStalled = fingerprint !== undefined && fingerprints?.includes(fingerprint);
-  return `${original} ${keepsNames || isNamed ? code : "failure"} ${state === "recoverable" ? remedy + bit(isStalled) : ""}`;
+  return `${original} ${keepsNames || isNamed ? codes.join() : "failure"}${bit(failure.isPrepaid)} ${state === "recoverable" ? remedy + bit(isStalled) : ""}`;
 }
 
 /** Of times, only their order matters: which has passed, and which comes next. */
@@ -52,12 +54,19 @@ function rankOf(atMs: number, context: RunContext): number {
 
 const isWaitingToRun = (call: Call): boolean => !isSettled(call) && call.dispatches === undefined;
 
+/** What a plan lists, and which of that its approval covers. */
+function planPart(listed: string | undefined, covered: BoundCall[] = []): string {
+  return listed === undefined ? "" : listed + covered.map(({ tool }) => tool).join();
+}
+
 function requestPart(context: RunContext, callId: string | undefined): string {
   const request = context.requests?.find((open) => open.callId === callId);
   if (!request) return "";
-  const { kind, gate, announced, duplicateOf, plan } = request;
+  const { kind, gate, announced, duplicateOf, plan, calls } = request;
   const rank = rankOf(expiresAt(request), context);
-  return `${kind}${bit(gate.role)}${bit(gate.by)}${bit(announced)}${bit(duplicateOf)}${rank}${plan}`;
+  // A repeated write needs a person, which is no news at a gate that asks for one anyway.
+  const isRaised = duplicateOf && !gate.role && !gate.by;
+  return `${kind}${bit(gate.role)}${bit(gate.by)}${bit(announced)}${bit(isRaised)}${rank}${planPart(plan, calls)}`;
 }
 
 function callPart({ keepsNames }: World, context: RunContext, call: Call): string {
@@ -77,7 +86,7 @@ function turnPart(world: World, { state, context }: RunRecord): string {
   const calls = callsOf(context);
   const isListed = turn !== undefined && turn.reply === undefined && turn.stage === outputs.length && !context.fallback;
   if (!isListed && state !== "screening" && calls.every(isSettled)) return "";
-  let [part, isBroken, isUniform] = ["", false, true];
+  let [part, isBroken, isUniform] = ["", false, isListed || calls.length > 0];
   for (const call of calls) {
     if (isSettled(call)) {
       isBroken ||= call.gated === true && call.status !== "succeeded";
@@ -107,6 +116,8 @@ export function shapeOf(world: World, { record, memory }: Situation): string {
     minds && context.wrote,
     minds && memory.wrote,
     !context.origin && hadUnexpectedCalls(context),
+    context.warned,
+    context.retryAtMs !== undefined,
     memory.fellBack,
     memory.askedForWaiver,
     endsAtMs !== undefined && endsAtMs <= context.nowMs,
@@ -116,7 +127,7 @@ export function shapeOf(world: World, { record, memory }: Situation): string {
     outputs.length,
     flags.reduce((bits: number, flag) => bits * 2 + (flag ? 1 : 0), 0),
     ending,
-    plan?.calls,
+    planPart(plan?.calls, plan?.grants),
     world.keepsNames && waivable ? waivable.codes.join() : "",
     routePart(world, record),
     attemptPart(record),

@@ -1,9 +1,9 @@
-import { type Budget, DAY_MS } from "../contract/budget.ts";
-import type { ControlEvent } from "../contract/control-event.ts";
-import type { RunEvent } from "../contract/events.ts";
-import type { Call, OpenRequest, RunContext, RunRecord } from "../contract/record.ts";
-import { callsOf } from "../contract/turn.ts";
 import { newRecord, step } from "../machines/step.ts";
+import { type Budget, DAY_MS } from "../run/budget.ts";
+import type { ControlEvent } from "../run/control-event.ts";
+import type { RunEvent } from "../run/events.ts";
+import type { Call, OpenRequest, RunContext, RunRecord } from "../run/record.ts";
+import { callsOf } from "../run/turn.ts";
 import { type Units, unitsSpent } from "./lines.ts";
 import { FAMILIAR, type Offer, REQUESTER, TENANT } from "./offers/offer.ts";
 import { toolNamed, type World } from "./world.ts";

@@ -1,10 +1,10 @@
-import type { CheckResult } from "../contract/checks.ts";
-import { messageOf } from "../contract/errors.ts";
-import type { EventType } from "../contract/events.ts";
-import type { Risk } from "../contract/record.ts";
-import type { State } from "../contract/states.ts";
-import type { Mark } from "./graph.ts";
+import { messageOf } from "../base/errors.ts";
+import type { CheckResult } from "../run/checks.ts";
+import type { EventType } from "../run/events.ts";
+import type { Risk } from "../run/record.ts";
+import type { State } from "../run/states.ts";
 import { failuresOf } from "./invariants/candidate.ts";
+import type { Mark } from "./invariants/invariant.ts";
 import { approved, callIn, took } from "./invariants/invariant.ts";
 import { type CountedLine, countedIn } from "./lines.ts";
 import { combinations } from "./offers/offer.ts";

@@ -1,6 +1,6 @@
-import { gateOf } from "../contract/approval.ts";
-import type { Gate, Risk, RunContext } from "../contract/record.ts";
-import type { Caller } from "../contract/scope.ts";
+import { gateOf } from "../run/approval.ts";
+import type { Gate, Risk, RunContext } from "../run/record.ts";
+import type { Caller } from "../run/scope.ts";
 import { allTools } from "../workflow/config.ts";
 import type { Definition, Stage } from "../workflow/definition.ts";
 
@@ -11,6 +11,8 @@ export interface ToolClass {
   risk: Risk;
   gated: boolean;
   idempotent: boolean;
+  /** Whether all of them may be called twice with the same arguments, and nobody is told. */
+  repeatable: boolean;
   gate: Gate;
   expiresInMs: number;
 }
@@ -34,15 +36,17 @@ const STAND_INS: Tool[] = (
     { name: "(dynamic write)", risk: "external", gated: true, idempotent: false },
     { name: "(dynamic idempotent write)", risk: "write", gated: true, idempotent: true },
   ] as const
-).map((tool) => ({ ...tool, ...gateOf({ role: "approver" }) }));
+).map((tool) => ({ ...tool, repeatable: false, ...gateOf({ role: "approver" }) }));
 
 function classesOf(tools: Tool[], traitsOf: (tool: Tool) => unknown[]): ToolClass[] {
   const classes = new Map<string, ToolClass>();
   for (const tool of tools) {
     const traits = JSON.stringify(traitsOf(tool));
     const known = classes.get(traits);
-    if (known) known.names.push(tool.name);
-    else classes.set(traits, { ...tool, names: [tool.name] });
+    if (known) {
+      known.names.push(tool.name);
+      known.repeatable &&= tool.repeatable;
+    } else classes.set(traits, { ...tool, names: [tool.name] });
   }
   return [...classes.values()];
 }
@@ -52,11 +56,12 @@ export async function worldOf(
   { caller, ...settings }: Pick<World, "callsPerReply" | "keepsNames"> & { caller?: Caller },
 ): Promise<World> {
   const registered = await allTools(definition, { ...caller, signal: new AbortController().signal });
-  const known = registered.map(({ name, risk, gated, idempotent = false, approval }) => ({
+  const known = registered.map(({ name, risk, gated, idempotent = false, repeatable = false, approval }) => ({
     name,
     risk,
     gated,
     idempotent,
+    repeatable,
     ...gateOf(approval),
   }));
   // A plan's approval covers a call only if both name the same role, so there the role's name matters.

@@ -1,5 +1,5 @@
-import { sha256 } from "../contract/digest.ts";
-import { MAX_PAYLOAD_BYTES } from "../contract/limits.ts";
+import { sha256 } from "../base/digest.ts";
+import { MAX_PAYLOAD_BYTES } from "../base/limits.ts";
 import { usageError } from "./errors.ts";
 import { chunksOf, decodeText, type Format, parseInput, sourceName, tooLarge } from "./input.ts";
 

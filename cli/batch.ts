@@ -1,9 +1,9 @@
 import { realpath } from "node:fs/promises";
 import PQueue from "p-queue";
-import { sha256 } from "../contract/digest.ts";
-import { messageOf } from "../contract/errors.ts";
-import type { Result } from "../contract/result.ts";
-import type { Caller } from "../contract/scope.ts";
+import { sha256 } from "../base/digest.ts";
+import { messageOf } from "../base/errors.ts";
+import type { Result } from "../run/result.ts";
+import type { Caller } from "../run/scope.ts";
 import type { Harness } from "../runtime/harness.ts";
 import { type BatchLine, readLines } from "./batch-lines.ts";
 import { describeError, isPawlError, isUsageError, usageError } from "./errors.ts";
@@ -31,7 +31,7 @@ type Settled = { line: number } & ({ result: Result } | { error: unknown });
 /** Results are printed in the file's order. This many for each slot may wait behind a slow line. */
 const LOOKAHEAD = 64;
 /** Every later line would meet these too. */
-const FATAL_CODES = ["store_unavailable", "store_unsafe", "invalid_argument"];
+const FATAL_CODES = ["store_unavailable", "store_unsafe", "store_closed", "invalid_argument"];
 
 async function batchName({ key, path }: Batch): Promise<string> {
   if (key !== undefined) return `key:${key}`;
@@ -79,6 +79,8 @@ export async function runBatch(harness: Harness, batch: Batch): Promise<number> 
   const halt = new AbortController();
   const stopping = AbortSignal.any([halt.signal, stopSignal()]);
   const stopped = new Promise<undefined>((resolve) => stopping.addEventListener("abort", () => resolve(undefined)));
+  // A line in flight ends with the call that it is making, and the next batch carries it on.
+  stopping.addEventListener("abort", () => void harness.close().catch(() => {}));
   process.stdout.once("error", () => halt.abort("SIGPIPE"));
   const pool = new PQueue({ concurrency });
   const tally = new Map<string, number>();
@@ -91,6 +93,7 @@ export async function runBatch(harness: Harness, batch: Batch): Promise<number> 
     try {
       return { line, result: await harness.run(workflow, input, { ...caller, key: `batch:${name}:${identity}` }) };
     } catch (error) {
+      if (isPawlError(error) && error.code === "harness_closed") return undefined;
       if (isPawlError(error) && !FATAL_CODES.includes(error.code)) return { line, error };
       halt.abort(error);
       return undefined;

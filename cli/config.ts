@@ -3,7 +3,7 @@ import { register } from "node:module";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Command } from "commander";
-import { messageOf, PawlError } from "../contract/errors.ts";
+import { messageOf, PawlError } from "../base/errors.ts";
 import type { Harness } from "../runtime/harness.ts";
 import type { Workflow } from "../workflow/definition.ts";
 import { isPawlError } from "./errors.ts";

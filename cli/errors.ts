@@ -1,4 +1,4 @@
-import { messageOf, PawlError } from "../contract/errors.ts";
+import { messageOf, PawlError } from "../base/errors.ts";
 import { EXIT } from "./exit-codes.ts";
 import { block, note, printJson, styled } from "./output.ts";
 

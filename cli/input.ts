@@ -1,11 +1,12 @@
 import { isUtf8 } from "node:buffer";
 import { createReadStream } from "node:fs";
 import type { Readable } from "node:stream";
-import { assertWithinLimits } from "../contract/encoding.ts";
-import { messageOf, PawlError } from "../contract/errors.ts";
-import type { JsonSchema } from "../contract/json.ts";
-import { MAX_PAYLOAD_BYTES } from "../contract/limits.ts";
-import { jsonSchemaOf } from "../contract/schema.ts";
+import { messageOf, PawlError } from "../base/errors.ts";
+import type { JsonSchema } from "../base/json.ts";
+import { MAX_PAYLOAD_BYTES } from "../base/limits.ts";
+import { inexactNumberIn, isExactIfLarge } from "../base/numbers.ts";
+import { jsonSchemaOf } from "../base/schemas/schema.ts";
+import { assertWithinLimits } from "../run/stored/encoding.ts";
 import type { Workflow } from "../workflow/definition.ts";
 import { usageError } from "./errors.ts";
 
@@ -91,13 +92,8 @@ export function parseJson(text: string, what: string): unknown {
     throw usageError(`${what} is not valid JSON: ${syntaxFault(text, error)}`);
   }
   assertWithinLimits(value);
-  // JSON.parse would round a long id to another id.
-  if (/\d{16}/.test(text))
-    JSON.parse(text, (key, member: unknown) => {
-      if (Number.isInteger(member) && !Number.isSafeInteger(member))
-        throw usageError(`${what} has a number, at "${key}", that is too large to be kept exactly. Put it in quotes.`);
-      return member;
-    });
+  const inexact = inexactNumberIn(text, isExactIfLarge);
+  if (inexact) throw usageError(`${what} can't be used. ${inexact}`);
   return value;
 }
 

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import type { Reason, Result, RunFacts, RunView, Wait } from "../contract/result.ts";
-import type { RunStatus } from "../contract/store.ts";
+import type { Reason, Result, RunFacts, RunView, Wait } from "../run/result.ts";
+import type { RunStatus } from "../run/states.ts";
 import { globalsOf } from "./config.ts";
 import { EXIT } from "./exit-codes.ts";
 import { pawl } from "./hints.ts";

@@ -1,5 +1,5 @@
 import { styleText } from "node:util";
-import { toJson } from "../contract/json.ts";
+import { toJson } from "../base/json.ts";
 
 // Everything that the command prints goes through here, so no caller has to remember which text is somebody else's.
 

@@ -1,4 +1,5 @@
-import type { ApprovalRequest } from "../contract/approval-request.ts";
+import type { ApprovalRequest } from "../run/approval-request.ts";
+import { escapeDisguises } from "../visualizer/disguises.ts";
 import { shellWord } from "./arguments.ts";
 import { pawl } from "./hints.ts";
 import { block, bold, dim, type Line, styled } from "./output.ts";
@@ -6,8 +7,8 @@ import { inline, moment, valueLines } from "./wording.ts";
 
 const INSET = "    ";
 
-function section(title: string, lines: Line[]): Line[] {
-  return lines.length > 0 ? [["  ", bold(title)], ...lines] : [];
+function section(title: string, lines: string[]): Line[] {
+  return lines.length > 0 ? [["  ", bold(title)], ...lines.map(escapeDisguises)] : [];
 }
 
 /** All that the digest covers, with nothing cut short. */

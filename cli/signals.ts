@@ -7,7 +7,7 @@ export function stopSignal(): AbortSignal {
   const controller = new AbortController();
   function stop(signal: NodeJS.Signals): void {
     for (const name of SIGNALS) process.off(name, stop);
-    note("", "Finishing the runs in flight. Interrupt again to leave them to the next process.");
+    note("", "Finishing the calls in flight. Interrupt again to leave them to the next process.");
     controller.abort(signal);
   }
   for (const name of SIGNALS) process.on(name, stop);

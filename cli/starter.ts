@@ -21,7 +21,8 @@ export const triage = workflow({
 });
 `;
 
-export const STARTER_CONFIG = `import { createHarness } from "pawl";
+export const STARTER_CONFIG = `import { fileURLToPath } from "node:url";
+import { createHarness } from "pawl";
 import { sqliteStore } from "pawl/sqlite";
 import { reply, scriptedModel } from "pawl/testing";
 import { triage } from "./triage.workflow.js";
@@ -40,7 +41,8 @@ const model = scriptedModel(({ text }) => {
 export default createHarness({
   workflows: [triage],
   model,
-  store: sqliteStore("pawl.db"),
+  // Beside this file, so that the command finds the same runs from any folder.
+  store: sqliteStore(fileURLToPath(new URL("pawl.db", import.meta.url))),
   // Requests for approval wait for \`pawl approve\`. This is the place to notify someone.
   approver: () => "pending",
 });

@@ -1,5 +1,5 @@
-import { toJson } from "../contract/json.ts";
-import type { Usage } from "../contract/result.ts";
+import { toJson } from "../base/json.ts";
+import type { Usage } from "../run/result.ts";
 import { duration, figure, plural } from "../visualizer/figures.ts";
 import { block } from "./output.ts";
 

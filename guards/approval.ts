@@ -1,6 +1,6 @@
-import { isOutdatedApproval } from "../contract/approval.ts";
-import type { RunEvent } from "../contract/events.ts";
-import type { RunContext } from "../contract/record.ts";
+import { isOutdatedApproval } from "../run/approval.ts";
+import type { RunEvent } from "../run/events.ts";
+import type { RunContext } from "../run/record.ts";
 import { refusalOf, requestOf } from "./standing.ts";
 
 type Decided = RunEvent<"approval.decided">;

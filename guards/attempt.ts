@@ -1,5 +1,5 @@
-import type { Fact } from "../contract/events.ts";
-import type { RunContext } from "../contract/record.ts";
+import type { Fact } from "../run/events.ts";
+import type { RunContext } from "../run/record.ts";
 
 /** Only a replay or a regeneration may send what was sent before. */
 export function isRequestRepeated(
@@ -12,4 +12,13 @@ export function isRequestRepeated(
 
 export function isBreakerOpen(_: RunContext, event: Fact<"request.built">): boolean {
   return event.breakerOpen;
+}
+
+export function isThrottled(_: RunContext, event: Fact<"request.built">): boolean {
+  return event.busy !== undefined;
+}
+
+/** A router or a judge is not sent the prompt, so only a request for an answer has to wait for a new one. */
+export function isPromptOutdated({ outdated, consulting }: RunContext): boolean {
+  return outdated === true && consulting === undefined;
 }

@@ -1,10 +1,10 @@
-import { remaining, shortfall } from "../contract/budget.ts";
-import type { Fact } from "../contract/events.ts";
-import { requestNeeds, turnNeeds } from "../contract/needs.ts";
-import type { RunContext } from "../contract/record.ts";
+import { remaining, shortfall } from "../run/budget.ts";
+import type { Fact } from "../run/events.ts";
+import { requestNeeds, turnNeeds } from "../run/needs.ts";
+import type { RunContext } from "../run/record.ts";
 
 export function canAffordRequest(context: RunContext, event: Fact<"request.built">): boolean {
-  return shortfall(context, requestNeeds(event)) === undefined;
+  return shortfall(context, requestNeeds(context, event)) === undefined;
 }
 
 export function canAffordTurn(context: RunContext): boolean {

@@ -1,9 +1,9 @@
-import { shortfall } from "../contract/budget.ts";
-import type { RunEvent } from "../contract/events.ts";
-import type { RunContext } from "../contract/record.ts";
-import { callsOf, callsWith, isSettled, isWrite, nextGatedCall, readyReads, unaskedCalls } from "../contract/turn.ts";
+import { shortfall } from "../run/budget.ts";
+import type { RunEvent } from "../run/events.ts";
+import type { RunContext } from "../run/record.ts";
+import { callsOf, callsWith, isSettled, isWrite, nextGatedCall, readyReads, unaskedCalls } from "../run/turn.ts";
 
-export { isCallsStage } from "../contract/turn.ts";
+export { isCallsStage } from "../run/turn.ts";
 
 export function isScreened({ screened }: RunContext): boolean {
   return screened === true;
@@ -30,8 +30,13 @@ export function isTurnComplete(context: RunContext): boolean {
 export function isGoingInCircles(context: RunContext): boolean {
   return (
     context.turn?.reply !== undefined &&
+    callsOf(context).length > 0 &&
     callsOf(context).every((call) => call.repeat || call.denial === "earlier_call_failed")
   );
+}
+
+export function wasWarned({ warned }: RunContext): boolean {
+  return warned === true;
 }
 
 export function isWriteInFlight(context: RunContext): boolean {

@@ -1,6 +1,6 @@
-import { decisiveFailures, type Severity, severityOf } from "../contract/checks.ts";
-import type { Fact } from "../contract/events.ts";
-import type { RunContext } from "../contract/record.ts";
+import { decisiveFailures, type Severity, severityOf } from "../run/checks.ts";
+import type { Fact } from "../run/events.ts";
+import type { RunContext } from "../run/record.ts";
 
 type Checked = Fact<"candidate.checked">;
 

@@ -1,8 +1,9 @@
-import type { Fact } from "../contract/events.ts";
-import { untriedRoutes } from "../contract/needs.ts";
-import { ROUTER, type RunContext } from "../contract/record.ts";
+import type { Fact } from "../run/events.ts";
+import { untriedRoutes } from "../run/needs.ts";
+import { ROUTER, type RunContext } from "../run/record.ts";
 
 type Assessed = Fact<"routes.assessed">;
+type Answered = Fact<"clarification.answered">;
 
 export function hasNoRoute(context: RunContext, event: Assessed): boolean {
   return untriedRoutes(context, event).length === 0;
@@ -30,7 +31,12 @@ export function isConsultingRouter({ consulting }: RunContext): boolean {
   return consulting === ROUTER;
 }
 
-/** An answer that names its question can't be taken for the answer to a later one. */
-export function isAnswerCurrent({ spent }: RunContext, { number }: Fact<"clarification.answered">): boolean {
-  return number === undefined || number === spent.clarifications;
+/** Without its question's number, an answer that the run already has can't be told from a second delivery of it. */
+export function isAnswerRepeated({ answers = [] }: RunContext, { answer, number }: Answered): boolean {
+  return answers.some((earlier, at) => earlier.answer === answer && (number === undefined || number === at + 1));
+}
+
+/** The answer to one question is never taken for the answer to a later one. */
+export function isAnswerCurrent(context: RunContext, event: Answered): boolean {
+  return event.number === undefined ? !isAnswerRepeated(context, event) : event.number === context.spent.clarifications;
 }

@@ -1,6 +1,6 @@
-import { DEFAULT_ROLE, digestOf, expiryOf } from "../contract/approval.ts";
-import type { Reviewer, RunEvent } from "../contract/events.ts";
-import type { OpenRequest, RunContext, RunIdentity } from "../contract/record.ts";
+import { DEFAULT_ROLE, digestOf, expiryOf } from "../run/approval.ts";
+import type { Reviewer, RunEvent } from "../run/events.ts";
+import type { OpenRequest, RunContext, RunIdentity } from "../run/record.ts";
 
 // Whether a decision counts at all. The chart's guards rest on this, and so does the answer that a reviewer is given.
 

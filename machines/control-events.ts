@@ -1,9 +1,10 @@
-import { digestOf, requestIdOf } from "../contract/approval.ts";
-import { type AuditedCall, CHART_VERSION, type ControlEvent, EVIDENCE } from "../contract/control-event.ts";
-import type { RunEvent } from "../contract/events.ts";
-import type { Call, RunContext, RunRecord } from "../contract/record.ts";
-import { isTerminal } from "../contract/states.ts";
-import { callsOf } from "../contract/turn.ts";
+import { digestOf, requestIdOf } from "../run/approval.ts";
+import { type AuditedCall, CHART_VERSION, type ControlEvent, EVIDENCE } from "../run/control-event.ts";
+import type { RunEvent } from "../run/events.ts";
+import { handoverOf } from "../run/handover.ts";
+import type { Call, RunContext, RunRecord } from "../run/record.ts";
+import { isTerminal } from "../run/states.ts";
+import { callsOf } from "../run/turn.ts";
 import { CAUSE } from "./edges.ts";
 import type { Move, Position } from "./stepper.ts";
 
@@ -52,11 +53,15 @@ function describe(
     budget: { before: before.context.spent, after: after.context.spent, limits: undefined },
     // Set later, where they apply. Naming them here gives every event one shape, which is much faster to pack.
     transition: undefined,
+    provenance: undefined,
+    redacted: undefined,
     cause: undefined,
     fingerprint: undefined,
     supersedes: undefined,
     call: undefined,
     outcome: undefined,
+    transfer: undefined,
+    degraded: undefined,
     evidence: undefined,
     approvals: undefined,
     checks: undefined,
@@ -87,6 +92,11 @@ function requestNamedBy({ run }: RunContext, event: RunEvent): ControlEvent["app
 function addFacts(described: ControlEvent, context: RunContext, event: RunEvent): void {
   described.approvals = requestNamedBy(context, event);
   if ("checks" in event) described.checks = event.checks;
+  // Every call that is cleared has passed the same guardrails. A denied one has its own event.
+  if (event.type === "calls.screened") described.checks = event.verdicts.find(({ denial }) => !denial)?.checks;
+  if (event.type === "calls.screened" && event.unanswered)
+    described.checks = event.verdicts.find(({ checks }) => checks?.[0]?.status === "errored")?.checks;
+  if (event.type === "preparation.failed") described.context = event.packageId ?? described.context;
   if ("usage" in event) described.usage = event.usage;
 }
 
@@ -94,17 +104,19 @@ function describeEdge(before: Position, move: Move, event: RunEvent, sequence: n
   const { edge, context } = move;
   const { failure, run } = context;
   const only = edge.reasons[0];
-  const isBlamed = only === CAUSE || edge.reasons.length > 1 || only === "no_progress";
-  const reason = (isBlamed ? failure?.code : only) ?? CAUSE;
+  const hasFailure = only === CAUSE || edge.reasons.length > 1 || only === "no_progress";
+  const reason = (hasFailure ? failure?.code : only) ?? CAUSE;
   const described = describe(before, move, event, { kind: "transition", owner: edge.owner, reason, sequence });
   described.transition = edge.id;
-  if (isBlamed) {
+  if (hasFailure) {
     described.cause = failure?.cause;
     described.fingerprint = failure?.fingerprint;
   }
   if (before.state === "received") described.supersedes = run.supersedes;
   if (before.state === "received" || context.limits !== before.context.limits) described.budget.limits = context.limits;
   if (isTerminal(move.state)) described.outcome = move.state;
+  if (move.state === "transferred") described.transfer = handoverOf(context);
+  if (move.state === "degraded") described.degraded = context.degraded;
 
   const attempt = context.attempt ?? before.context.attempt;
   if (attempt || context.attemptType !== before.context.attemptType) {
@@ -117,6 +129,7 @@ function describeEdge(before: Position, move: Move, event: RunEvent, sequence: n
       promptHash: event.type === "request.built" ? event.promptHash : undefined,
       consulting,
     };
+    if (event.type === "request.built" && context.attempt) Object.assign(described.attempt, event.stored);
   }
   return described;
 }
@@ -144,9 +157,8 @@ function audited(
   return { id, toolCallId, tool, risk, status, refs: { args: args ?? input, result } };
 }
 
-function objectionTo({ id }: Call, event: RunEvent): ControlEvent["checks"] {
-  const verdict = event.type === "calls.screened" ? event.verdicts.find(({ callId }) => callId === id) : undefined;
-  return verdict?.denial && verdict.checks;
+function guardrailsMetBy({ id }: Call, event: RunEvent): ControlEvent["checks"] {
+  return event.type === "calls.screened" ? event.verdicts.find(({ callId }) => callId === id)?.checks : undefined;
 }
 
 /** Each dispatch, outcome and denial of a call is an event of its own. */
@@ -168,11 +180,25 @@ function describeCalls(before: Position, move: Move, event: RunEvent, sequence: 
     described.push({
       ...describe(move, move, event, decision),
       approvals,
-      checks: denial && objectionTo(call, event),
+      checks: guardrailsMetBy(call, event),
       call: audited(call, status as AuditedCall["status"]),
     });
   }
   return described;
+}
+
+/** No gate saw these, and no budget counts them. The record has none of them, so they are told of here alone. */
+function describeProviderCalls(before: Position, move: Move, event: RunEvent, sequence: number): ControlEvent[] {
+  if (event.type !== "model.replied" || !event.providerCalls) return [];
+  return event.providerCalls.map((call, at) => ({
+    ...describe(move, move, event, {
+      kind: "call",
+      owner: "tool",
+      reason: CALL_REASONS[call.status],
+      sequence: sequence + at,
+    }),
+    call: audited({ ...call, id: `p${before.context.spent.modelCalls}-${at + 1}`, risk: "read" }, call.status),
+  }));
 }
 
 export function describeMoves(record: RunRecord, event: RunEvent, moves: Move[]): ControlEvent[] {
@@ -186,6 +212,7 @@ export function describeMoves(record: RunRecord, event: RunEvent, moves: Move[])
     }
     described.approvals = openedRequests(before.context, move.context) ?? described.approvals;
     events.push(described);
+    if (before === record) events.push(...describeProviderCalls(before, move, event, described.sequence + 1));
     if (before.context.turn !== move.context.turn)
       events.push(...describeCalls(before, move, event, described.sequence + 1));
     before = move;
@@ -206,6 +233,10 @@ export function describeIgnored(record: RunRecord, event: RunEvent, why: string)
     const call = callsOf(record.context).find(({ id }) => id === callId);
     if (call) described.call = audited({ ...call, result }, status);
     return { ...described, evidence: result === undefined ? undefined : { result } };
+  }
+  if ("cost" in event) {
+    described.cost = event.cost;
+    described.attempt = { type: record.context.attemptType, id: event.attemptId };
   }
   // Its payloads are not kept, so it refers to none.
   addFacts(described, record.context, event);

@@ -1,15 +1,15 @@
-import { and, not } from "xstate";
 import { edge } from "./edges.ts";
-import { because, chart, unannouncedRequest } from "./setup.ts";
+import { loadChart } from "./load.ts";
+import { and, because, not, unannouncedRequest } from "./setup.ts";
 
 /**
  * The only place where control flow is decided. Each list is tried from the top, and an event that finds no edge is
  * recorded as ignored. Guards are in `guards/`, actions in `actions/`, actors in `actors/`, contracts in `edges.ts`.
+ * It is written as an XState config. `stepper.ts` follows it, and `xstate.ts` makes a machine of it.
  */
 // biome-ignore format: one edge to a line reads like the diagram.
-export const controlLoop = chart.createMachine({
+export const chart = loadChart({
   id: "controlLoop",
-  context: ({ input }) => input,
   initial: "received",
 
   states: {
@@ -18,7 +18,7 @@ export const controlLoop = chart.createMachine({
       invoke: { src: "admission" },
       on: {
         "request.admitted": { target: "admitted", actions: "recordInput", meta: edge.admit },
-        "request.refused": { target: "rejected", actions: "blameEvent", meta: edge.refuseRequest },
+        "request.refused": { target: "rejected", actions: "recordCause", meta: edge.refuseRequest },
       },
     },
 
@@ -27,8 +27,8 @@ export const controlLoop = chart.createMachine({
       invoke: { src: "routing" },
       on: {
         "input.incomplete": [
-          { guard: "canAffordQuestion", target: "awaitingClarification", actions: ["blameMissingInput", "askRequester"], meta: edge.askForInput },
-          { target: "recoverable", actions: "blameMissingInput", meta: edge.lackInput },
+          { guard: "canAffordQuestion", target: "awaitingClarification", actions: ["recordMissingInput", "askRequester"], meta: edge.askForInput },
+          { target: "recoverable", actions: "recordMissingInput", meta: edge.lackInput },
         ],
         "routes.assessed": [
           { guard: and(["hasNoRoute", "hasOwner"]), target: "transferred", actions: because("no_eligible_route"), meta: edge.transferUnroutable },
@@ -37,8 +37,8 @@ export const controlLoop = chart.createMachine({
           { guard: "isProposalEligible", target: "routed", actions: "takeProposedRoute", meta: edge.takeProposedRoute },
           { guard: "needsRouter", target: "prepared", actions: "consultRouter", meta: edge.consultRouter },
           { guard: "isSafeRouteEligible", target: "routed", actions: "takeSafeRoute", meta: edge.takeSafeRoute },
-          { guard: "canAffordQuestion", target: "awaitingClarification", actions: ["blameAmbiguity", "askRequester"], meta: edge.askForRoute },
-          { target: "recoverable", actions: "blameAmbiguity", meta: edge.lackRoute },
+          { guard: "canAffordQuestion", target: "awaitingClarification", actions: ["recordAmbiguity", "askRequester"], meta: edge.askForRoute },
+          { target: "recoverable", actions: "recordAmbiguity", meta: edge.lackRoute },
         ],
       },
     },
@@ -48,22 +48,27 @@ export const controlLoop = chart.createMachine({
       invoke: { src: "preparation" },
       on: {
         "prompt.ready": { target: "prepared", actions: "recordPrompt", meta: edge.prepare },
-        "route.reserved": { target: "transferred", actions: "blameHumanRoute", meta: edge.transferToPeople },
+        "route.reserved": { target: "transferred", actions: "recordHumanRoute", meta: edge.transferToPeople },
         "calls.proposed": { target: "screening", actions: "openTurn", meta: edge.listCalls },
-        "preparation.failed": { target: "recoverable", actions: "blamePreparation", meta: edge.failPreparation },
+        "preparation.failed": { target: "recoverable", actions: "recordPreparationFailure", meta: edge.failPreparation },
       },
     },
 
     prepared: {
       description: "A model call is wanted. Nothing is sent until guards, budget and breaker allow it.",
       invoke: { src: "clearance" },
+      always: { guard: "isPromptOutdated", target: "admitted", actions: ["endPostponement", "dropOutdated"], meta: edge.renewPrompt },
       on: {
-        "request.blocked": { target: "rejected", actions: "blameEvent", meta: edge.blockRequest },
-        "preparation.failed": { target: "recoverable", actions: "blamePreparation", meta: edge.failResolution },
+        "request.blocked": [
+          { guard: "mayRetryCheck", actions: "postponeCheck", meta: edge.postponeRequest },
+          { target: "rejected", actions: "recordCause", meta: edge.blockRequest },
+        ],
+        "preparation.failed": { target: "recoverable", actions: "recordPreparationFailure", meta: edge.failResolution },
         "request.built": [
-          { guard: not("canAffordRequest"), target: "recoverable", actions: "blameRequestBudget", meta: edge.lackBudget },
-          { guard: "isRequestRepeated", target: "recoverable", actions: "blameRepetition", meta: edge.refuseRepetition },
+          { guard: not("canAffordRequest"), target: "recoverable", actions: "recordRequestShortfall", meta: edge.lackBudget },
+          { guard: "isRequestRepeated", target: "recoverable", actions: "recordRepeatedRequest", meta: edge.refuseRepetition },
           { guard: "isBreakerOpen", target: "recoverable", actions: because("breaker_open"), meta: edge.tripBreaker },
+          { guard: "isThrottled", target: "recoverable", actions: "recordThrottling", meta: edge.holdBack },
           { target: "invoking", actions: "openAttempt", meta: edge.invoke },
         ],
       },
@@ -77,7 +82,7 @@ export const controlLoop = chart.createMachine({
           { guard: "isConsultingRouter", target: "admitted", actions: ["closeAttempt", "recordReply"], meta: edge.hearRouter },
           { target: "validating", actions: ["closeAttempt", "recordReply"], meta: edge.receiveReply },
         ],
-        "model.failed": { target: "recoverable", actions: ["closeAttempt", "blameModel"], meta: edge.failAttempt },
+        "model.failed": { target: "recoverable", actions: ["closeAttempt", "keepPaused", "recordModelFailure"], meta: edge.failAttempt },
         "worker.lost": { guard: "canAffordTakeover", target: "recoverable", actions: ["spendTakeover", "writeOffAttempt", because("worker_lost", "replay")], meta: edge.loseAttempt },
       },
     },
@@ -88,12 +93,13 @@ export const controlLoop = chart.createMachine({
       on: {
         "calls.proposed": { target: "screening", actions: "openTurn", meta: edge.proposeCalls },
         "candidate.checked": [
-          { guard: "hasHardFailure", target: "rejected", actions: "blameChecks", meta: edge.rejectCandidate },
-          { guard: "asksForTransfer", target: "transferred", actions: ["recordCandidate", "blameChecks"], meta: edge.transferCandidate },
-          { guard: "hasSoftFailure", target: "recoverable", actions: ["recordCandidate", "blameChecks", "keepForWaiver"], meta: edge.findDefect },
+          { guard: "mayRetryCheck", actions: "postponeCheck", meta: edge.postponeVerdict },
+          { guard: "hasHardFailure", target: "rejected", actions: "recordCheckFailure", meta: edge.rejectCandidate },
+          { guard: "asksForTransfer", target: "transferred", actions: ["recordCandidate", "recordCheckFailure"], meta: edge.transferCandidate },
+          { guard: "hasSoftFailure", target: "recoverable", actions: ["recordCandidate", "recordCheckFailure", "keepForWaiver"], meta: edge.findDefect },
           { guard: "needsJudge", target: "prepared", actions: ["recordCandidate", "consultJudge"], meta: edge.consultJudge },
           { guard: and(["asksForReview", "canAffordApproval"]), target: "awaitingApproval", actions: ["recordCandidate", "requestReview"], meta: edge.requestReview },
-          { guard: "asksForReview", target: "recoverable", actions: ["recordCandidate", "blameApprovalBudget"], meta: edge.lackReview },
+          { guard: "asksForReview", target: "recoverable", actions: ["recordCandidate", "recordApprovalShortfall"], meta: edge.lackReview },
           { guard: and(["passedEveryCheck", "isOffNormalPath"]), target: "degraded", actions: ["recordCandidate", "labelDegraded"], meta: edge.degrade },
           { guard: and(["passedEveryCheck", "hasMoreStages"]), target: "admitted", actions: ["recordCandidate", "passStage", "enterNextStage"], meta: edge.passStage },
           { guard: "passedEveryCheck", target: "accepted", actions: ["recordCandidate", "passStage"], meta: edge.accept },
@@ -106,7 +112,10 @@ export const controlLoop = chart.createMachine({
       entry: "startBackoff",
       exit: "endWait",
       after: {
-        backoff: { guard: "mayReplay", target: "prepared", actions: "spendReplay", meta: edge.replay },
+        backoff: [
+          { guard: "mayReplay", target: "prepared", actions: "spendReplay", meta: edge.replay },
+          { guard: "mayWaitItsTurn", target: "prepared", actions: "spendThrottle", meta: edge.wait },
+        ],
       },
       always: [
         { guard: "mayRepair", target: "prepared", actions: "spendRepair", meta: edge.repair },
@@ -115,10 +124,10 @@ export const controlLoop = chart.createMachine({
         { guard: "mayReplan", target: "routed", actions: "spendReplan", meta: edge.replan },
         { guard: "mayClarify", target: "awaitingClarification", actions: ["rememberFailure", "askRequester"], meta: edge.clarify },
         { guard: "mayReroute", target: "admitted", actions: "spendReroute", meta: edge.reroute },
-        { guard: and([not("mayReplay"), "mayFallBack"]), target: "fallingBack", actions: ["giveUp", "startFallback"], meta: edge.fallBack },
-        { guard: and([not("mayReplay"), "mayAskForWaiver", "canAffordApproval"]), target: "awaitingApproval", actions: ["giveUp", "requestWaiver"], meta: edge.requestWaiver },
-        { guard: and([not("mayReplay"), "hasOwner"]), target: "transferred", actions: "giveUp", meta: edge.transferStuck },
-        { guard: not("mayReplay"), target: "failed", actions: "giveUp", meta: edge.fail },
+        { guard: and([not("mayResend"), "mayFallBack"]), target: "fallingBack", actions: ["giveUp", "startFallback"], meta: edge.fallBack },
+        { guard: and([not("mayResend"), "mayAskForWaiver", "canAffordApproval"]), target: "awaitingApproval", actions: ["giveUp", "requestWaiver"], meta: edge.requestWaiver },
+        { guard: and([not("mayResend"), "hasOwner"]), target: "transferred", actions: "giveUp", meta: edge.transferStuck },
+        { guard: not("mayResend"), target: "failed", actions: "giveUp", meta: edge.fail },
       ],
     },
 
@@ -127,28 +136,33 @@ export const controlLoop = chart.createMachine({
       invoke: { src: "fallback" },
       on: {
         "fallback.produced": { target: "validating", actions: "recordFallback", meta: edge.receiveFallback },
-        "fallback.failed": { target: "recoverable", actions: "blameFallback", meta: edge.failFallback },
+        "fallback.failed": { target: "recoverable", actions: "recordFallbackFailure", meta: edge.failFallback },
       },
     },
 
     screening: {
       description: "Tool calls go through name, arguments, risk and guardrails, before anyone is asked.",
       entry: "awaitScreening",
+      exit: "endPostponement",
       invoke: { src: "screening" },
       on: {
-        "calls.screened": { actions: "recordScreening", meta: edge.screen },
-        "preparation.failed": { target: "recoverable", actions: ["abandonTurn", "blamePreparation"], meta: edge.failScreening },
+        "calls.screened": [
+          { guard: "mayRetryCheck", actions: "postponeCheck", meta: edge.postponeScreening },
+          { actions: "recordScreening", meta: edge.screen },
+        ],
+        "preparation.failed": { target: "recoverable", actions: ["abandonTurn", "recordPreparationFailure"], meta: edge.failScreening },
         "approval.decided": { guard: "decidesCall", target: "screening", reenter: true, actions: "decideCall", meta: edge.rescreen },
       },
       always: [
-        { guard: and(["isScreened", not("canAffordTurn")]), target: "recoverable", actions: ["blameTurnBudget", "abandonTurn"], meta: edge.lackCallBudget },
+        { guard: and(["isScreened", not("canAffordTurn")]), target: "recoverable", actions: ["recordTurnShortfall", "abandonTurn"], meta: edge.lackCallBudget },
         { guard: and(["isScreened", "hasReadyReads"]), target: "dispatching", actions: "dispatchReads", meta: edge.dispatchReads },
         { guard: and(["isScreened", "hasUnaskedCalls"]), target: "awaitingApproval", actions: "requestCallApprovals", meta: edge.requestCallApprovals },
         { guard: and(["isScreened", "isNextCallGranted"]), target: "dispatching", actions: "consumeGrant", meta: edge.dispatchWrite },
         { guard: and(["isScreened", "hasOpenRequests"]), target: "awaitingApproval", meta: edge.awaitDecisions },
         { guard: and(["isScreened", "isTurnComplete", "isCallsStage"]), target: "validating", meta: edge.endCallsStage },
-        { guard: and(["isScreened", "isTurnComplete", "isGoingInCircles"]), target: "recoverable", actions: because("no_progress"), meta: edge.stopCircling },
-        { guard: and(["isScreened", "isTurnComplete"]), target: "prepared", meta: edge.nextTurn },
+        { guard: and(["isScreened", "isTurnComplete", "isGoingInCircles", "wasWarned"]), target: "recoverable", actions: because("no_progress"), meta: edge.stopCircling },
+        { guard: and(["isScreened", "isTurnComplete", "isGoingInCircles"]), target: "prepared", actions: "warnOfRepetition", meta: edge.warnOfCircling },
+        { guard: and(["isScreened", "isTurnComplete"]), target: "prepared", actions: "noteProgress", meta: edge.nextTurn },
       ],
     },
 
@@ -183,24 +197,28 @@ export const controlLoop = chart.createMachine({
 
     awaitingApproval: {
       description: "A decision is wanted on exactly what the request binds. Silence never approves.",
+      exit: "endPostponement",
       invoke: { src: "approval", input: unannouncedRequest },
       on: {
         "approver.notified": { target: "awaitingApproval", reenter: true, actions: "markAnnounced", meta: edge.announce },
         "approver.failed": [
           { guard: "isAboutCalls", target: "screening", actions: "denyUnanswered", meta: edge.denyUnansweredCall },
-          { target: "rejected", actions: ["closeDecided", "blameEvent"], meta: edge.rejectUnanswered },
+          { guard: "hasOwner", target: "transferred", actions: ["closeDecided", "recordCause"], meta: edge.transferUnanswered },
+          { target: "rejected", actions: ["closeDecided", "recordCause"], meta: edge.rejectUnanswered },
         ],
         "approval.decided": [
           { guard: and(["isApproverOverreaching", "isAboutCalls"]), target: "screening", actions: "denyUnanswered", meta: edge.denyOverreach },
+          { guard: and(["isApproverOverreaching", "hasOwner"]), target: "transferred", actions: ["closeDecided", because("approver_error")], meta: edge.transferOverreach },
           { guard: "isApproverOverreaching", target: "rejected", actions: ["closeDecided", because("approver_error")], meta: edge.rejectOverreach },
           { guard: "decidesCall", target: "screening", actions: "decideCall", meta: edge.decideCall },
-          { guard: and(["isApproved", "failsHardCheckAgain"]), target: "rejected", actions: ["closeDecided", "blameRecheck"], meta: edge.rejectOnRecheck },
+          { guard: and(["isApproved", "mayRetryCheck"]), actions: "postponeCheck", meta: edge.postponeApproval },
+          { guard: and(["isApproved", "failsHardCheckAgain"]), target: "rejected", actions: ["closeDecided", "recordRecheckFailure"], meta: edge.rejectOnRecheck },
           { guard: and(["isApproved", "isOffNormalPath"]), target: "degraded", actions: ["acceptReviewed", "labelDegraded"], meta: edge.approveDegraded },
           { guard: and(["isApproved", "hasMoreStages"]), target: "admitted", actions: ["acceptReviewed", "passStage", "enterNextStage"], meta: edge.approveStage },
           { guard: "isApproved", target: "accepted", actions: ["acceptReviewed", "passStage"], meta: edge.approve },
-          { guard: and(["needsRevision", "mayRevise"]), target: "prepared", actions: ["closeForRevision", "blameDecision", "spendRepair"], meta: edge.revise },
-          { guard: "needsRevision", target: "recoverable", actions: ["closeForRevision", "blameDecision"], meta: edge.lackRevision },
-          { guard: "isRefused", target: "rejected", actions: ["closeDecided", "blameDecision"], meta: edge.refuse },
+          { guard: and(["needsRevision", "mayRevise"]), target: "prepared", actions: ["closeForRevision", "recordDecision", "spendRepair"], meta: edge.revise },
+          { guard: "needsRevision", target: "recoverable", actions: ["closeForRevision", "recordDecision"], meta: edge.lackRevision },
+          { guard: "isRefused", target: "rejected", actions: ["closeDecided", "recordDecision"], meta: edge.refuse },
         ],
       },
       after: {
@@ -236,23 +254,27 @@ export const controlLoop = chart.createMachine({
   // From any live state. A write in flight is waited for, so that its receipt is kept.
   on: {
     "run.cancelled": [
-      { guard: and(["isWriteInFlight", not("isEnding")]), actions: ["blameEvent", "deferCancellation"], meta: edge.deferCancellation },
-      { guard: not("isEnding"), target: ".cancelled", actions: "blameEvent", meta: edge.cancel },
+      { guard: and(["isWriteInFlight", not("isEnding")]), actions: ["recordCause", "deferCancellation"], meta: edge.deferCancellation },
+      { guard: not("isEnding"), target: ".cancelled", actions: "recordCause", meta: edge.cancel },
     ],
     "approval.decided": [
-      { guard: and(["isHandedOver", "isWriteInFlight"]), actions: ["closeDecided", "blameDecision", "deferTransfer"], meta: edge.deferTransfer },
-      { guard: "isHandedOver", target: ".transferred", actions: ["closeDecided", "blameDecision"], meta: edge.handOver },
+      { guard: and(["isHandedOver", "isWriteInFlight"]), actions: ["closeDecided", "recordDecision", "deferTransfer"], meta: edge.deferTransfer },
+      { guard: "isHandedOver", target: ".transferred", actions: ["closeDecided", "recordDecision"], meta: edge.handOver },
       { guard: "decidesCall", actions: "decideCall", meta: edge.decideSibling },
     ],
     "worker.lost": [
       { guard: "canAffordTakeover", actions: "spendTakeover", meta: edge.takeOver },
-      { target: ".failed", actions: "blameTakeovers", meta: edge.exhaustTakeovers },
+      { target: ".failed", actions: "recordTakeoverShortfall", meta: edge.exhaustTakeovers },
     ],
     "receipt.arrived": { guard: "contradictsOperator", actions: "overruleOperator", meta: edge.overruleOperator },
-    "actor.faulted": { target: ".failed", actions: "blameFault", meta: edge.fault },
+    "actor.faulted": [
+      { guard: "mayRetryCheck", actions: "postponeCheck", meta: edge.postponeFault },
+      { target: ".failed", actions: "recordFault", meta: edge.fault },
+    ],
     "run.migrated": { actions: "migrateRun", meta: edge.migrate },
   },
   after: {
+    postponement: { actions: "endPostponement", meta: edge.retryCheck },
     lifetime: [
       { guard: "isWriteInFlight", actions: [because("lifetime_exceeded"), "deferFailure"], meta: edge.deferLifetime },
       { target: ".failed", actions: because("lifetime_exceeded"), meta: edge.expireLifetime },

@@ -1,5 +1,5 @@
-import type { DecisionOwner } from "../contract/control-event.ts";
-import type { ReasonCode } from "../contract/reasons.ts";
+import type { DecisionOwner } from "../run/control-event.ts";
+import type { ReasonCode } from "../run/reasons.ts";
 
 /** What a model may contribute to a decision. It never makes one. */
 export type Influence =
@@ -41,11 +41,14 @@ const rows = {
   listCalls: ["harness", "none", "calls_proposed"],
   failPreparation: ["harness", "none", "context_unavailable", "context_incomplete"],
 
+  renewPrompt: ["harness", "none", "run_migrated"],
+  postponeRequest: ["harness", "none", "check_unavailable"],
   blockRequest: ["policy", "none", CAUSE],
   failResolution: ["harness", "none", "config_unavailable"],
   lackBudget: ["harness", "none", "budget_exhausted", CAUSE],
   refuseRepetition: ["harness", "none", "no_progress"],
   tripBreaker: ["harness", "none", "breaker_open"],
+  holdBack: ["harness", "none", CAUSE],
   invoke: ["harness", "none", "request_cleared"],
 
   hearRouter: ["harness", ROUTES, "reply_received"],
@@ -54,6 +57,7 @@ const rows = {
   loseAttempt: ["clock", "none", "worker_lost"],
 
   proposeCalls: ["harness", CALLS, "calls_proposed"],
+  postponeVerdict: ["harness", "none", "check_unavailable"],
   rejectCandidate: ["policy", CANDIDATE, "model_refused", CAUSE],
   transferCandidate: ["policy", "gives an opinion", CAUSE],
   findDefect: ["harness", "gives an opinion", CAUSE],
@@ -65,6 +69,7 @@ const rows = {
   accept: ["harness", CANDIDATE, "checks_passed"],
 
   replay: ["clock", "none", CAUSE],
+  wait: ["clock", "none", CAUSE],
   repair: ["harness", "none", CAUSE],
   regenerate: ["harness", "none", CAUSE],
   reprepare: ["harness", "none", CAUSE],
@@ -79,6 +84,7 @@ const rows = {
   receiveFallback: ["harness", "none", "fallback_ready"],
   failFallback: ["harness", "none", "fallback_failed"],
 
+  postponeScreening: ["harness", "none", "check_unavailable"],
   screen: ["policy", CALLS, "calls_screened"],
   failScreening: ["harness", "none", "config_unavailable"],
   rescreen: ["reviewer", "none", "decision_recorded"],
@@ -89,6 +95,7 @@ const rows = {
   awaitDecisions: ["harness", "none", "approval_requested"],
   endCallsStage: ["harness", "none", "calls_settled"],
   stopCircling: ["harness", "none", "no_progress"],
+  warnOfCircling: ["harness", "none", "calls_repeated"],
   nextTurn: ["harness", "none", "calls_settled"],
 
   recordOutcomes: ["tool", "none", "calls_settled"],
@@ -109,10 +116,13 @@ const rows = {
 
   announce: ["harness", "none", "approval_announced"],
   denyUnansweredCall: ["harness", "none", "decision_recorded"],
+  transferUnanswered: ["harness", "none", "no_approver", "approver_unavailable", "approver_error"],
   rejectUnanswered: ["harness", "none", "no_approver", "approver_unavailable", "approver_error"],
   denyOverreach: ["harness", "none", "decision_recorded"],
+  transferOverreach: ["harness", "none", "approver_error"],
   rejectOverreach: ["harness", "none", "approver_error"],
   decideCall: ["reviewer", "none", "decision_recorded"],
+  postponeApproval: ["harness", "none", "check_unavailable"],
   rejectOnRecheck: ["policy", "none", CAUSE],
   approveDegraded: ["reviewer", "none", "approval_granted"],
   approveStage: ["reviewer", "none", "approval_granted"],
@@ -134,6 +144,8 @@ const rows = {
   takeOver: ["clock", "none", "worker_lost"],
   exhaustTakeovers: ["clock", "none", "worker_lost"],
   overruleOperator: ["tool", "none", "outcome_reconciled"],
+  postponeFault: ["harness", "none", "check_unavailable"],
+  retryCheck: ["clock", "none", "check_unavailable"],
   fault: ["harness", "none", "user_code_fault"],
   migrate: ["operator", "none", "run_migrated"],
 } satisfies Record<string, Row>;

@@ -1,7 +1,8 @@
-import type { AnyStateNode, AnyTransitionDefinition } from "xstate";
-import { type ActorName, isTerminal, isWaiting, STATES, type State } from "../contract/states.ts";
-import { controlLoop } from "./control-loop.ts";
+import { type ActorName, isTerminal, isWaiting, STATES, type State } from "../run/states.ts";
+import { chart } from "./control-loop.ts";
 import type { EdgeContract } from "./edges.ts";
+import type { Edge, Triggers } from "./load.ts";
+import type { Guard } from "./setup.ts";
 
 // The chart as plain data, for tables and diagrams. XState's own graph leaves out the `always` edges.
 
@@ -23,47 +24,44 @@ export interface ChartEdge extends EdgeContract {
   actions: string[];
 }
 
-/** `and` and `not` keep their operands on the function that they return. */
-function describeGuard(guard: unknown): string {
+function describeGuard(guard: Guard): string {
   if (typeof guard === "string") return guard;
-  const { name, guards } = guard as { name: string; guards: unknown[] };
-  return name === "not" ? `not ${describeGuard(guards[0])}` : guards.map(describeGuard).join(` ${name} `);
+  return "not" in guard ? `not ${describeGuard(guard.not)}` : guard.and.map(describeGuard).join(" and ");
 }
 
-function edgeOf(
-  from: State | undefined,
-  trigger: string,
-  { meta, target, guard, actions }: AnyTransitionDefinition,
-): ChartEdge {
+function edgeOf(from: State | undefined, trigger: string, { contract, target, guard, actions }: Edge): ChartEdge {
   return {
-    ...(meta as EdgeContract),
+    ...contract,
     from,
-    to: target?.[0]?.key as State | undefined,
+    to: target,
     trigger,
     guard: guard === undefined ? undefined : describeGuard(guard),
-    actions: actions.map((action) => (typeof action === "string" ? action : (action as { type: string }).type)),
+    actions: actions.map((action) => (typeof action === "string" ? action : action.type)),
   };
 }
 
-function edgesOf(node: AnyStateNode, from?: State): ChartEdge[] {
-  const delays = new Map(node.after.map(({ eventType, delay }) => [eventType, `after ${String(delay)}`]));
-  const triggered = [...node.transitions].flatMap(([event, list]) =>
-    list.map((edge) => edgeOf(from, delays.get(event) ?? event, edge)),
-  );
-  return [...triggered, ...(node.always ?? []).map((edge) => edgeOf(from, "always", edge))];
+function edgesOf({ on, after, always = [] }: Triggers & { always?: readonly Edge[] }, from?: State): ChartEdge[] {
+  return [
+    ...[...on].flatMap(([event, edges]) => edges.map((edge) => edgeOf(from, event, edge))),
+    ...[...after].flatMap(([delay, edges]) => edges.map((edge) => edgeOf(from, `after ${delay}`, edge))),
+    ...always.map((edge) => edgeOf(from, "always", edge)),
+  ];
 }
 
-const nodeOf = (name: State): AnyStateNode => controlLoop.root.states[name] as AnyStateNode;
+function kindOf(name: State): ChartState["kind"] {
+  if (isTerminal(name)) return "terminal";
+  return isWaiting(name) ? "waiting" : "working";
+}
 
 export const chartStates: readonly ChartState[] = STATES.map((name) => ({
   name,
-  kind: isTerminal(name) ? "terminal" : isWaiting(name) ? "waiting" : "working",
-  description: nodeOf(name).description ?? "",
-  actor: nodeOf(name).invoke[0]?.src as ActorName | undefined,
+  kind: kindOf(name),
+  description: chart.states[name].description,
+  actor: chart.states[name].invoke?.src,
 }));
 
 /** For each state and trigger, in the order in which they are tried. */
 export const chartEdges: readonly ChartEdge[] = [
-  ...STATES.flatMap((name) => edgesOf(nodeOf(name), name)),
-  ...edgesOf(controlLoop.root),
+  ...STATES.flatMap((name) => edgesOf(chart.states[name], name)),
+  ...edgesOf(chart.root),
 ];

@@ -1,26 +1,93 @@
-import { assign, fromCallback, setup } from "xstate";
 import { actions } from "../actions/index.ts";
 import type { Update } from "../actions/update.ts";
-import { expiryOf } from "../contract/approval.ts";
-import { PawlError } from "../contract/errors.ts";
-import type { RunEvent } from "../contract/events.ts";
-import type { DenialCode, FailureCode } from "../contract/reasons.ts";
-import type { OpenRequest, Remedy, RunContext } from "../contract/record.ts";
-import { ACTORS } from "../contract/states.ts";
 import { guards } from "../guards/index.ts";
+import { expiryOf } from "../run/approval.ts";
+import type { EventType, Fact, RunEvent } from "../run/events.ts";
+import type { DenialCode, FailureCode } from "../run/reasons.ts";
+import type { OpenRequest, Remedy, RunContext } from "../run/record.ts";
+import type { ActorName, State, TerminalState } from "../run/states.ts";
+import type { EdgeContract } from "./edges.ts";
 
-// Binds the pure guards and actions to XState, of which they know nothing.
+// The language that the chart is written in: the part of XState's config that stepper.ts follows,
+// as plain data. The types are Pawl's own, because XState's let any named guard or action stand on
+// any edge, whatever it reads of the event.
 
-type Pure<R> = (context: RunContext, event: never) => R;
-type Cause = { code: FailureCode | DenialCode; remedy: Remedy };
-type Args = { context: RunContext; event: RunEvent };
+/** The names of those functions of a table that can be given this event. */
+type Accepting<Table, Event> = {
+  [Name in keyof Table]: Table[Name] extends (context: RunContext, event: Event) => unknown ? Name : never;
+}[keyof Table];
 
-function bind<K extends string, V, B>(table: Record<K, V>, lift: (value: V) => B): Record<K, B> {
-  return Object.fromEntries(Object.entries<V>(table).map(([name, value]) => [name, lift(value)])) as Record<K, B>;
+// Left without an event, each of these types takes every guard and action: `never` fits them all.
+
+export type GuardName<Event = never> = Accepting<typeof guards, Event>;
+export type ActionName<Event = never> = Accepting<typeof actions, Event>;
+
+export type Guard<Event = never> = GuardOf<GuardName<Event>>;
+type GuardOf<Name> = Name | { and: readonly GuardOf<Name>[] } | { not: GuardOf<Name> };
+
+export type Cause = { code: FailureCode | DenialCode; remedy: Remedy };
+type Because = { type: "recordReason"; params: Cause };
+export type Action<Event = never> = ActionName<Event> | Because;
+
+export type OneOrMany<T> = T | readonly T[];
+
+export interface EdgeConfig<Target = string, Guards = Guard, Actions = Action> {
+  guard?: Guards;
+  /** Left out: the run stays where it is, and only its context changes. */
+  target?: Target;
+  /** Goes with a target that is the edge's own state, which is left and entered again. */
+  reenter?: true;
+  actions?: OneOrMany<Actions>;
+  meta: EdgeContract;
 }
 
-function update<Params>(change: (args: Args, params: Params) => Update) {
-  return assign<RunContext, RunEvent, Params & undefined, RunEvent, never>(change);
+type Edges<Target, Event> = OneOrMany<EdgeConfig<Target, Guard<Event>, Action<Event>>>;
+
+/** Any event may have led to an `entry`, `exit`, `always` or `after`, so none can count on a field. */
+type AnyEvent = Fact;
+
+interface Triggers<Target> {
+  on?: { [Type in EventType]?: Edges<Target, RunEvent<Type>> };
+  after?: { [Name in Delay]?: Edges<Target, AnyEvent> };
+}
+
+export interface Invoke {
+  src: ActorName;
+  /** An actor that declares an input has work only while there is some. */
+  input?: (args: { context: RunContext }) => unknown;
+}
+
+export interface LiveStateConfig extends Triggers<State> {
+  description: string;
+  entry?: OneOrMany<Action<AnyEvent>>;
+  exit?: OneOrMany<Action<AnyEvent>>;
+  invoke?: Invoke;
+  always?: Edges<State, AnyEvent>;
+}
+
+interface FinalStateConfig {
+  type: "final";
+  description: string;
+  entry?: OneOrMany<Action<AnyEvent>>;
+}
+
+/** Its own `on` and `after` apply in every live state. */
+export interface ChartConfig extends Triggers<`.${State}`> {
+  id: string;
+  initial: "received";
+  states: { [Name in State]: Name extends TerminalState ? FinalStateConfig : LiveStateConfig };
+}
+
+export const and = <const Operands extends readonly Guard[]>(operands: Operands) => ({ and: operands });
+export const not = <const Operand extends Guard>(operand: Operand) => ({ not: operand });
+
+/** The action of an edge whose reason is always the same. */
+export function because(code: Cause["code"], remedy: Remedy = "stop"): Because {
+  return { type: "recordReason", params: { code, remedy } };
+}
+
+export function unannouncedRequest({ context }: { context: RunContext }): OpenRequest | undefined {
+  return context.requests?.find((request) => !request.announced);
 }
 
 /** When each of the chart's delays ends. They are read from the record, so they survive a restart. */
@@ -28,45 +95,22 @@ export const deadlines = {
   lifetime: ({ run, limits, ending }) => (ending ? Infinity : run.createdAtMs + limits.lifetimeMs),
   backoff: ({ untilMs }) => untilMs ?? Infinity,
   patience: ({ untilMs }) => untilMs ?? Infinity,
+  postponement: ({ retryAtMs }) => retryAtMs ?? Infinity,
   expiry: ({ requests = [] }) => Math.min(...requests.map(expiryOf)),
 } satisfies Record<string, (context: RunContext) => number>;
 
-// A live actor starts its children before anyone can store its state, so the harness runs these itself.
-const runByHarness = fromCallback<RunEvent, unknown>(() => {
-  throw new PawlError("invalid_argument", "controlLoop can't run as a live actor. Use runLogic(harness, workflow).");
-});
+export type Delay = keyof typeof deadlines;
 
-export const chart = setup({
-  types: { context: {} as RunContext, events: {} as RunEvent, input: {} as RunContext },
-  guards: bind(
-    guards,
-    (guard: Pure<boolean>) =>
-      ({ context, event }: Args) =>
-        guard(context, event as never),
-  ),
-  actions: {
-    ...bind(actions, (action: Pure<Update>) =>
-      update<unknown>(({ context, event }) => action(context, event as never)),
-    ),
-    blame: assign((_, failure: Cause) => ({ failure })),
-  },
-  actors: Object.fromEntries(ACTORS.map((name) => [name, runByHarness])) as Record<
-    (typeof ACTORS)[number],
-    typeof runByHarness
-  >,
-  delays: bind(
-    deadlines,
-    (endOf) =>
-      ({ context }: Args) =>
-        endOf(context) - context.nowMs,
-  ),
-});
+/** `ChartConfig` has matched each name with its edge's event, so by now any event will do. */
+type Table<Name extends string, Result> = Record<Name, (context: RunContext, event: RunEvent) => Result>;
 
-export function unannouncedRequest({ context }: Pick<Args, "context">): OpenRequest | undefined {
-  return context.requests?.find((request) => !request.announced);
+export function holds(guard: Guard, context: RunContext, event: RunEvent): boolean {
+  if (typeof guard === "string") return (guards as Table<GuardName, boolean>)[guard](context, event);
+  if ("not" in guard) return !holds(guard.not, context, event);
+  return guard.and.every((operand) => holds(operand, context, event));
 }
 
-/** The action of an edge whose reason is always the same. */
-export function because(code: Cause["code"], remedy: Remedy = "stop"): { type: "blame"; params: Cause } {
-  return { type: "blame", params: { code, remedy } };
+export function updateBy(action: Action, context: RunContext, event: RunEvent): Update {
+  if (typeof action !== "string") return { failure: action.params };
+  return (actions as Table<ActionName, Update>)[action](context, event);
 }

@@ -1,6 +1,6 @@
-import { type Budget, spend, tighten } from "../contract/budget.ts";
-import type { ControlEvent } from "../contract/control-event.ts";
-import type { RunEvent } from "../contract/events.ts";
+import { type Budget, spend, tighten } from "../run/budget.ts";
+import type { ControlEvent } from "../run/control-event.ts";
+import type { RunEvent } from "../run/events.ts";
 import {
   BLANK_CONTEXT,
   FORMAT,
@@ -8,9 +8,9 @@ import {
   type RunContext,
   type RunIdentity,
   type RunRecord,
-} from "../contract/record.ts";
-import { isTerminal, isWaiting } from "../contract/states.ts";
-import type { RunStatus } from "../contract/store.ts";
+} from "../run/record.ts";
+import type { RunStatus } from "../run/states.ts";
+import { isTerminal, isWaiting } from "../run/states.ts";
 import { describeIgnored, describeMoves } from "./control-events.ts";
 import { actorAt, type Deadline, deadlineAt, type Move, movesFrom } from "./stepper.ts";
 
@@ -45,9 +45,14 @@ export function deadlineOf(record: RunRecord): number | undefined {
   return isTerminal(record.state) ? undefined : deadlineAt(record)?.atMs;
 }
 
-export function statusOf({ state, effect }: RunRecord): RunStatus {
+export function statusOf({ state, effect, context }: RunRecord): RunStatus {
   if (isTerminal(state)) return state;
-  return isWaiting(state) && !effect ? "waiting" : "running";
+  return isWaiting(state) && !effect && context.retryAtMs === undefined ? "waiting" : "running";
+}
+
+/** It has no work open and waits for nobody, so only its deadline moves it. */
+export function isBackingOff(record: RunRecord): boolean {
+  return !record.effect && statusOf(record) === "running";
 }
 
 /**
@@ -59,7 +64,7 @@ export function step(record: RunRecord, event: RunEvent, version: number): Step 
 
   const deadline = deadlineAt(record);
   if (deadline && deadline.atMs <= event.atMs) {
-    const fired = apply(record, { type: "deadline.passed", atMs: event.atMs }, version, deadline);
+    const fired = apply(record, { type: "deadline.passed", atMs: event.atMs, rules: event.rules }, version, deadline);
     // An overdue deadline beats whatever arrives after it.
     if (fired.applied) {
       const then = step(fired.record, event, version);
@@ -77,13 +82,14 @@ function ignore(record: RunRecord, event: RunEvent, reason: "run_ended" | "effec
   return { record, events: [describeIgnored(record, event, reason)], applied: false };
 }
 
-/** What every event brings along, whichever edge it takes: the time, the work it took, and any tighter limits. */
+/** What every event brings along, whichever edge it takes: the time, the work it took, and the rules in force. */
 function onArrival({ state, context }: RunRecord, event: RunEvent, version: number): RunContext {
   const activeMs = isWaiting(state) ? 0 : (event.tookMs ?? 0);
   const arrived = { ...context };
   arrived.version = version;
   // Workers' clocks differ, and a run's own time never goes back.
   arrived.nowMs = Math.max(context.nowMs, event.atMs);
+  arrived.policy = event.rules ?? context.policy;
   arrived.limits = tighten(context.limits, event.caps);
   if (activeMs > 0) arrived.spent = spend(context.spent, { activeMs });
   return arrived;
@@ -103,9 +109,13 @@ function apply(record: RunRecord, event: RunEvent, version: number, deadline?: D
   };
 }
 
-/** Entering a state opens its effect, and a takeover opens it anew. An effect's own result closes it. */
+/**
+ * Entering a state opens its effect. A takeover opens it anew, and so does the end of a postponement. An effect's own
+ * result closes it.
+ */
 function effectAfter(record: RunRecord, moves: Move[], last: Move, event: RunEvent, id: number): RunRecord["effect"] {
-  if (event.type === "worker.lost" || moves.some((move) => move.entered)) {
+  const isResumed = record.context.retryAtMs !== undefined && last.context.retryAtMs === undefined;
+  if (event.type === "worker.lost" || isResumed || moves.some((move) => move.entered)) {
     const actor = actorAt(last);
     return actor && { id, actor };
   }

@@ -1,16 +1,16 @@
-import type { AnyMachineSnapshot, AnyStateNode, AnyTransitionDefinition } from "xstate";
-import { evaluateGuard } from "xstate/guards";
-import type { Update } from "../actions/update.ts";
-import type { RunEvent } from "../contract/events.ts";
-import type { RunContext } from "../contract/record.ts";
-import { type ActorName, STATES, type State } from "../contract/states.ts";
-import { controlLoop } from "./control-loop.ts";
+import type { RunEvent } from "../run/events.ts";
+import type { RunContext } from "../run/record.ts";
+import { type ActorName, STATES, type State } from "../run/states.ts";
+import { chart } from "./control-loop.ts";
 import type { EdgeContract } from "./edges.ts";
-import { deadlines } from "./setup.ts";
+import type { Edge } from "./load.ts";
+import { deadlines, holds, updateBy } from "./setup.ts";
 
-// XState picks each edge, and this file follows it. XState's own `transition()` would follow it too, but hides which
-// edges it took, and spends most of its time on nested states and child actors, of which the chart has none. A
-// contract test holds the two against each other on every edge.
+// Follows the chart by XState's rules, and without XState. Its public `transition()` hides which
+// edges it took and is several times slower, and its faster functions are internals that any
+// release may change. For a flat chart whose actions only update the context the rules are few, and
+// load.ts refuses any other chart. A contract test holds this file against `transition()` on every
+// edge.
 
 export interface Position {
   state: State;
@@ -26,75 +26,66 @@ export interface Move extends Position {
 
 export interface Deadline {
   atMs: number;
-  /** The event that the chart is sent when it passes. It is never stored. */
-  timer: string;
+  /** The edges that are tried when it passes. */
+  edges: readonly Edge[];
 }
 
-const nodes = new Map(STATES.map((state) => [state, controlLoop.root.states[state] as AnyStateNode]));
-const nodeOf = (state: State): AnyStateNode => nodes.get(state) as AnyStateNode;
+const { states, root } = chart;
 
-/** As much of a snapshot as XState reads to pick an edge. */
-function snapshotAt({ state, context }: Position): AnyMachineSnapshot {
-  return { machine: controlLoop, value: state, context } as unknown as AnyMachineSnapshot;
+function firstEnabled(edges: readonly Edge[] | undefined, { context }: Position, event: RunEvent): Edge | undefined {
+  return edges?.find(({ guard }) => guard === undefined || holds(guard, context, event));
 }
 
-function alwaysEdge(position: Position, event: RunEvent): AnyTransitionDefinition | undefined {
-  return nodeOf(position.state).always?.find(
-    ({ guard }) => !guard || evaluateGuard(guard, position.context, event, snapshotAt(position)),
+/** A state's own edges come before the root's. */
+function edgeOn(at: Position, event: RunEvent): Edge | undefined {
+  return (
+    firstEnabled(states[at.state].on.get(event.type), at, event) ?? firstEnabled(root.on.get(event.type), at, event)
   );
 }
 
-type Named = { type: string; params?: unknown };
-type Assigns = Record<string, { assignment(args: { context: RunContext; event: RunEvent }, params: unknown): Update }>;
+const alwaysEdge = (at: Position, event: RunEvent): Edge | undefined =>
+  firstEnabled(states[at.state].always, at, event);
 
-/** Each of the chart's actions is a named `assign`. XState adds functions for its timers, which change nothing. */
-function updateBy(action: unknown, context: RunContext, event: RunEvent): Update | undefined {
-  if (typeof action === "function") return undefined;
-  const { type, params }: Named = typeof action === "string" ? { type: action } : (action as Named);
-  return (controlLoop.implementations.actions as unknown as Assigns)[type]!.assignment({ context, event }, params);
-}
-
-function follow(from: Position, { target, reenter, actions, meta }: AnyTransitionDefinition, event: RunEvent): Move {
-  const source = nodeOf(from.state);
-  const node = target?.[0] ?? source;
+function follow(from: Position, { target, actions, contract }: Edge, event: RunEvent): Move {
   const context = { ...from.context };
-  for (const action of node !== source || reenter ? [...source.exit, ...actions, ...node.entry] : actions)
-    Object.assign(context, updateBy(action, context, event));
-  return { state: node.key as State, context, edge: meta as EdgeContract, entered: target !== undefined };
+  const all = target ? [...states[from.state].exit, ...actions, ...states[target].entry] : actions;
+  for (const action of all) Object.assign(context, updateBy(action, context, event));
+  return { state: target ?? from.state, context, edge: contract, entered: target !== undefined };
 }
 
 /** The edges that an event takes from a live state, in order. None means that the chart has no use for it. */
 export function movesFrom(position: Position, event: RunEvent, deadline?: Deadline): Move[] {
-  const sent = deadline ? ({ type: deadline.timer } as RunEvent) : event;
   const moves: Move[] = [];
+  const triggered = deadline ? firstEnabled(deadline.edges, position, event) : edgeOn(position, event);
   let at = position;
-  let edge: AnyTransitionDefinition | undefined = controlLoop.getTransitionData(snapshotAt(at), sent)[0];
-  for (edge ??= alwaysEdge(at, sent); edge; edge = alwaysEdge(at, sent)) moves.push((at = follow(at, edge, sent)));
+  for (let edge = triggered ?? alwaysEdge(at, event); edge; edge = alwaysEdge(at, event)) {
+    const move = follow(at, edge, event);
+    moves.push(move);
+    at = move;
+  }
   return moves;
 }
 
-const invokes = new Map(STATES.map((state) => [state, nodeOf(state).invoke[0]]));
-
 /** The actor that a state invokes. One that declares an input has work only while there is some. */
 export function actorAt({ state, context }: Position): ActorName | undefined {
-  const invoke = invokes.get(state);
-  if (typeof invoke?.input === "function" && invoke.input({ context } as never) === undefined) return undefined;
-  return invoke?.src as ActorName | undefined;
+  const { invoke } = states[state];
+  const isIdle = invoke?.input !== undefined && invoke.input({ context }) === undefined;
+  return isIdle ? undefined : invoke?.src;
 }
 
-function timersOf(state: State): { timer: string; endOf: (context: RunContext) => number }[] {
-  const delays = new Map([...nodeOf(state).after, ...controlLoop.root.after].map((on) => [on.eventType, on.delay]));
-  return [...delays].map(([timer, delay]) => ({ timer, endOf: deadlines[delay as keyof typeof deadlines] }));
-}
-
-const timers = new Map(STATES.map((state) => [state, timersOf(state)]));
+const timers = new Map(
+  STATES.map((state) => [
+    state,
+    [...states[state].after, ...root.after].map(([delay, edges]) => ({ endOf: deadlines[delay], edges })),
+  ]),
+);
 
 /** The first of a live state's delays to end. */
 export function deadlineAt({ state, context }: Position): Deadline | undefined {
   let first: Deadline | undefined;
-  for (const { timer, endOf } of timers.get(state) ?? []) {
+  for (const { endOf, edges } of timers.get(state) ?? []) {
     const atMs = endOf(context);
-    if (atMs < (first?.atMs ?? Infinity)) first = { atMs, timer };
+    if (atMs < (first?.atMs ?? Infinity)) first = { atMs, edges };
   }
   return first;
 }

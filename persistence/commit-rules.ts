@@ -1,4 +1,4 @@
-import { type Commit, type Lease, REMEMBERED_COMMITS } from "../contract/store.ts";
+import { type Commit, type Lease, REMEMBERED_COMMITS } from "./ports/store.ts";
 
 interface Head {
   version: number;

@@ -1,6 +1,6 @@
 /// <reference lib="es2024.string" />
 
-// Drivers damage two kinds of text without a word: libsql cuts a string at a NUL, and UTF-8 has no room for half of a
+// Drivers damage two kinds of text without a word: SQLite's cuts a string at a NUL, and UTF-8 has no room for half of a
 // surrogate pair. Such text is stored as a mark and a JSON string. All other text is stored as it is.
 const MARK = "\u0001";
 

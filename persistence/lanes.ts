@@ -3,7 +3,8 @@
 //
 // Names enter a lane as JSON strings. So no two lanes are alike, none is the start of another, and none has a newline.
 
-import { type Erasable, type InboxFilter, type Listing, RUN_STATUSES, type RunFilter } from "../contract/store.ts";
+import { RUN_STATUSES } from "../run/states.ts";
+import type { Erasable, InboxFilter, Listing, RunFilter } from "./ports/store.ts";
 
 const ANY = "*";
 const NO_TENANT = '""';

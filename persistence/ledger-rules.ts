@@ -1,4 +1,4 @@
-import type { Balance, LedgerRow, LedgerStore, Posting } from "../contract/ledger.ts";
+import type { Balance, LedgerRow, LedgerStore, Posting } from "./ports/ledger.ts";
 
 export type RowKind = "grant" | "attempt";
 

@@ -1,4 +1,5 @@
-import type { Listing, RunStatus } from "../contract/store.ts";
+import type { RunStatus } from "../run/states.ts";
+import type { Listing } from "./ports/store.ts";
 
 type Absent = null | undefined;
 

@@ -1,5 +1,5 @@
-import { PawlError } from "../contract/errors.ts";
-import type { Page } from "../contract/store.ts";
+import { PawlError } from "../base/errors.ts";
+import type { Page } from "./ports/store.ts";
 
 /** A row's place in a list. A cursor names a place and not a row, so it outlives the row that it came from. */
 export interface Position {

@@ -1,7 +1,7 @@
-import { PawlError } from "../contract/errors.ts";
-import type { Policy, RunContext } from "../contract/record.ts";
+import { PawlError } from "../base/errors.ts";
+import type { Policy, RunContext } from "../run/record.ts";
 import type { Definition, Workflow } from "../workflow/definition.ts";
-import { codeMistake } from "../workflow/mistakes.ts";
+import { codeSchema } from "../workflow/fields.ts";
 
 function haveSameStages({ stages: a }: Policy, { stages: b }: Policy): boolean {
   return a === b || (a.length === b.length && a.every((name, at) => name === b[at]));
@@ -33,7 +33,7 @@ export class Catalogue {
     if (found) return found.definition;
     const known = [...new Set(this.workflows.map(({ id }) => id))].join(", ") || "none";
     const id = typeof wanted === "string" ? wanted : wanted?.id;
-    const name = codeMistake(id) ? "by that name" : `"${id}"`;
+    const name = codeSchema().safeParse(id).success ? `"${id}"` : "by that name";
     throw new PawlError(
       "unknown_workflow",
       `The workflow ${name} is not registered. Add it to the harness's \`workflows\` (now: ${known}).`,

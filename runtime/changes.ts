@@ -1,4 +1,4 @@
-import type { Clock } from "../contract/clock.ts";
+import type { Clock } from "../base/clock.ts";
 
 export interface Watch {
   /** Resolves once this process has changed the run since the last call, `delayMs` has passed, or a signal aborts. */

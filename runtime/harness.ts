@@ -1,18 +1,19 @@
-import type { ApproverAnswer } from "../contract/approval-request.ts";
-import type { Caller } from "../contract/scope.ts";
-import type { Breakers } from "../transport/breaker.ts";
-import type { Workflow } from "../workflow/definition.ts";
-import { viewerOf } from "./access.ts";
-import type { Decision } from "./approvals.ts";
-import { type Client, clientFor } from "./client.ts";
-import { Core } from "./core.ts";
-import { type Diagnosis, type DoctorOptions, diagnose } from "./doctor.ts";
-import { Engine } from "./engine.ts";
+import type { ApproverAnswer } from "../run/approval-request.ts";
+import type { ToolCall } from "../run/result.ts";
+import type { Caller } from "../run/scope.ts";
+import type { Breakers } from "../transport/gates/breaker.ts";
+import type { CallsOf, Workflow } from "../workflow/definition.ts";
+import { viewerOf } from "./api/access.ts";
+import type { Decision } from "./api/approvals.ts";
+import { type Client, clientFor } from "./api/client.ts";
+import { type Diagnosis, type DoctorOptions, diagnose } from "./api/doctor.ts";
+import { Coordinator } from "./driver/coordinator.ts";
+import { Environment } from "./environment.ts";
 import type { HarnessOptions } from "./options.ts";
-import { startWorker, type Worker, type WorkOptions, type WorkReport, workOnce } from "./worker.ts";
+import { startWorker, type Worker, type WorkOptions, type WorkReport, workOnce } from "./worker/worker.ts";
 
 /** The operator's view: it sees every tenant's runs. */
-export interface Harness extends Client<Decision> {
+export interface Harness<Call = ToolCall> extends Client<Decision, Call> {
   /** Newest version first. */
   readonly workflows: readonly Workflow[];
   readonly breakers: Pick<Breakers, "list" | "reset">;
@@ -20,14 +21,20 @@ export interface Harness extends Client<Decision> {
    * The same calls, confined to one caller. Users see their own runs, reviewers their requests, and the role "admin"
    * its whole tenant. Anything else is not found.
    */
-  as(caller: Caller): Client;
+  as(caller: Caller): Client<Omit<Decision, "reviewer">, Call>;
   /** Does what is due now, and returns. */
   work(options: WorkOptions & { once: true }): Promise<WorkReport>;
   /** Starts a worker that fires deadlines, takes over orphaned runs and applies retention. */
   work(options?: WorkOptions): Worker;
-  /** Checks the store, the models, and that every live run would resume under these workflows. It changes nothing. */
+  /**
+   * Checks the store, the models, and that under these workflows every live run would resume and every open request
+   * could still be approved. It changes nothing.
+   */
   doctor(options?: DoctorOptions): Promise<Diagnosis>;
-  /** Waits for the runs that are being driven here, stops the workers, and closes the store and the queue. */
+  /**
+   * Lets the model calls and tools in flight end, starts no more, and leaves unfinished runs due for any worker. Then
+   * closes the store and the queue.
+   */
   close(): Promise<void>;
 }
 
@@ -45,29 +52,31 @@ function share(resource: Closable): () => Promise<void> {
   return async () => (count(-1) === 0 ? resource.close() : undefined);
 }
 
-export function createHarness<const Answer extends ApproverAnswer>(options: HarnessOptions<Answer>): Harness {
-  const core = new Core(options);
-  const engine = new Engine(core);
+export function createHarness<const Answer extends ApproverAnswer, W extends Workflow = Workflow>(
+  options: HarnessOptions<Answer, W>,
+): Harness<CallsOf<W>> {
+  // The types of calls are a promise about what the workflows' tools do, which nothing inside the harness relies on.
+  return assemble(options as unknown as HarnessOptions) as Harness<never>;
+}
+
+function assemble(options: HarnessOptions): Harness {
+  const env = new Environment(options);
+  const coordinator = new Coordinator(env);
   const releases = [options.queue, options.store].flatMap((resource) => (resource ? [share(resource)] : []));
-  const { breakers } = core.services;
+  const { breakers } = env.services;
   let closed: Promise<void> | undefined;
 
   function work(given: WorkOptions & { once?: boolean } = {}): Worker | Promise<WorkReport> {
-    return given.once ? core.serve(() => workOnce(engine, given)) : startWorker(engine, given);
-  }
-
-  async function close(): Promise<void> {
-    await core.drain();
-    await Promise.all(releases.map((release) => release()));
+    return given.once ? env.serve(() => workOnce(coordinator, given)) : startWorker(coordinator, given);
   }
 
   return {
-    ...clientFor(engine, undefined),
-    workflows: core.catalogue.workflows,
+    ...clientFor(coordinator, undefined),
+    workflows: env.catalogue.workflows,
     breakers: { list: () => breakers?.list() ?? [], reset: (filter) => breakers?.reset(filter) },
-    as: (caller) => clientFor(engine, viewerOf(caller)),
+    as: (caller) => clientFor(coordinator, viewerOf(caller)),
     work: work as Harness["work"],
-    doctor: (given) => core.serve(() => diagnose(core, given)),
-    close: () => (closed ??= close()),
+    doctor: (given) => env.serve(() => diagnose(env, given)),
+    close: () => (closed ??= env.close(() => Promise.all(releases.map((release) => release())))),
   };
 }

@@ -1,44 +1,56 @@
-import type { Services } from "../actors/job.ts";
-import type { Approver, ApproverAnswer } from "../contract/approval-request.ts";
-import { durationMistake } from "../contract/budget.ts";
-import { type Clock, systemClock } from "../contract/clock.ts";
-import type { ControlEvent } from "../contract/control-event.ts";
-import { PawlError } from "../contract/errors.ts";
-import type { Meter, Price } from "../contract/meter.ts";
-import type { LanguageModel } from "../contract/model.ts";
-import { functionMistake, unknownKey } from "../contract/options.ts";
-import type { Queue } from "../contract/queue.ts";
-import type { Store } from "../contract/store.ts";
-import { type Guardrails, guardrailsMistake } from "../tools/guardrails.ts";
+import { z } from "zod";
+import { type Clock, systemClock } from "../base/clock.ts";
+import type { PawlError } from "../base/errors.ts";
+import { lazy } from "../base/lazy.ts";
+import type { LanguageModel } from "../base/model.ts";
+import {
+  anything,
+  callable,
+  optionsOf,
+  refuse,
+  sectionOf,
+  synchronous,
+  validate,
+  wholeNumber,
+} from "../base/options.ts";
+import type { Services } from "../execution/execution.ts";
+import type { Queue } from "../persistence/ports/queue.ts";
+import type { Store } from "../persistence/ports/store.ts";
+import type { Approver, ApproverAnswer } from "../run/approval-request.ts";
+import type { ControlEvent } from "../run/control-event.ts";
+import { durationSchema } from "../run/options.ts";
+import { type Guardrails, guardrailsSchema } from "../tools/guardrails.ts";
 import { builtInDetectors, type Detector } from "../tools/personal-data/index.ts";
-import { createBreakers } from "../transport/breaker.ts";
+import { createBreakers } from "../transport/gates/breaker.ts";
+import type { Meter, Price } from "../transport/gates/meter.ts";
+import { Limiters } from "../transport/gates/tickets.ts";
 import type { Resolve } from "../workflow/config.ts";
-import type { Workflow } from "../workflow/definition.ts";
-import { modelMistake } from "../workflow/mistakes.ts";
+import type { CallsOf, Workflow } from "../workflow/definition.ts";
+import { modelSchema } from "../workflow/fields.ts";
 
 /** How long after a run has ended its parts are kept. What is left out is kept for ever. */
 export interface Retention {
-  /** Inputs, prompts, replies, results and streamed text. */
+  /** All of the run's text: inputs, requests, replies, results and their redacted copies. */
   payloadsMs?: number;
   /** The events, and with them everything else of the run. */
   eventsMs?: number;
 }
 
-export interface HarnessOptions<Answer extends ApproverAnswer = ApproverAnswer> {
+export interface HarnessOptions<Answer extends ApproverAnswer = ApproverAnswer, W extends Workflow = Workflow> {
   /** Several versions of one workflow may stand side by side. */
-  workflows: readonly Workflow[];
+  workflows: readonly W[];
   store: Store;
   /** For workflows and tenants that name none. */
   model?: LanguageModel;
   /** Told of each approval request. Without one, every request is denied. */
-  approver?: Approver<Answer>;
-  /** `attempts` defaults to 1, and `timeoutMs`, which covers them all, to 120 s. */
+  approver?: Approver<Answer, CallsOf<NoInfer<W>>>;
+  /** `attempts` defaults to 1, and `timeoutMs`, which covers them all, to 30 minutes. */
   transport?: { attempts?: number; timeoutMs?: number };
   /** For the approver, and for any other function of yours. Both default to 30 s. */
   timeouts?: { approverMs?: number; codeMs?: number };
   /** Off unless given. Defaults: 5 failures in a row, 30 s. */
   breaker?: { failures?: number; coolDownMs?: number };
-  /** Asked on each attempt, and never stored. */
+  /** Asked on each attempt. Its model and its keys are never stored. */
   resolve?: Resolve;
   meter?: Meter;
   /** For `cost` budgets where there is no meter, or it has no prices. */
@@ -47,6 +59,8 @@ export interface HarnessOptions<Answer extends ApproverAnswer = ApproverAnswer> 
   /** Added to the built-in ones. */
   detectors?: readonly Detector[];
   queue?: Queue;
+  /** Without a queue: how many runs this process drives at once in the background. Default 128. */
+  concurrency?: number;
   retention?: Retention;
   /** Default 15 s. */
   leaseMs?: number;
@@ -57,67 +71,55 @@ export interface HarnessOptions<Answer extends ApproverAnswer = ApproverAnswer> 
   onError?(error: PawlError | Error): void;
 }
 
-// biome-ignore format: a list of names.
-const KEYS = [
-  "workflows", "store", "model", "approver", "transport", "timeouts", "breaker", "resolve", "meter", "price",
-  "guardrails", "detectors", "queue", "retention", "leaseMs", "clock", "onEvent", "onError",
-];
+const NOT_VALID = "The harness is not valid.";
 
-function countMistake(name: string, count: number | undefined, most: number): string | undefined {
-  const isValid = count === undefined || (Number.isInteger(count) && count >= 1 && count <= most);
-  return isValid ? undefined : `${name} is ${count}. Give a whole number from 1 to ${most}.`;
-}
+const harnessSchema = lazy(() =>
+  optionsOf<HarnessOptions>({
+    workflows: z.array(
+      z.custom((workflow) => (workflow as Workflow)?.definition, "is something that workflow() did not make."),
+      "must be a list of what workflow() made.",
+    ),
+    store: z.custom(
+      (store) => typeof (store as Store)?.commit === "function",
+      "must be a store: memoryStore(), sqliteStore(path) or redisStore(url).",
+    ),
+    model: modelSchema(),
+    approver: callable().optional(),
+    transport: sectionOf({ attempts: wholeNumber(1, 10), timeoutMs: durationSchema() }),
+    timeouts: sectionOf({ approverMs: durationSchema(), codeMs: durationSchema() }),
+    breaker: sectionOf({ failures: wholeNumber(1, 1_000), coolDownMs: durationSchema() }),
+    resolve: callable().optional(),
+    meter: anything(),
+    price: synchronous().optional(),
+    guardrails: guardrailsSchema(),
+    detectors: z.array(z.object({ find: synchronous() }), "must be a list.").nullish(),
+    queue: anything(),
+    concurrency: wholeNumber(1, 100_000),
+    retention: sectionOf<Retention>({ payloadsMs: durationSchema(), eventsMs: durationSchema() }).refine(
+      (kept) => (kept?.payloadsMs ?? 0) <= (kept?.eventsMs ?? Infinity),
+      "would let payloads outlive their run's events. Lower `payloadsMs`.",
+    ),
+    leaseMs: durationSchema(),
+    clock: z.object({ now: synchronous(), after: synchronous() }).optional(),
+    onEvent: callable().optional(),
+    onError: callable().optional(),
+  }),
+);
 
-function workflowMistake(
-  { definition, id }: Workflow,
-  { model, resolve, meter, price }: HarnessOptions,
-): string | undefined {
-  if (!definition) return "`workflows` holds something that workflow() did not make.";
+/** What a workflow leaves open, the harness has to supply. */
+function checkNeeds({ definition, id }: Workflow, { model, resolve, meter, price }: HarnessOptions): void {
   if (definition.budget.cost !== undefined && !price && !meter?.price)
-    return `Workflow "${id}" has a cost budget. Add a \`price\`, or a meter that has one.`;
+    refuse(`${NOT_VALID} Workflow "${id}" has a cost budget. Add a \`price\`, or a meter that has one.`);
   const lacksModel = definition.stages.some(
-    ({ list, routes }) => !list && routes.some((route) => !route.model && !route.owner),
+    (stage) => !stage.list && stage.routes.some((route) => !route.model && !route.owner),
   );
-  return lacksModel && !model && !resolve
-    ? `Workflow "${id}" has no model. Add \`model\` to the harness or to the workflow.`
-    : undefined;
-}
-
-function optionsMistake(options: HarnessOptions): string | undefined {
-  const { store, workflows, transport = {}, timeouts = {}, breaker = {}, retention = {} } = options;
-  if (typeof store?.commit !== "function")
-    return "It needs a `store`: memoryStore(), sqliteStore(path) or redisStore(url).";
-  if (!Array.isArray(workflows)) return "It needs `workflows`, a list of what workflow() made.";
-  const durations = {
-    leaseMs: options.leaseMs,
-    timeoutMs: transport.timeoutMs,
-    coolDownMs: breaker.coolDownMs,
-    ...timeouts,
-    ...retention,
-  };
-  return [
-    unknownKey("It", options, KEYS),
-    functionMistake(options, ["approver", "resolve", "price", "onEvent", "onError"]),
-    unknownKey("`transport`", transport, ["attempts", "timeoutMs"]),
-    unknownKey("`timeouts`", timeouts, ["approverMs", "codeMs"]),
-    unknownKey("`breaker`", breaker, ["failures", "coolDownMs"]),
-    unknownKey("`retention`", retention, ["payloadsMs", "eventsMs"]),
-    guardrailsMistake(options.guardrails),
-    modelMistake(options.model),
-    Array.isArray(options.detectors ?? []) ? undefined : "`detectors` must be a list.",
-    countMistake("transport.attempts", transport.attempts, 10),
-    countMistake("breaker.failures", breaker.failures, 1_000),
-    ...Object.entries(durations).map(([name, durationMs]) => durationMistake(name, durationMs)),
-    (retention.payloadsMs ?? 0) > (retention.eventsMs ?? Infinity)
-      ? "Payloads can't outlive their run's events. Lower retention.payloadsMs."
-      : undefined,
-    ...workflows.map((workflow: Workflow) => workflowMistake(workflow ?? {}, options)),
-  ].find(Boolean);
+  if (lacksModel && !model && !resolve)
+    refuse(`${NOT_VALID} Workflow "${id}" has no model. Add \`model\` to the harness or to the workflow.`);
 }
 
 export function servicesOf(options: HarnessOptions): Services {
-  const mistake = optionsMistake(options ?? {});
-  if (mistake) throw new PawlError("invalid_definition", `The harness is not valid. ${mistake}`);
+  validate(harnessSchema(), options ?? {}, NOT_VALID);
+  for (const workflow of options.workflows) checkNeeds(workflow, options);
   const {
     clock = systemClock,
     model,
@@ -136,10 +138,11 @@ export function servicesOf(options: HarnessOptions): Services {
     resolve,
     meter,
     price: meter?.price?.bind(meter) ?? options.price,
-    transport: { attempts: transport?.attempts ?? 1, timeoutMs: transport?.timeoutMs ?? 120_000 },
+    transport: { attempts: transport?.attempts ?? 1, timeoutMs: transport?.timeoutMs ?? 1_800_000 },
     timeouts: { approverMs: timeouts?.approverMs ?? 30_000, codeMs: timeouts?.codeMs ?? 30_000 },
     breakers:
       breaker && createBreakers({ failures: breaker.failures ?? 5, coolDownMs: breaker.coolDownMs ?? 30_000, clock }),
+    limiters: new Limiters(clock),
     guardrails,
     detectors: [...builtInDetectors, ...(options.detectors ?? [])],
   };

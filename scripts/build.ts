@@ -21,7 +21,9 @@ const entries = Object.values(exports).flatMap((target) => (typeof target === "s
 const sourceOf = (built: string): string => built.replace(/^\.\/dist\/(.*)\.js$/, "$1.ts");
 
 const external = Object.keys({ ...dependencies, ...peerDependencies });
-const common = { bundle: true, external, format: "esm", platform: "node", write: false } as const;
+// An inlined package's ES modules can be trimmed to what is used, and need no `require`.
+const mainFields = ["module", "main"];
+const common = { bundle: true, external, mainFields, format: "esm", platform: "node", write: false } as const;
 const { metafile } = await build({ ...common, entryPoints: ["index.ts"], metafile: true });
 const core = new Set(Object.keys(metafile.inputs).map((path) => resolve(path)));
 

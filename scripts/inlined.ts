@@ -4,7 +4,15 @@ import { readdirSync, readFileSync } from "node:fs";
  * Small packages that are built into dist/, with those that they import. Node takes several times as long to find
  * their files as to run them, and would do so at every start.
  */
-export const INLINED = ["canonicalize", "devalue", "p-queue", "p-timeout", "eventemitter3"];
+export const INLINED = [
+  "canonicalize",
+  "devalue",
+  "lru-cache",
+  "p-queue",
+  "p-timeout",
+  "eventemitter3",
+  "@opentelemetry/api-1.0",
+];
 
 /** The licences that have to travel with a copy of these packages. */
 export function licencesOf(names: string[]): string {

@@ -10,7 +10,7 @@ import type { Queue, Store } from "pawl";
 import { redisStore } from "pawl/redis";
 import { sqliteStore } from "pawl/sqlite";
 import { manualClock } from "pawl/testing";
-import { FORMAT } from "../contract/record.ts";
+import { FORMAT } from "../run/record.ts";
 import { dumpRedis, dumpSqlite } from "../test/format/dumps.ts";
 import { type Name, openSpecimens, SPECIMENS, TENANT, WRITTEN_AT_MS } from "../test/format/specimens.ts";
 import { startRedis, until } from "../test/support/redis.ts";

@@ -10,26 +10,45 @@ const ROOT = fileURLToPath(new URL("..", import.meta.url));
 
 /** What each folder of the core may import: folders above it in this table, and packages. `node:` is Node's own. */
 const CORE: Record<string, { folders: string[]; packages?: string[] }> = {
-  contract: { folders: [], packages: ["node:", "zod", "devalue", "canonicalize"] },
-  guards: { folders: ["contract"] },
-  actions: { folders: ["contract"] },
-  machines: { folders: ["contract", "guards", "actions"], packages: ["xstate"] },
-  transport: { folders: ["contract"], packages: ["node:"] },
+  base: { folders: [], packages: ["node:", "zod", "canonicalize"] },
+  run: { folders: ["base"], packages: ["zod", "devalue"] },
+  guards: { folders: ["base", "run"] },
+  actions: { folders: ["base", "run"] },
+  machines: { folders: ["base", "run", "guards", "actions"], packages: ["xstate"] },
+  transport: { folders: ["base"], packages: ["node:", "@ai-sdk/provider-utils", "lru-cache"] },
   tools: {
-    folders: ["contract"],
+    folders: ["base", "run"],
     packages: ["node:", "zod", "@ai-sdk/provider-utils", "@cfworker/json-schema", "libphonenumber-js"],
   },
-  workflow: { folders: ["contract", "tools"] },
-  actors: { folders: ["contract", "workflow", "transport", "tools"], packages: ["node:", "zod"] },
-  persistence: { folders: ["contract"], packages: ["node:", "libsql", "ioredis"] },
+  workflow: { folders: ["base", "run", "tools"], packages: ["zod"] },
+  execution: {
+    folders: ["base", "run", "transport", "tools", "workflow"],
+    packages: ["node:", "zod", "@opentelemetry/api-1.0"],
+  },
+  actors: { folders: ["base", "run", "transport", "tools", "workflow", "execution"] },
+  persistence: {
+    folders: ["base", "run", "transport"],
+    packages: ["node:", "zod", "@photostructure/sqlite", "ioredis", "bullmq"],
+  },
   runtime: {
-    folders: ["contract", "guards", "machines", "transport", "tools", "workflow", "actors"],
-    packages: ["node:", "zod", "p-queue"],
+    folders: [
+      "base",
+      "run",
+      "guards",
+      "machines",
+      "transport",
+      "tools",
+      "workflow",
+      "execution",
+      "actors",
+      "persistence",
+    ],
+    packages: ["node:", "zod", "p-queue", "lru-cache"],
   },
 };
 
 /** Each may import the core, the front doors before it, and any package that Pawl declares. */
-const FRONT_DOORS = ["credits", "queue", "xstate", "testing", "checker", "http", "visualizer", "cli"];
+const FRONT_DOORS = ["integrations", "checker", "visualizer", "cli"];
 const NOT_SHIPPED = ["bench", "dist", "docs", "examples", "node_modules", "scripts", "test", "coverage"];
 
 const manifest = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
@@ -94,14 +113,14 @@ describe("the folder table", () => {
     ["guards/a.ts", 'import { assign } from "xstate";'],
     ["actions/a.ts", 'import type { AnyActor } from "xstate";'],
     ["guards/a.ts", 'import "node:fs";'],
-    ["contract/a.ts", 'export * from "../runtime/core.ts";'],
-    ["tools/deep/a.ts", 'const load = () => import("../../actors/job.ts");'],
-    ["runtime/a.ts", 'type Handler = import("../http/index.ts").Handler;'],
-    ["http/a.ts", 'import { run } from "../cli/main.ts";'],
+    ["run/a.ts", 'export * from "../runtime/environment.ts";'],
+    ["tools/deep/a.ts", 'const load = () => import("../../actors/index.ts");'],
+    ["runtime/a.ts", 'type Handler = import("../integrations/http/index.ts").Handler;'],
+    ["integrations/a.ts", 'import { run } from "../cli/main.ts";'],
     ["visualizer/page/a.tsx", 'import { print } from "../../cli/output.ts"; const line = <hr />;'],
     ["visualizer/a.ts", 'import { h } from "preact";'],
     ["cli/a.ts", 'import { test } from "vitest";'],
-    ["index.ts", 'export { creditLedger } from "./credits/index.ts";'],
+    ["index.ts", 'export { mcpTools } from "./integrations/mcp/index.ts";'],
   ])("is broken by %s with %s", (file, source) => {
     expect(violationsIn(file, source)).toHaveLength(1);
   });
@@ -129,14 +148,16 @@ describe("importing", () => {
   }
 
   const HEAVY = new RegExp(
-    "^(libsql|@libsql/|ioredis|bullmq|hono|@hono/|@statelyai/|@modelcontextprotocol/|@babel/|commander|node:(https?|net)$" +
-      `|persistence/(sqlite|redis)/|tools/mcp/|(${FRONT_DOORS.join("|")})/)`,
+    "^(@photostructure/|ioredis|bullmq|hono|@hono/|@statelyai/|@modelcontextprotocol/|@babel/|commander|node:(https?|net)$" +
+      `|persistence/(sqlite|redis|bullmq|credits)/|(${FRONT_DOORS.join("|")})/)`,
   );
 
   test('"pawl" loads no database driver, queue, HTTP or viewer code', () => {
     const loaded = loadedBy("pawl");
-    expect(loaded).toEqual(expect.arrayContaining(["xstate", "runtime/harness.ts"]));
+    expect(loaded).toEqual(expect.arrayContaining(["zod", "runtime/harness.ts"]));
     expect(loaded.filter((name) => HEAVY.test(name))).toEqual([]);
+    // So no release of XState can change what a run does.
+    expect(loaded).not.toContain("xstate");
   });
 
   test('"pawl/redis" loads its driver, and the same probe sees it', () => {

@@ -70,3 +70,24 @@ test("a failure marks its span with a code, and no span holds a prompt, an argum
   );
   expect(exported).not.toMatch(/buyer|parcel|No row|No access/);
 });
+
+test.each([
+  ["amazon-bedrock", "aws.bedrock"],
+  ["bedrock.anthropic.messages", "aws.bedrock"],
+  ["bedrock-mantle.responses", "aws.bedrock"],
+  ["google.generative-ai", "gcp.gemini"],
+  ["google.vertex.chat", "gcp.vertex_ai"],
+  ["vertex.anthropic.messages", "gcp.vertex_ai"],
+  ["googleVertex.anthropic.messages", "gcp.vertex_ai"],
+  ["azure.responses", "azure.ai.openai"],
+  ["mistral.chat", "mistral_ai"],
+  ["xai.chat", "x_ai"],
+  ["anthropic.messages", "anthropic"],
+  ["groq.chat", "groq"],
+  ["llama.chat", "llama"],
+])("a span calls the provider %s by the conventions' name, %s", async (provider, name) => {
+  const greet = workflow({ id: "greet", input: z.string(), prompt: (text) => text });
+  const model = { ...scriptedModel(["Hello."]), provider };
+  await createHarness({ workflows: [greet], model, store: memoryStore(), clock: manualClock() }).run(greet, "Hi");
+  expect(exporter.getFinishedSpans()[0].attributes["gen_ai.provider.name"]).toBe(name);
+});

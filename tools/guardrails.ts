@@ -1,9 +1,11 @@
-import { type Guards, guardsMistake } from "../contract/guard.ts";
-import type { Json } from "../contract/json.ts";
-import { functionMistake, tableMistake, unknownKey } from "../contract/options.ts";
-import type { Risk } from "../contract/record.ts";
-import type { RunInfo, Verdict } from "../contract/scope.ts";
-import { type Detector, findPersonalData } from "./personal-data/index.ts";
+import type { Awaitable } from "../base/awaitable.ts";
+import type { Json } from "../base/json.ts";
+import { lazy } from "../base/lazy.ts";
+import { type Guards, guardsOf } from "../base/named-guards.ts";
+import { callable, sectionOf, tableOf } from "../base/options.ts";
+import type { Risk } from "../run/record.ts";
+import type { RunInfo, Verdict } from "../run/scope.ts";
+import { type Detector, findPersonalData, secretKeys } from "./personal-data/index.ts";
 
 export interface GuardedCall {
   tool: string;
@@ -23,7 +25,7 @@ export interface AuditEntry {
 }
 
 /** Rewrites what the audit trail keeps of a call. The tool, the reviewer and the model never see its work. */
-export type Redactor = (entry: AuditEntry) => AuditEntry;
+export type Redactor = (entry: AuditEntry) => Awaitable<AuditEntry>;
 
 /** Two pipelines, not one: sending data out and keeping it are different risks. */
 export interface Guardrails {
@@ -31,20 +33,18 @@ export interface Guardrails {
   after?: Record<string, Redactor>;
 }
 
-export function guardrailsMistake(guardrails: Guardrails | undefined): string | undefined {
-  const { before, after = {} } = guardrails ?? {};
-  return (
-    unknownKey("`guardrails`", guardrails, ["before", "after"]) ??
-    guardsMistake("guardrails.before", before) ??
-    tableMistake("`guardrails.after`", after, "{ my_rule: (entry) => entry }") ??
-    functionMistake(after, Object.keys(after))
-  );
-}
+export const guardrailsSchema = lazy(() =>
+  sectionOf<Guardrails>({
+    before: guardsOf(),
+    after: tableOf(callable(), "{ my_rule: (entry) => entry }").optional(),
+  }),
+);
 
 export function personalDataGuardrail(detectors: readonly Detector[]): Guardrail {
   return ({ args, thirdParty, allowPersonalData }) => {
-    const found = thirdParty ? findPersonalData(args, detectors, { allow: allowPersonalData }) : [];
+    const found = thirdParty ? findPersonalData(args, [...detectors, secretKeys], { allow: allowPersonalData }) : [];
     if (found.length === 0) return true;
-    return `Personal data may not go to a third party: ${found.map(({ kind, path }) => `${kind} in ${path}`).join(", ")}.`;
+    const what = found.some(({ kind }) => kind === secretKeys.kind) ? "Secret keys and personal data" : "Personal data";
+    return `${what} may not go to a third party: ${found.map(({ kind, path }) => `${kind} in ${path}`).join(", ")}.`;
   };
 }

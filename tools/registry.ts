@@ -1,11 +1,14 @@
-import { DEFAULT_ROLE } from "../contract/approval.ts";
-import { identityOf, shortHash } from "../contract/digest.ts";
-import { PawlError } from "../contract/errors.ts";
-import { withoutGaps } from "../contract/json.ts";
-import type { ToolDefinition } from "../contract/model.ts";
-import { withoutDefaults } from "../contract/schema.ts";
+import { atOnce } from "../base/awaitable.ts";
+import { identityOf, shortHash } from "../base/digest.ts";
+import { withoutGaps } from "../base/json.ts";
+import type { ToolDefinition } from "../base/model.ts";
+import { validate } from "../base/options.ts";
+import { withoutDefaults } from "../base/schemas/schema.ts";
+import { DEFAULT_ROLE } from "../run/approval.ts";
+import { wellFormed } from "../run/conversation/sendable.ts";
 import { type Adapter, adapt } from "./adapters.ts";
-import { POLICY_KEYS, policyMistake, sourceMistake } from "./mistakes.ts";
+import { checkProviderTool } from "./provider-tools.ts";
+import { POLICY_KEYS, policySchema, toolSchema } from "./schemas.ts";
 import { type AnyTool, isSdkTool, type Risks, type SdkTool, type ToolPolicy } from "./tool.ts";
 
 const DEFAULT_TIMEOUT_MS = 60_000;
@@ -16,7 +19,7 @@ export interface RegisteredTool extends ToolPolicy, Adapter {
   /** What the model calls it. */
   alias: string;
   /** All that the model is told of it. */
-  offer: ToolDefinition;
+  describe(): ToolDefinition;
   gated: boolean;
   thirdParty: boolean;
   timeoutMs: number;
@@ -45,7 +48,21 @@ function aliasOf(name: string): string {
   return `${name.replace(/^[^A-Za-z_]|[^\w-]/g, "_").slice(0, 55)}_${shortHash(name).slice(0, 8)}`;
 }
 
+/** An SDK tool's description may be a function, which is asked for each request. */
+function describer({ description }: AnyTool, definition: ToolDefinition): () => ToolDefinition {
+  const described = (text: string | undefined): ToolDefinition => ({
+    ...definition,
+    description: text && wellFormed(text),
+  });
+  if (typeof description === "function")
+    return () => described(atOnce(description({} as never), "A tool's `description`"));
+  const fixed = described(description);
+  return () => fixed;
+}
+
 async function register(name: string, source: AnyTool, risks: Risks, isDynamic: boolean): Promise<RegisteredTool> {
+  const heading = `The tool "${name}" is not valid.`;
+  validate(toolSchema(), source, heading);
   const declared = declaredPolicy(name, source, risks);
   // Naming the role is what keeps a standing policy from opening the gate.
   const escalation = declared.approval?.by
@@ -54,8 +71,8 @@ async function register(name: string, source: AnyTool, risks: Risks, isDynamic: 
   const policy = (
     declared.risk === undefined ? { ...declared, risk: "external", approval: escalation } : declared
   ) as ToolPolicy;
-  const mistake = sourceMistake(source) ?? policyMistake(policy);
-  if (mistake) throw new PawlError("invalid_definition", `The tool "${name}" is not valid. ${mistake}`);
+  validate(policySchema(), policy, heading);
+  checkProviderTool(source, policy, heading);
 
   const adapter = await adapt(source);
   const { risk, approval, version, idempotent = false, allowPersonalData = [] } = policy;
@@ -68,7 +85,7 @@ async function register(name: string, source: AnyTool, risks: Risks, isDynamic: 
     ...adapter,
     name,
     alias,
-    offer: { name: alias, description: source.description, inputSchema: adapter.inputSchema },
+    describe: describer(source, { name: alias, inputSchema: adapter.offered, ...adapter.extras }),
     gated,
     thirdParty,
     timeoutMs: policy.timeoutMs ?? DEFAULT_TIMEOUT_MS,
@@ -91,4 +108,21 @@ export function registerAll(
 
 export function findTool(tools: readonly RegisteredTool[], name: string): RegisteredTool | undefined {
   return tools.find((tool) => tool.name === name) ?? tools.find((tool) => tool.alias === name);
+}
+
+const LISTED_TOOLS = 50;
+
+/** What to tell a model that asked for a tool by a name that none has. Only the exact name ever runs one. */
+export function hintFor(tools: readonly RegisteredTool[], name: string): string | undefined {
+  const plain = (text: string): string => text.toLowerCase().replace(/[^a-z\d]/g, "");
+  // Models add a namespace or a stray token of their template, or leave a server's prefix out.
+  const asked = plain(name.slice(0, 200));
+  const aliases = tools.map(({ alias }) => alias);
+  const same = aliases.filter((alias) => plain(alias) === asked);
+  const near = aliases.filter(
+    (alias) => asked !== "" && (asked.includes(plain(alias)) || plain(alias).includes(asked)),
+  );
+  const quoted = (names: string[]): string[] => names.slice(0, LISTED_TOOLS).map((each) => `"${each}"`);
+  if (near.length > 0) return `Did you mean ${quoted(same.length > 0 ? same : near).join(" or ")}?`;
+  return aliases.length > 0 ? `The tools are ${quoted(aliases).join(", ")}.` : undefined;
 }

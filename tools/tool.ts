@@ -1,10 +1,9 @@
-import { PawlError } from "../contract/errors.ts";
-import type { JsonSchema } from "../contract/json.ts";
-import { isPlainObject } from "../contract/options.ts";
-import type { Risk } from "../contract/record.ts";
-import type { Schema } from "../contract/schema.ts";
-import type { ApprovalOptions, RunInfo } from "../contract/scope.ts";
-import { policyMistake, sourceMistake } from "./mistakes.ts";
+import type { Awaitable } from "../base/awaitable.ts";
+import type { JsonSchema } from "../base/json.ts";
+import type { ModelOutput } from "../base/prompt.ts";
+import type { Schema } from "../base/schemas/schema.ts";
+import type { Risk } from "../run/record.ts";
+import type { ApprovalOptions, RunInfo } from "../run/scope.ts";
 
 export interface ToolRun extends RunInfo {
   callId: string;
@@ -35,23 +34,42 @@ export interface ToolPolicy<Args = unknown> {
 }
 
 /** A tool that is known only at run time. Without a risk it counts as external, and goes to a person. */
-export interface DynamicTool<Args = unknown> extends Partial<ToolPolicy<Args>> {
+export interface DynamicTool<Args = unknown, Output = unknown, Input = unknown> extends Partial<ToolPolicy<Args>> {
   description?: string;
-  input: Schema<unknown, Args> | JsonSchema;
-  run(args: Args, run: ToolRun): unknown;
+  input: Schema<Input, Args> | JsonSchema;
+  run(args: Args, run: ToolRun): Awaitable<Output>;
+  /** What the model is shown in place of the output, such as an image. Receipts keep the output itself. */
+  toModelOutput?(call: {
+    input: Args;
+    output: NoInfer<Output>;
+    toolCallId: string;
+  }): Awaitable<ModelOutput | undefined>;
 }
 
-export interface Tool<Args = unknown> extends DynamicTool<Args> {
+/** `Args` is what its schema gives to `run`, `Output` what that returns, and `Input` what the schema takes. */
+export interface Tool<Args = unknown, Output = unknown, Input = unknown> extends DynamicTool<Args, Output, Input> {
   risk: Risk;
 }
 
 /** A tool as the AI SDK's `tool()` makes it. Its risk goes in the workflow's `risks`. */
 export interface SdkTool {
-  description?: string;
+  description?: string | ((options: never) => string);
   inputSchema: unknown;
   execute?: (input: never, options: never) => unknown;
   needsApproval?: unknown;
   toModelOutput?: (options: never) => unknown;
+  strict?: boolean;
+  inputExamples?: readonly { input: unknown }[];
+  providerOptions?: Record<string, object>;
+  onInputStart?: (options: never) => unknown;
+  onInputDelta?: (options: never) => unknown;
+  onInputAvailable?: (options: never) => unknown;
+  /** "provider" marks a tool that a provider defines, with the four fields below. */
+  type?: string;
+  id?: string;
+  args?: Record<string, unknown>;
+  isProviderExecuted?: boolean;
+  supportsDeferredResults?: boolean;
 }
 
 export type AnyTool = DynamicTool | SdkTool;
@@ -69,12 +87,4 @@ export function isToolFailure(error: unknown): error is ToolFailure {
 
 export function isSdkTool(source: AnyTool): source is SdkTool {
   return "inputSchema" in source;
-}
-
-/** Declares something that a model may ask for. Whether it then runs is the harness's decision. */
-export function tool<Args = Record<string, unknown>>(definition: Tool<Args>): Tool<Args> {
-  const mistake = sourceMistake(definition) ?? policyMistake(definition);
-  const name = definition?.description ? `The tool "${definition.description}"` : "A tool";
-  if (mistake) throw new PawlError("invalid_definition", `${name} is not valid. ${mistake}`);
-  return isPlainObject(definition) ? Object.freeze({ ...definition }) : definition;
 }

@@ -1,14 +1,9 @@
-import { MAX_PAYLOAD_BYTES } from "../contract/limits.ts";
-import {
-  dig,
-  type SpecContent,
-  type SpecFinishReason,
-  type SpecResult,
-  type SpecStreamPart,
-  type SpecText,
-  type SpecUsage,
-} from "./model-spec.ts";
-import { isClosingChunk, showsLengthStop, showsPending, showsRefusal, usageIn } from "./raw-signs.ts";
+import type { Clock } from "../base/clock.ts";
+import { dig } from "../base/json.ts";
+import { MAX_PAYLOAD_BYTES } from "../base/limits.ts";
+import type { ProviderOptions } from "../base/model.ts";
+import { isClosingChunk, showsLengthStop, showsPending, showsRefusal, usageIn } from "./failures/raw-signs.ts";
+import type { SpecContent, SpecFinishReason, SpecResult, SpecStreamPart, SpecText, SpecUsage } from "./model-spec.ts";
 
 /** What has arrived of one reply so far. It outlives a failure, so that the part that came can be counted. */
 export interface Draft {
@@ -20,7 +15,12 @@ export interface Draft {
   refused?: boolean;
   /** Some of the text went to the listener. */
   shown?: boolean;
+  /** When a stream last brought text, reasoning or arguments. */
+  heardAtMs?: number;
 }
+
+/** `labels` are what the provider has said so far of the block that the text belongs to. */
+export type TextListener = (delta: string, labels?: ProviderOptions) => void;
 
 export function takeResult(draft: Draft, result: SpecResult): void {
   draft.content = result.content;
@@ -30,23 +30,29 @@ export function takeResult(draft: Draft, result: SpecResult): void {
   for (const part of result.content) draft.bytes += bytesOf(part);
 }
 
+/** Real text averages four. A stream that runs past this rate comes from a server that ignores the limit. */
+const MOST_BYTES_PER_TOKEN = 64;
+
 /** Reads to the end of the stream, or to its first error, which it throws. */
 export async function takeStream(
   draft: Draft,
   stream: ReadableStream<SpecStreamPart>,
-  onText: (delta: string) => void,
-  signal: AbortSignal,
+  { onText, signal, clock }: { onText: TextListener; signal: AbortSignal; clock: Clock },
+  maxOutputTokens = Infinity,
 ): Promise<void> {
   const reader = stream.getReader();
   const release = (): void => void reader.cancel().catch(() => {});
   const open = new Map<string, SpecText>();
   const argumentBytes = new Map<string, number>();
   let lastChunk: unknown;
+  // Of text alone, since some providers leave reasoning out of the limit.
+  let bytesLeft = maxOutputTokens * MOST_BYTES_PER_TOKEN;
   signal.addEventListener("abort", release);
   try {
     while (!signal.aborted && draft.bytes <= MAX_PAYLOAD_BYTES) {
       const { done, value: part } = await reader.read();
       if (done || signal.aborted) break;
+      if ("delta" in part) draft.heardAtMs = clock.now();
       switch (part.type) {
         case "text-start":
         case "text-delta":
@@ -55,7 +61,13 @@ export async function takeStream(
         case "reasoning-delta":
         case "reasoning-end":
           extendBlock(draft, open, part);
-          if (part.type === "text-delta" && part.delta) show(draft, part.delta, onText);
+          if (part.type !== "text-delta" || !part.delta) break;
+          bytesLeft -= Buffer.byteLength(part.delta);
+          if (bytesLeft < 0) {
+            draft.finish = { unified: "length" };
+            return;
+          }
+          show(draft, part.delta, open.get(`text ${part.id}`), onText);
           break;
         case "tool-input-delta":
           draft.bytes += Buffer.byteLength(part.delta);
@@ -68,6 +80,8 @@ export async function takeStream(
           break;
         case "tool-result":
         case "file":
+        case "reasoning-file":
+        case "custom":
           draft.content.push(part);
           break;
         case "raw":
@@ -121,10 +135,10 @@ function extendBlock(draft: Draft, open: Map<string, SpecText>, part: BlockPart)
   }
 }
 
-function show(draft: Draft, delta: string, onText: (delta: string) => void): void {
+function show(draft: Draft, delta: string, block: SpecText | undefined, onText: TextListener): void {
   draft.shown = true;
   try {
-    onText(delta);
+    onText(delta, block?.providerMetadata);
   } catch {
     // Streamed text is provisional, and a faulty listener is no reason to lose a paid reply.
   }

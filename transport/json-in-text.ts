@@ -1,4 +1,6 @@
-import { MAX_NESTING } from "../contract/limits.ts";
+import { MAX_NESTING } from "../base/limits.ts";
+import { inexactNumberIn } from "../base/numbers.ts";
+import { withoutThinking } from "../base/reasoning.ts";
 import { spanAt } from "./json-span.ts";
 
 export type Reading = { ok: true; value: unknown } | { ok: false; problem: string };
@@ -22,7 +24,7 @@ const SCALAR = /^(?:-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?|true|false|null|".*
 /** Finds the one JSON value in a reply, in linear time. `normalise` runs before two values are compared. */
 export function findJson(text: string, expected: Expected, normalise: (value: unknown) => unknown): Reading {
   const answer = withoutThinking(text).trim();
-  const sources = SCALAR.test(answer) ? [answer] : sourcesIn(text, expected);
+  const sources = SCALAR.test(answer) ? [answer] : sourcesIn(answer, expected);
   let first: { value: unknown; json?: string } | undefined;
   for (const source of sources.length > 1 ? new Set(sources) : sources) {
     if (spanAt(source, 0).depth > MAX_NESTING) return { ok: false, problem: TOO_DEEP };
@@ -32,6 +34,8 @@ export function findJson(text: string, expected: Expected, normalise: (value: un
     } catch {
       return { ok: false, problem: BROKEN };
     }
+    const inexact = inexactNumberIn(source);
+    if (inexact) return { ok: false, problem: inexact };
     const value = normalise(parsed);
     if (!first) first = { value };
     else if ((first.json ??= JSON.stringify(first.value)) !== JSON.stringify(value))
@@ -42,8 +46,7 @@ export function findJson(text: string, expected: Expected, normalise: (value: un
 
 function sourcesIn(text: string, expected: Expected): string[] {
   let sources: string[] = [];
-  // Reasoning that a chat template opened may hold half a JSON value, which would swallow its closing tag.
-  LANDMARK.lastIndex = endOfUnopenedThinking(text);
+  LANDMARK.lastIndex = 0;
   for (let match = LANDMARK.exec(text); match; match = LANDMARK.exec(text)) {
     const [mark, closes, tag] = match;
     if (closes) sources = [];
@@ -66,24 +69,4 @@ function sourcesIn(text: string, expected: Expected): string[] {
     }
   }
   return sources;
-}
-
-/** Some chat templates write the opening tag themselves, so the reply has only the closing one, on its own line. */
-function endOfUnopenedThinking(text: string): number {
-  const close = text.includes("</think>") ? /^<\/think>/m.exec(text) : null;
-  return close && text.lastIndexOf("<think>", close.index) < 0 ? close.index + close[0].length : 0;
-}
-
-/** A plain-text answer without the reasoning that some models put before it. Tags further on are the answer's own. */
-export function withoutThinking(text: string): string {
-  const opening = /\s*<(think|thinking)>/y;
-  let start = endOfUnopenedThinking(text);
-  for (;;) {
-    opening.lastIndex = start;
-    const tag = opening.exec(text)?.[1];
-    if (!tag) return start === 0 ? text : text.slice(start).trimStart();
-    const end = text.indexOf(`</${tag}>`, start);
-    if (end < 0) return "";
-    start = end + tag.length + 3;
-  }
 }

@@ -1,5 +1,5 @@
-import type { Json, JsonSchema } from "../contract/json.ts";
-import type { ProviderOptions } from "../contract/model.ts";
+import type { Json, JsonSchema } from "../base/json.ts";
+import type { ProviderOptions, ToolDefinition } from "../base/model.ts";
 
 // The share of the AI SDK's language model specification, v3 and v4, that Pawl relies on. Structural types keep
 // Pawl from pinning its users to one version of the SDK.
@@ -10,12 +10,12 @@ export interface SpecMessage {
   providerOptions?: ProviderOptions;
 }
 
-export interface SpecTool {
-  type: "function";
+/** A function has an `inputSchema`, and a provider's own tool an `id` and `args`. */
+export interface SpecTool extends Partial<Omit<ToolDefinition, "provider">> {
+  type: "function" | "provider";
   name: string;
-  description?: string;
-  inputSchema: JsonSchema;
-  strict?: boolean;
+  id?: string;
+  args?: Record<string, unknown>;
 }
 
 export interface SpecOptions {
@@ -30,6 +30,7 @@ export interface SpecOptions {
   stopSequences?: string[];
   providerOptions?: ProviderOptions;
   includeRawChunks?: boolean;
+  headers?: Record<string, string>;
   abortSignal?: AbortSignal;
 }
 
@@ -45,7 +46,8 @@ export type SpecText = Annotated & { type: "text" | "reasoning"; text: string };
 
 type SpecWholePart = Annotated &
   (
-    | { type: "file"; mediaType: string; data: SpecFileData }
+    | { type: "custom"; kind: string }
+    | { type: "file" | "reasoning-file"; mediaType: string; data: SpecFileData }
     | { type: "tool-call"; toolCallId: string; toolName: string; input: string; providerExecuted?: boolean }
     | {
         type: "tool-result";
@@ -88,15 +90,5 @@ export type SpecStreamPart =
 
 export interface SpecModel {
   doGenerate(options: SpecOptions): PromiseLike<SpecResult>;
-  doStream(options: SpecOptions): PromiseLike<{ stream: ReadableStream<SpecStreamPart> }>;
-}
-
-/** Reads a path out of a provider's raw JSON, whose shape nobody promises. */
-export function dig(value: unknown, ...path: (string | number)[]): unknown {
-  let found = value;
-  for (const key of path) {
-    if (typeof found !== "object" || found === null) return undefined;
-    found = (found as Record<string | number, unknown>)[key];
-  }
-  return found;
+  doStream(options: SpecOptions): PromiseLike<{ stream: ReadableStream<SpecStreamPart>; response?: unknown }>;
 }

@@ -1,5 +1,6 @@
-import type { JsonSchema } from "../contract/json.ts";
-import { isRecord, literalsOf, propertiesOf, requiredOf, resolveRef, typeOf } from "./schema-shapes.ts";
+import type { JsonSchema } from "../base/json.ts";
+import { isObject } from "../base/json.ts";
+import { literalsOf, propertiesOf, requiredOf, resolveRef, typeOf } from "../base/schemas/schema-shapes.ts";
 
 // The tightest of the providers' limits on a schema. Past one of them the request would be refused.
 const MAX_DEPTH = 10;
@@ -31,7 +32,7 @@ export function toPortable(root: JsonSchema, withConstraints: boolean): JsonSche
   }
 
   function branchesOf(schema: unknown, depth: number): JsonSchema[] | undefined {
-    if (!isRecord(schema) || following.has(schema) || depth > MAX_DEPTH || ++used.nodes > MAX_NODES) return undefined;
+    if (!isObject(schema) || following.has(schema) || depth > MAX_DEPTH || ++used.nodes > MAX_NODES) return undefined;
     if (BEYOND_REACH.some((keyword) => keyword in schema)) return undefined;
     const members =
       typeof schema.$ref === "string"
@@ -90,7 +91,7 @@ function all<T, R>(items: T[], map: (item: T) => R | undefined): R[] | undefined
 }
 
 function notesOf(schema: unknown): JsonSchema {
-  return isRecord(schema) && typeof schema.description === "string" ? { description: schema.description } : {};
+  return isObject(schema) && typeof schema.description === "string" ? { description: schema.description } : {};
 }
 
 function constraintsOf(schema: JsonSchema): JsonSchema {

@@ -1,14 +1,15 @@
-import { MAX_CALLS_PER_REPLY, MAX_NESTING, MAX_PAYLOAD_BYTES } from "../contract/limits.ts";
+import { MAX_CALLS_PER_REPLY, MAX_NESTING, MAX_PAYLOAD_BYTES } from "../base/limits.ts";
 import {
   type AssistantPart,
-  type Message,
+  callIdsIn,
   type ModelFailure,
   type ModelOutcome,
   type ModelReply,
   type ModelRequest,
   type ToolCallPart,
+  type ToolOutput,
   toolCallsOf,
-} from "../contract/model.ts";
+} from "../base/model.ts";
 import type { Draft } from "./draft.ts";
 import { spanAt } from "./json-span.ts";
 import type { SpecContent, SpecFileData } from "./model-spec.ts";
@@ -26,15 +27,22 @@ const FILTERED = /^(?:refusal|sensitive|content_filter\b.*)$/;
 /** Decides whether what arrived is a whole reply. Nothing of any other reply is handed on. */
 export function conclude(draft: Draft, request: ModelRequest): ModelOutcome {
   const usage = usageOf(draft.usage, request, draft.bytes);
-  const unfinished = faultInFinish(draft, usage.outputTokens >= (request.maxOutputTokens ?? Infinity));
+  const reachedLimit = usage.outputTokens >= (request.maxOutputTokens ?? Infinity);
+  const unfinished = isPaused(draft) ? undefined : faultInFinish(draft, reachedLimit);
   if (unfinished) return { ok: false, failure: unfinished, usage };
 
   const reply: ModelReply = { content: draft.content.flatMap(toParts) };
   const calls = toolCallsOf(reply);
-  const failure = faultInSize(reply, draft) ?? faultInCalls(calls, request);
+  if (isPaused(draft)) reply.paused = true;
+  const failure = faultInSize(reply, draft) ?? faultInCalls(calls) ?? faultInChoice(reply, request);
   if (failure) return { ok: false, failure, usage };
-  if (calls.length > 0) makeIdsUnique(calls, request.messages);
+  if (calls.length > 0) makeIdsUnique(calls, request.known?.callIds ?? new Set(callIdsIn(request.messages)));
   return { ok: true, reply, usage };
+}
+
+/** A turn that was paused in the provider's own tools. One with a call for the client is just unfinished. */
+function isPaused({ finish, content }: Draft): boolean {
+  return finish?.raw === "pause_turn" && !content.some((part) => part.type === "tool-call" && !part.providerExecuted);
 }
 
 function faultInFinish({ finish, refused, bytes }: Draft, reachedLimit: boolean): ModelFailure | undefined {
@@ -63,14 +71,20 @@ function faultInSize(reply: ModelReply, { bytes }: Draft): ModelFailure | undefi
   return Buffer.byteLength(JSON.stringify(reply)) > MAX_PAYLOAD_BYTES ? malformed(TOO_LARGE) : undefined;
 }
 
-function faultInCalls(calls: ToolCallPart[], { tools, toolChoice }: ModelRequest): ModelFailure | undefined {
+function faultInCalls(calls: ToolCallPart[]): ModelFailure | undefined {
   if (calls.length > MAX_CALLS_PER_REPLY) {
     return malformed(`The reply has ${calls.length} tool calls, and the limit is ${MAX_CALLS_PER_REPLY}.`);
   }
   if (calls.some((call) => spanAt(call.input as string, 0).depth > MAX_NESTING)) {
     return malformed(`A tool call's arguments are nested deeper than the limit of ${MAX_NESTING} levels.`);
   }
-  if (!tools?.length) return undefined;
+  return undefined;
+}
+
+function faultInChoice({ content, paused }: ModelReply, { tools, toolChoice }: ModelRequest): ModelFailure | undefined {
+  if (!tools?.length || paused) return undefined;
+  // Those that the provider ran itself count too.
+  const calls = content.filter((part) => part.type === "tool-call");
   // Some providers quietly treat these choices as `auto`.
   if (toolChoice === "required" && calls.length === 0) {
     return { code: "tool_choice_ignored", message: "The model had to call a tool, and called none." };
@@ -82,16 +96,14 @@ function faultInCalls(calls: ToolCallPart[], { tools, toolChoice }: ModelRequest
 }
 
 /** A result finds its call by id, and some providers send no id, or the same one on every turn. */
-function makeIdsUnique(calls: ToolCallPart[], history: Message[]): void {
-  const taken = new Set<string>();
-  for (const { content } of history) {
-    if (typeof content !== "string") for (const part of content) if ("toolCallId" in part) taken.add(part.toolCallId);
-  }
-  let serial = taken.size;
+function makeIdsUnique(calls: ToolCallPart[], earlier: ReadonlySet<string>): void {
+  const own = new Set<string>();
+  const isFree = (id: string): boolean => Boolean(id) && !earlier.has(id) && !own.has(id);
+  let serial = earlier.size;
   for (const call of calls) {
     // Nine letters and digits: the only form that Mistral takes back.
-    while (!call.toolCallId || taken.has(call.toolCallId)) call.toolCallId = `call${String(++serial).padStart(5, "0")}`;
-    taken.add(call.toolCallId);
+    while (!isFree(call.toolCallId)) call.toolCallId = `call${String(++serial).padStart(5, "0")}`;
+    own.add(call.toolCallId);
   }
 }
 
@@ -108,8 +120,12 @@ function toPart(content: SpecContent): AssistantPart | undefined {
     case "text":
     case "reasoning":
       return content.text || content.providerMetadata ? { type: content.type, text: content.text } : undefined;
+    // Version 4's two new parts mean something only to their provider, which wants them back.
+    case "custom":
+      return { type: content.type, kind: content.kind } as never;
     case "file":
-      return { type: "file", mediaType: content.mediaType, data: fileText(content.data) };
+    case "reasoning-file":
+      return { type: content.type as "file", mediaType: content.mediaType, data: fileText(content.data) };
     case "tool-call": {
       const { toolCallId, toolName, input, providerExecuted } = content;
       // A tool without parameters is called with no text at all.
@@ -124,12 +140,11 @@ function toPart(content: SpecContent): AssistantPart | undefined {
     case "tool-result": {
       const { toolCallId, toolName, result, isError, preliminary } = content;
       if (preliminary) return undefined;
-      return {
-        type: "tool-result",
-        toolCallId,
-        toolName,
-        output: { type: isError ? "error-json" : "json", value: plain(result ?? null) },
-      };
+      const output: ToolOutput =
+        typeof result === "string" && !isError
+          ? { type: "text", value: result }
+          : { type: isError ? "error-json" : "json", value: plain(result ?? null) };
+      return { type: "tool-result", toolCallId, toolName, output };
     }
     default:
       return undefined;

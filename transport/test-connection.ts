@@ -1,5 +1,5 @@
-import { type Clock, systemClock } from "../contract/clock.ts";
-import type { LanguageModel, ModelFailureCode, ModelRequest } from "../contract/model.ts";
+import { type Clock, systemClock } from "../base/clock.ts";
+import type { LanguageModel, ModelFailureCode, ModelRequest } from "../base/model.ts";
 import { callModel } from "./transport.ts";
 
 export interface ConnectionTestOptions {

@@ -1,4 +1,5 @@
-import type { AssistantPart, FileData, ImagePart, ModelRequest } from "../contract/model.ts";
+import { type Attachment, attachmentIn, type FileContent } from "../base/files.ts";
+import type { AssistantPart, ImagePart, Message, ModelRequest, OutputItem, TokenTally } from "../base/model.ts";
 
 export const BYTES_PER_TOKEN = 4;
 
@@ -42,7 +43,7 @@ const MOST: Allowances = {
 
 /** A fair guess, for budgets and for calls whose provider reports no usage. */
 export function estimateInputTokens(request: ModelRequest): number {
-  return count(request, FAIR);
+  return count(request, FAIR, request.known?.tokens.fair);
 }
 
 /**
@@ -50,16 +51,27 @@ export function estimateInputTokens(request: ModelRequest): number {
  * 50,000 tokens an image, and 100,000 plus one a byte for any other file, since Pawl can't see behind a URL.
  */
 export function boundInputTokens(request: ModelRequest): number {
-  return count(request, MOST);
+  return count(request, MOST, request.known?.tokens.most);
 }
 
-function count({ messages, tools = [], responseSchema }: ModelRequest, rates: Allowances): number {
-  let tokens = rates.request;
+/** The tally of `messages`, added to that of the messages before them. */
+export function tallyOf(messages: Message[], before: TokenTally = { fair: 0, most: 0 }): TokenTally {
+  return { fair: before.fair + countMessages(messages, FAIR), most: before.most + countMessages(messages, MOST) };
+}
+
+function countMessages(messages: Message[], rates: Allowances): number {
+  let tokens = 0;
   for (const { content } of messages) {
     tokens += rates.framing;
     if (typeof content === "string") tokens += rates.framing + Buffer.byteLength(content) / rates.bytesPerToken;
     else for (const part of content) tokens += rates.framing + countPart(part, rates);
   }
+  return tokens;
+}
+
+function count(request: ModelRequest, rates: Allowances, ofMessages = countMessages(request.messages, rates)): number {
+  const { tools = [], responseSchema } = request;
+  let tokens = rates.request + ofMessages;
   const schemas = responseSchema ? [...tools, responseSchema] : tools;
   if (schemas.length > 0) tokens += rates.preamble;
   for (const schema of schemas)
@@ -67,23 +79,23 @@ function count({ messages, tools = [], responseSchema }: ModelRequest, rates: Al
   return Math.ceil(tokens);
 }
 
-function countPart(part: AssistantPart | ImagePart, rates: Allowances): number {
-  switch (part.type) {
-    case "text":
-    case "reasoning":
-      // Encrypted reasoning travels in the options, and is billed as input.
-      return (Buffer.byteLength(part.text) + jsonBytes(part.providerOptions)) / rates.bytesPerToken;
-    case "image":
-      return rates.image;
-    case "file":
-      if (part.mediaType.startsWith("image")) return rates.image;
-      return (
-        rates.document +
-        fileBytes(part.data) / (part.mediaType.startsWith("text") ? rates.bytesPerToken : rates.documentBytesPerToken)
-      );
-    default:
-      return recurringBytes(part) / rates.bytesPerToken;
+function countFile({ data, mediaType }: Attachment, rates: Allowances): number {
+  if (mediaType.startsWith("image")) return rates.image;
+  const bytesPerToken = mediaType.startsWith("text") ? rates.bytesPerToken : rates.documentBytesPerToken;
+  return rates.document + fileBytes(data) / bytesPerToken;
+}
+
+function countPart(part: AssistantPart | ImagePart | OutputItem, rates: Allowances): number {
+  // Encrypted reasoning travels in the options, and is billed as input.
+  if (part.type === "text" || part.type === "reasoning")
+    return (Buffer.byteLength(part.text) + jsonBytes(part.providerOptions)) / rates.bytesPerToken;
+  if (part.type === "tool-result" && part.output.type === "content") {
+    // Some providers are sent each file in a message of its own, behind a label.
+    const items = part.output.value.map((item) => 8 * rates.framing + countPart(item, rates));
+    return items.reduce((sum, tokens) => sum + tokens, jsonBytes({ ...part, output: undefined }) / rates.bytesPerToken);
   }
+  const file = attachmentIn(part);
+  return file ? countFile(file, rates) : jsonBytes(part) / rates.bytesPerToken;
 }
 
 function jsonBytes(value: unknown): number {
@@ -92,20 +104,14 @@ function jsonBytes(value: unknown): number {
 
 const knownBytes = new WeakMap<object, number>();
 
-/** For schemas, and the calls and results of earlier turns. They come again, as the same objects, with each request. */
+/** For schemas, which come again, as the same objects, with each request. */
 function recurringBytes(value: object): number {
   let bytes = knownBytes.get(value);
   if (bytes === undefined) knownBytes.set(value, (bytes = jsonBytes(value)));
   return bytes;
 }
 
-function fileBytes(data: FileData): number {
-  return typeof data === "string" || data instanceof URL ? Buffer.byteLength(String(data)) : data.byteLength;
-}
-
-/** The thinking that Anthropic's and Bedrock's packages allow on top of `maxOutputTokens`. */
-export function thinkingTokens({ providerOptions }: ModelRequest): number {
-  const settings = providerOptions?.anthropic?.thinking ?? providerOptions?.bedrock?.reasoningConfig;
-  const { budgetTokens } = (settings ?? {}) as { budgetTokens?: unknown };
-  return typeof budgetTokens === "number" ? budgetTokens : 0;
+function fileBytes(content: FileContent): number {
+  if (content.type === "text") return Buffer.byteLength(content.text);
+  return content.type === "data" ? content.data.length : 0;
 }

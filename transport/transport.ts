@@ -1,16 +1,20 @@
-import { type Clock, pause } from "../contract/clock.ts";
+import { getEventListeners } from "node:events";
+import { type Clock, pause } from "../base/clock.ts";
+import { dig } from "../base/json.ts";
 import {
   type LanguageModel,
   type ModelFailure,
   type ModelOutcome,
   type ModelRequest,
   TRANSIENT_FAILURES,
-} from "../contract/model.ts";
+} from "../base/model.ts";
 import { toCallOptions } from "./call-options.ts";
-import { classify } from "./classification.ts";
-import { type Draft, takeResult, takeStream } from "./draft.ts";
+import { type Draft, type TextListener, takeResult, takeStream } from "./draft.ts";
+import { classify } from "./failures/classification.ts";
+import { scrub } from "./failures/provider-words.ts";
 import type { SpecModel } from "./model-spec.ts";
-import { scrub } from "./provider-words.ts";
+import { boundOutputTokens } from "./output-options.ts";
+import { headersForDeadline, LONGEST_SILENCE_MS } from "./patient-fetch.ts";
 import { conclude } from "./reply.ts";
 import { NO_USAGE, usageOf } from "./usage.ts";
 
@@ -22,13 +26,25 @@ export interface CallOptions {
   attempts: number;
   signal?: AbortSignal;
   /** Asks for a stream, and receives its text as it comes. */
-  onText?: (delta: string) => void;
+  onText?: TextListener;
 }
 
 const FIRST_BACKOFF_MS = 250;
 const LONGEST_BACKOFF_MS = 8_000;
 
 const aborted = (): ModelFailure => ({ code: "call_aborted", message: "The model call was aborted." });
+
+/**
+ * After a short deadline, silence or a stall is most likely a lost request, and worth another. A model
+ * that was still writing, or that had minutes, would be as slow again.
+ */
+function timedOut(draft: Draft | undefined, { clock, timeoutMs }: CallOptions): ModelFailure {
+  const wasWriting = clock.now() - (draft?.heardAtMs ?? -Infinity) <= timeoutMs / 4;
+  const failure: ModelFailure = { code: "model_timeout", message: `The model did not finish within ${timeoutMs} ms.` };
+  if (!wasWriting && timeoutMs < LONGEST_SILENCE_MS) return failure;
+  const advice = "If it needs longer, raise transport.timeoutMs and budget.activeMs.";
+  return { ...failure, message: `${failure.message} ${advice}`, neededMoreTime: true };
+}
 
 /** The one way to a model. It never rejects, and never outlasts its deadline, whatever the model does. */
 export function callModel(model: LanguageModel, request: ModelRequest, options: CallOptions): Promise<ModelOutcome> {
@@ -51,9 +67,7 @@ export function callModel(model: LanguageModel, request: ModelRequest, options: 
       controller.abort();
     };
     const onAbort = (): void => giveUp(aborted());
-    const cancelDeadline = clock.after(timeoutMs, () =>
-      giveUp({ code: "model_timeout", message: `The model did not finish within ${timeoutMs} ms.` }),
-    );
+    const cancelDeadline = clock.after(timeoutMs, () => giveUp(timedOut(inFlight, options)));
     signal?.addEventListener("abort", onAbort);
 
     const retry = async (): Promise<void> => {
@@ -88,16 +102,22 @@ async function requestOnce(
   model: LanguageModel,
   request: ModelRequest,
   draft: Draft,
-  { clock, onText }: CallOptions,
+  { clock, timeoutMs, onText }: CallOptions,
   signal: AbortSignal,
 ): Promise<ModelOutcome> {
   let streamOpened = false;
   try {
     const options = toCallOptions(request, model, signal);
+    const headers = headersForDeadline(timeoutMs);
+    if (headers) options.headers = { ...options.headers, ...headers };
     if (onText) {
-      const { stream } = await (model as SpecModel).doStream({ ...options, includeRawChunks: true });
+      const { stream, response } = await (model as SpecModel).doStream({ ...options, includeRawChunks: true });
       streamOpened = true;
-      await takeStream(draft, stream, onText, signal);
+      await takeStream(draft, stream, { onText, signal, clock }, request.maxOutputTokens);
+      // A server that ignores `stream` answers in one piece, in which the package finds no event.
+      const isWhole = String(dig(response, "headers", "content-type")).startsWith("application/json");
+      if (isWhole && draft.content.length === 0 && draft.finish?.unified === "interrupted")
+        draft.finish = { unified: "error", raw: "malformed_stream" };
     } else {
       takeResult(draft, await (model as SpecModel).doGenerate(options));
     }
@@ -105,7 +125,10 @@ async function requestOnce(
   } catch (error) {
     const { failure, billable, usage } = classify(error, {
       nowMs: clock.now(),
+      // Fetch listens to the signal, and nothing before it does.
+      wasSent: streamOpened || getEventListeners(signal, "abort").length > 0,
       stream: draft.bytes > 0 ? "flowing" : streamOpened ? "open" : "none",
+      outputTokens: request.maxOutputTokens === undefined ? 0 : boundOutputTokens(request),
       scrub: (explanation) => scrub(explanation, request.messages, model.modelId),
     });
     return { ok: false, failure, usage: billable ? usageOf(draft.usage ?? usage, request, draft.bytes) : NO_USAGE };

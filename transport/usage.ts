@@ -1,4 +1,4 @@
-import type { ModelRequest, TokenUsage } from "../contract/model.ts";
+import type { ModelRequest, TokenUsage } from "../base/model.ts";
 import type { SpecUsage } from "./model-spec.ts";
 import { BYTES_PER_TOKEN, estimateInputTokens } from "./token-estimate.ts";
 

@@ -1,6 +1,6 @@
-import type { ControlEvent } from "../contract/control-event.ts";
 import { chartEdges, chartStates } from "../machines/graph.ts";
 import { mermaidOf } from "../machines/mermaid.ts";
+import type { ControlEvent } from "../run/control-event.ts";
 import { marksOf } from "./chart/bundles.ts";
 import { type Attributes, drawChart, LEGEND } from "./chart/draw.ts";
 import { CELL_PX, SIZE } from "./chart/layout.ts";

@@ -1,8 +1,8 @@
 import type { createInspector } from "@statelyai/inspect";
-import type { ControlEvent } from "../contract/control-event.ts";
-import { isTerminal, type State } from "../contract/states.ts";
 import { chartEdges, chartStates } from "../machines/graph.ts";
-import type { Client } from "../runtime/client.ts";
+import type { ControlEvent } from "../run/control-event.ts";
+import { isTerminal, type State } from "../run/states.ts";
+import type { Client } from "../runtime/api/client.ts";
 
 // The inspector's page is hosted elsewhere, so it is given fields by name, and never a run's context or a whole event.
 

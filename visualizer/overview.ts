@@ -1,8 +1,8 @@
 import { setImmediate } from "node:timers/promises";
-import { ADVANCES } from "../contract/reasons.ts";
-import type { RunStatus } from "../contract/store.ts";
+import { ADVANCES } from "../run/reasons.ts";
+import type { RunStatus } from "../run/states.ts";
+import type { RunQuery } from "../runtime/api/records.ts";
 import type { Harness } from "../runtime/harness.ts";
-import type { RunQuery } from "../runtime/records.ts";
 
 export interface Overview {
   runs: number;

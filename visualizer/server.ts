@@ -9,10 +9,10 @@ import { getRequestListener } from "@hono/node-server";
 import { Hono, type MiddlewareHandler } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { timingSafeEqual } from "hono/utils/buffer";
-import { messageOf, PawlError } from "../contract/errors.ts";
-import type { Reviewer } from "../contract/events.ts";
-import { isJsonType, json } from "../http/json.ts";
-import { Problem } from "../http/problems.ts";
+import { messageOf, PawlError } from "../base/errors.ts";
+import { isJsonType, json } from "../integrations/http/json.ts";
+import { Problem } from "../integrations/http/problems.ts";
+import type { Reviewer } from "../run/events.ts";
 import type { Harness } from "../runtime/harness.ts";
 import { apiFor } from "./api.ts";
 import { PAGE_STYLE } from "./chart/style.ts";
@@ -100,7 +100,9 @@ export async function startStudio(harness: Harness, options: StudioOptions = {})
   const carryOn = (runId: string): void =>
     void harness
       .wait(runId, { signal: closing.signal })
-      .catch((error: unknown) => closing.signal.aborted || onError(error));
+      .catch((error: unknown) => closing.signal.aborted || onError(error))
+      // If the hook itself fails, there is nobody left to tell.
+      .catch(() => {});
 
   const app = new Hono()
     .use(async (context, next) => {
@@ -117,7 +119,7 @@ export async function startStudio(harness: Harness, options: StudioOptions = {})
     .notFound(() => refusal(404, "The studio has nothing at this path."))
     .onError((error) =>
       error instanceof Problem
-        ? refusal(error.body.status, `${error.message}. ${error.body.detail}`)
+        ? refusal(error.body.status, `${error.message}. ${error.body.detail ?? ""}`.trim())
         : refusal(STATUSES[(error as PawlError).code] ?? 500, error.message),
     );
 

@@ -1,9 +1,23 @@
-import type { Disposition, Layer } from "../contract/checks.ts";
-import type { LanguageModel } from "../contract/model.ts";
-import { unknownKey } from "../contract/options.ts";
-import type { Scope, Verdict } from "../contract/scope.ts";
+import { z } from "zod";
+import { type Awaitable, whenReady } from "../base/awaitable.ts";
+import { lazy } from "../base/lazy.ts";
+import type { LanguageModel } from "../base/model.ts";
+import {
+  anything,
+  callable,
+  type Fields,
+  optionsOf,
+  refuse,
+  sectionOf,
+  showing,
+  validate,
+  wholeNumber,
+} from "../base/options.ts";
+import { DISPOSITIONS, type Disposition, type Layer } from "../run/checks.ts";
+import { durationSchema } from "../run/options.ts";
+import type { Scope, Verdict } from "../run/scope.ts";
 import { type Citation, checkCitations } from "./citations.ts";
-import { insist } from "./mistakes.ts";
+import { codeSchema, modelSchema, required } from "./fields.ts";
 
 export interface CheckOptions {
   onFail?: Disposition;
@@ -24,10 +38,10 @@ export interface JudgeOptions<T, S> extends Omit<CheckOptions, "onFail" | "timeo
   onFail?: Exclude<Disposition, "reject">;
 }
 
-export interface CitationOptions<T, S extends Scope> extends CheckOptions {
-  from(candidate: T): readonly Citation[];
+export interface CitationOptions<T, S extends { input: unknown }> extends CheckOptions {
+  from(candidate: T): Awaitable<readonly Citation[]>;
   /** The texts that may be cited, by id. */
-  sources(input: S["input"], scope: S): Record<string, string>;
+  sources(input: S["input"], scope: S): Awaitable<Record<string, string>>;
   /** Default 1. */
   atLeast?: number;
   /** Default "citation_unsupported". */
@@ -45,7 +59,7 @@ export interface Check extends CheckOptions {
 
 type Builder<T, S> = (code: string, test: (candidate: T, scope: S) => Verdict, options?: CheckOptions) => Check;
 
-export interface CheckBuilder<T, S extends Scope = Scope> {
+export interface CheckBuilder<T, S extends { input: unknown } = Scope> {
   /** Ids and references resolve to what was supplied. */
   referential: Builder<T, S>;
   /** The task's own rules hold. */
@@ -62,11 +76,45 @@ export interface CheckBuilder<T, S extends Scope = Scope> {
   review(code?: string, options?: Omit<CheckOptions, "onFail">): Check;
 }
 
-const CHECK_OPTIONS = ["onFail", "owner", "version", "timeoutMs"];
+const checkFields = lazy(
+  (): Fields<CheckOptions> => ({
+    onFail: z.enum(DISPOSITIONS, showing(`Use one of ${DISPOSITIONS.join(", ")}.`)).optional(),
+    owner: anything(),
+    version: anything(),
+    timeoutMs: durationSchema(),
+  }),
+);
+
+const checkOptionsSchema = lazy(() => sectionOf(checkFields()));
+
+const citationsSchema = lazy(() =>
+  optionsOf<CitationOptions<unknown, Scope>>({
+    from: callable(),
+    sources: callable(),
+    atLeast: wholeNumber(0),
+    code: anything(),
+    ...checkFields(),
+  }),
+);
+
+export const checkSchema = lazy(() =>
+  optionsOf<Check>({
+    code: codeSchema(),
+    layer: anything(),
+    test: callable().optional(),
+    judge: z.object({ criteria: required("must say what has to hold."), model: modelSchema() }).optional(),
+    ...checkFields(),
+  })
+    .refine(({ test, judge }) => test ?? judge, "needs a function.")
+    .refine(
+      ({ judge, onFail }) => !judge || onFail !== "reject",
+      "is a judge, and can't reject: a model's opinion is never hard. Use \"review\".",
+    ),
+);
 
 function inLayer(layer: Layer, onFail?: Disposition): Builder<unknown, Scope> {
   return (code, test, options) => {
-    insist(unknownKey(`Check "${code}"`, options, CHECK_OPTIONS));
+    validate(checkOptionsSchema(), options, `Check "${code}" is not valid.`);
     return { ...options, code, layer, test, onFail: options?.onFail ?? onFail };
   };
 }
@@ -77,15 +125,15 @@ export const checkBuilder: CheckBuilder<unknown> = {
   policy: inLayer("admissibility", "reject"),
   completion: inLayer("completion"),
   citations(given, ...surplus: unknown[]) {
-    insist(unknownKey("check.citations", given, ["from", "sources", "atLeast", "code", ...CHECK_OPTIONS]));
+    validate(citationsSchema(), given, "check.citations is not valid.");
     const { from, sources, code = "citation_unsupported", atLeast = 1, ...options } = given;
-    if (surplus.length > 0) insist("check.citations takes one object. Put `onFail` and the rest beside `from`.");
-    if (typeof from !== "function" || typeof sources !== "function")
-      insist("check.citations needs the functions `from` and `sources`.");
-    if (!Number.isSafeInteger(atLeast) || atLeast < 0) insist("`atLeast` must be a whole number, zero or more.");
+    if (surplus.length > 0) refuse("check.citations takes one object. Put `onFail` and the rest beside `from`.");
     return inLayer("referential")(
       code,
-      (candidate, scope) => checkCitations(from(candidate), sources(scope.input, scope), atLeast),
+      (candidate, scope) =>
+        whenReady(from(candidate), (citations) =>
+          whenReady(sources(scope.input, scope), (texts) => checkCitations(citations, texts, atLeast)),
+        ),
       options,
     );
   },

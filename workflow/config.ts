@@ -1,12 +1,14 @@
-import type { Awaitable } from "../contract/awaitable.ts";
-import { type Budget, budgetMistake } from "../contract/budget.ts";
-import type { LanguageModel, ModelSettings } from "../contract/model.ts";
-import { flagMistake, tableMistake, unknownKey } from "../contract/options.ts";
-import type { Caller } from "../contract/scope.ts";
+import type { Awaitable } from "../base/awaitable.ts";
+import { lazy } from "../base/lazy.ts";
+import type { LanguageModel, ModelSettings } from "../base/model.ts";
+import { anything, flag, list, optionsOf, plainObject, refuse, validate } from "../base/options.ts";
+import type { Budget } from "../run/budget.ts";
+import { budgetSchema } from "../run/options.ts";
+import type { Caller } from "../run/scope.ts";
 import { declaredPolicy, type RegisteredTool, registerAll } from "../tools/registry.ts";
 import type { AnyTool } from "../tools/tool.ts";
 import type { Definition, Stage, Workflow } from "./definition.ts";
-import { insist, modelMistake, settingsMistake } from "./mistakes.ts";
+import { modelSchema, settingsSchema } from "./fields.ts";
 
 export interface ResolveRequest {
   tenant?: string;
@@ -36,22 +38,28 @@ export interface Overrides {
 
 export type Resolve = (request: ResolveRequest) => Awaitable<Overrides | undefined>;
 
-const OVERRIDE_KEYS = ["model", "byok", "credential", "instructions", "settings", "tools", "domains", "budget"];
+const overridesSchema = lazy(() =>
+  optionsOf<Overrides>({
+    model: modelSchema(),
+    byok: flag(),
+    credential: anything(),
+    instructions: anything(),
+    settings: settingsSchema(),
+    tools: list().nullish(),
+    domains: list().nullish(),
+    budget: budgetSchema().nullish(),
+  }).refine(
+    ({ byok, model }) => !byok || model,
+    "has `byok` but no `model`, and a tenant never falls back to the platform's key.",
+  ),
+);
+
+const dynamicToolsSchema = lazy(() => plainObject("{ name: { input, run } }"));
 
 export async function overridesFor(resolve: Resolve | undefined, request: ResolveRequest): Promise<Overrides> {
   const overrides = await resolve?.(request);
   if (!overrides) return {};
-  insist(
-    unknownKey("What `resolve` returns", overrides, OVERRIDE_KEYS) ??
-      flagMistake(overrides, ["byok"]) ??
-      modelMistake(overrides.model) ??
-      settingsMistake(overrides.settings) ??
-      budgetMistake(overrides.budget ?? {}),
-  );
-  if (overrides.byok && !overrides.model)
-    insist("`resolve` said byok but gave no model, and a tenant never falls back to the platform's key.");
-  if (![overrides.tools ?? [], overrides.domains ?? []].every(Array.isArray))
-    insist("`resolve` must give `tools` and `domains` as lists.");
+  validate(overridesSchema(), overrides, "What `resolve` returns is not valid.");
   return overrides;
 }
 
@@ -69,7 +77,7 @@ type Asker = Caller & { signal: AbortSignal };
 /** A tool that is declared in the workflow keeps its name, whatever turns up at run time. */
 async function dynamicSources({ options }: Definition, asker: Asker): Promise<Record<string, AnyTool>> {
   const given = (await options.dynamicTools?.(asker)) ?? {};
-  insist(tableMistake("What `dynamicTools` returns", given, "{ name: { input, run } }"));
+  validate(dynamicToolsSchema(), given, "What `dynamicTools` returns is not valid.");
   const found = Object.entries(given);
   return Object.fromEntries(found.filter(([name]) => !Object.hasOwn(options.tools ?? {}, name))) as Record<
     string,
@@ -82,11 +90,8 @@ export async function allTools(definition: Definition, asker: Asker): Promise<Re
   const { dynamicTools, risks = {} } = definition.options;
   if (!dynamicTools) return declared;
   const tools = [...declared, ...(await registerAll(await dynamicSources(definition, asker), risks, true))];
-  insist(
-    new Set(tools.map(({ alias }) => alias)).size < tools.length
-      ? "Two tools would reach the model under one name. Rename one."
-      : undefined,
-  );
+  if (new Set(tools.map(({ alias }) => alias)).size < tools.length)
+    refuse("Two tools would reach the model under one name. Rename one.");
   return tools;
 }
 

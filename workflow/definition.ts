@@ -1,13 +1,15 @@
-import type { Awaitable } from "../contract/awaitable.ts";
-import type { Budget } from "../contract/budget.ts";
-import type { Disposition } from "../contract/checks.ts";
-import type { JsonSchema } from "../contract/json.ts";
-import type { Policy } from "../contract/record.ts";
-import type { Schema } from "../contract/schema.ts";
-import type { ApprovalOptions, Scope } from "../contract/scope.ts";
+import type { Awaitable } from "../base/awaitable.ts";
+import type { JsonSchema } from "../base/json.ts";
+import type { Schema } from "../base/schemas/schema.ts";
+import type { Budget } from "../run/budget.ts";
+import type { Disposition } from "../run/checks.ts";
+import type { Policy } from "../run/record.ts";
+import type { ToolCall } from "../run/result.ts";
+import type { ApprovalOptions, Scope } from "../run/scope.ts";
 import type { RegisteredTool } from "../tools/registry.ts";
 import type { Check } from "./checks.ts";
-import type { Fallback, LooseOptions, PlannedCall, Route, Router, Task } from "./options.ts";
+import type { OrAnyCall, PlannedCall } from "./inference.ts";
+import type { Fallback, LooseOptions, Route, Router, Task } from "./options.ts";
 
 // A workflow as the actors read it: every default settled, and every workflow a list of stages.
 
@@ -31,6 +33,8 @@ export interface NamedRoute extends Route {
 export interface Stage extends Acceptance {
   name: string;
   routes: NamedRoute[];
+  /** The stage's own, for its router, which is asked before there is a route. */
+  defaults?: Pick<Route, "model" | "settings">;
   router?: Router;
   safeRoute?: string;
   /** Left out: all of the workflow's, dynamic ones included. */
@@ -51,13 +55,16 @@ export interface Definition {
   staticTools(): Promise<RegisteredTool[]>;
 }
 
-/** `In` is what a run takes, `T` its accepted value and `D` its degraded one. */
-export interface Workflow<In = never, T = unknown, D = unknown> {
+/** `In` is what a run takes, `T` its accepted value, `D` its degraded one, and `Call` the calls that it may make. */
+export interface Workflow<In = never, T = unknown, D = unknown, Call = ToolCall> {
   readonly id: string;
   readonly version: number;
   readonly definition: Definition;
   /** Carries the types. It is never set. */
-  readonly types?: (input: In) => { value: T; partial: D };
+  readonly types?: (input: In) => { value: T; partial: D; call: Call };
 }
+
+/** The calls of a workflow, or of a union of workflows, as `Receipt` and `ApprovalRequest` take them. */
+export type CallsOf<W> = OrAnyCall<W extends Workflow<never, unknown, unknown, infer Call> ? Call : never>;
 
 export const DEFAULT_ROUTE = "default";

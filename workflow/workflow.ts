@@ -1,80 +1,40 @@
-import { budgetMistake, DEFAULT_BUDGET, durationMistake } from "../contract/budget.ts";
-import { identityOf } from "../contract/digest.ts";
-import { PawlError } from "../contract/errors.ts";
-import { guardsMistake, listGuards, markOf } from "../contract/guard.ts";
-import { functionMistake, tableMistake, unknownKey } from "../contract/options.ts";
-import { describeReason } from "../contract/reasons.ts";
-import type { Policy } from "../contract/record.ts";
-import { isSchema } from "../contract/schema.ts";
-import { guardrailsMistake } from "../tools/guardrails.ts";
-import { NO_RISK, policyMistake, risksMistake, sourceMistake } from "../tools/mistakes.ts";
+import { identityOf } from "../base/digest.ts";
+import { PawlError } from "../base/errors.ts";
+import type { Anything, Fitting } from "../base/fitting.ts";
+import { listGuards, markOf } from "../base/named-guards.ts";
+import { refuse, validate } from "../base/options.ts";
+import { DEFAULT_BUDGET } from "../run/budget.ts";
+import { isBinding } from "../run/checks.ts";
+import { describeReason } from "../run/reasons.ts";
+import type { Policy } from "../run/record.ts";
+import type { Tools } from "../tools/inference.ts";
+import { checkProviderTool } from "../tools/provider-tools.ts";
 import { declaredPolicy, type RegisteredTool, registerAll } from "../tools/registry.ts";
+import { NO_RISK, policySchema, toolSchema } from "../tools/schemas.ts";
+import type { Risks } from "../tools/tool.ts";
 import type { Definition, Stage, Workflow } from "./definition.ts";
-import { codeMistake, insist } from "./mistakes.ts";
+import type { Offered, PossibleCalls } from "./inference.ts";
 import type { LooseOptions, WorkflowOptions } from "./options.ts";
-import { fallbackAcceptance, stagesOf, TASK_KEYS } from "./stages.ts";
+import { workflowSchema } from "./schemas.ts";
+import { fallbackAcceptance, stagesOf } from "./stages.ts";
 
-// biome-ignore format: a list of names.
-const WORKFLOW_KEYS = [
-  "id", "description", "version", "migrations", "input", "admission", "requires", "inputGuards", "context", "stages", ...TASK_KEYS,
-  "tools", "dynamicTools", "risks", "guardrails", "rerouteOn", "fallback", "waiver", "transfer", "clarification",
-  "reconciliation", "budget", "stream",
-];
-const FALLBACK_KEYS = [
-  "label",
-  "preserves",
-  "lost",
-  "notice",
-  "on",
-  "afterWrites",
-  "output",
-  "checks",
-  "notApplicable",
-  "run",
-];
-const NESTED_KEYS = {
-  waiver: ["covers", "notice"],
-  transfer: ["owner", "decision", "dueInMs"],
-  clarification: ["expiresInMs"],
-  reconciliation: ["expiresInMs"],
-};
 const WAIVER_NOTICE = "A reviewer let this through although it failed some checks.";
 
-function checkBasics(options: LooseOptions): void {
-  const { id, version = 1, input, budget = {}, transfer } = options;
-  insist(codeMistake(id) ?? unknownKey("A workflow", options, WORKFLOW_KEYS) ?? budgetMistake(budget));
-  if (!Number.isSafeInteger(version) || version < 1) insist(`Its version is ${version}. Give a whole number, from 1.`);
-  if (!isSchema(input)) insist("It needs an `input` schema, such as z.string().");
-  if (transfer && !transfer.owner) insist('`transfer` needs an owner, such as { owner: "support-desk" }.');
-  insist(durationMistake("transfer.dueInMs", transfer?.dueInMs));
-  insist(durationMistake("clarification.expiresInMs", options.clarification?.expiresInMs));
-  insist(durationMistake("reconciliation.expiresInMs", options.reconciliation?.expiresInMs));
-  for (const [name, keys] of Object.entries(NESTED_KEYS))
-    insist(unknownKey(`\`${name}\``, options[name as keyof LooseOptions], keys));
-  insist(functionMistake(options, ["context", "stages", "dynamicTools"]) ?? guardrailsMistake(options.guardrails));
-  for (const kind of ["admission", "requires", "inputGuards"] as const)
-    insist(
-      guardsMistake(kind, options[kind]) ??
-        Object.keys(options[kind] ?? {})
-          .map(codeMistake)
-          .find(Boolean),
-    );
-  for (const name of ["tools", "risks", "migrations"] as const)
-    insist(tableMistake(`\`${name}\``, options[name], "{ name: … }"));
-}
-
 function checkTools({ tools = {}, risks = {}, dynamicTools }: LooseOptions, stages: Stage[]): void {
-  insist(risksMistake(risks));
   for (const [name, source] of Object.entries(tools)) {
-    const mistake = sourceMistake(source) ?? policyMistake(declaredPolicy(name, source, risks));
-    const hint = mistake === NO_RISK ? ` For a tool defined elsewhere, add risks: { ${name}: … }.` : "";
-    insist(mistake && `The tool "${name}" is not valid. ${mistake}${hint}`);
+    const heading = `The tool "${name}" is not valid.`;
+    validate(toolSchema(), source, heading);
+    const policy = declaredPolicy(name, source, risks);
+    if (policy.risk === undefined)
+      refuse(`${heading} Its risk ${NO_RISK} For a tool defined elsewhere, add risks: { ${name}: … }.`);
+    validate(policySchema(), policy, heading);
+    checkProviderTool(source, policy, heading);
   }
   if (dynamicTools) return;
   const chosen = stages.flatMap(({ toolChoice }) => (typeof toolChoice === "object" ? [toolChoice.tool] : []));
   const named = [...Object.keys(risks), ...chosen, ...stages.flatMap((stage) => stage.tools ?? [])];
   const stray = named.find((name) => !Object.hasOwn(tools, name));
-  insist(stray && `"${stray}" is not one of its tools. Add it to \`tools\`, or fix its spelling.`);
+  if (stray) refuse(`"${stray}" is not one of its tools. Add it to \`tools\`, or fix its spelling.`);
 }
 
 /** Every disposition has somewhere to go, and every code that is named can occur. */
@@ -82,30 +42,26 @@ function checkWaysOut(options: LooseOptions, stages: Stage[], fallback: Definiti
   const checks = [...stages.flatMap((stage) => stage.checks), ...(fallback?.checks ?? [])];
   for (const { code, onFail, owner } of checks) {
     if (onFail === "transfer" && !owner && !options.transfer)
-      insist(`Check "${code}" transfers, but to nobody. Give it an \`owner\`, or add transfer: { owner }.`);
+      refuse(`Check "${code}" transfers, but to nobody. Give it an \`owner\`, or add transfer: { owner }.`);
     if (onFail === "reprepare" && !options.context)
-      insist(`Check "${code}" re-prepares, but there is no \`context\` to rebuild. Add one, or use "repair".`);
+      refuse(`Check "${code}" re-prepares, but there is no \`context\` to rebuild. Add one, or use "repair".`);
   }
   const reviewed = [...stages, fallback].filter((rules) => rules?.checks.some(({ onFail }) => onFail === "review"));
   const used = [...reviewed, options.waiver && stages.at(-1)].map((rules) => rules?.approval);
   if (stages.some(({ approval }) => approval && !used.includes(approval))) {
-    insist(
+    refuse(
       "It has an `approval`, but nothing asks for one. Add check.review() to its checks. A tool's gate goes on the tool.",
     );
   }
   const known = [...checks.map(({ code }) => code), ...Object.keys(options.requires ?? {})];
-  const waived = typeof options.waiver === "object" ? options.waiver.covers : undefined;
+  const waived = typeof options.waiver === "object" ? options.waiver?.covers : undefined;
   const named = [...(options.fallback?.on ?? []), ...(options.rerouteOn ?? []), ...(waived ?? [])];
   const stray = named.find((code) => !known.includes(code) && describeReason(code) === undefined);
-  insist(stray && `"${stray}" is neither one of its checks nor one of Pawl's reason codes. Fix its spelling.`);
+  if (stray) refuse(`"${stray}" is neither one of its checks nor one of Pawl's reason codes. Fix its spelling.`);
 }
 
 function fallbackOf({ fallback }: LooseOptions, last: Stage): Definition["fallback"] {
   if (!fallback) return undefined;
-  insist(unknownKey("A fallback", fallback, FALLBACK_KEYS));
-  if (!fallback.label || !fallback.notice || !Array.isArray(fallback.lost) || typeof fallback.run !== "function") {
-    insist("A fallback needs a `label`, a `notice`, the list of what is `lost`, and a `run` function.");
-  }
   return { ...fallbackAcceptance(fallback, last), run: (scope) => fallback.run(scope) };
 }
 
@@ -140,12 +96,13 @@ function policyOf(options: LooseOptions, stages: Stage[]): Policy {
     routes: routes.map(({ name }) => name),
     safeRoute,
   }));
-  return { id: identityOf({ rules, shapes, guards }), ...rules };
+  const screensText = rules.waiver !== undefined || stages.some(({ checks }) => checks.some(isBinding));
+  return { id: identityOf({ rules, shapes, guards }), ...rules, screensText };
 }
 
 function define(options: LooseOptions): Definition {
-  insist(options ? undefined : "It needs its options: workflow({ id, input, prompt }).");
-  checkBasics(options);
+  if (!options) refuse("It needs its options: workflow({ id, input, prompt }).");
+  validate(workflowSchema(), options);
   const stages = stagesOf(options);
   const fallback = fallbackOf(options, stages.at(-1) ?? stages[0]);
   checkTools(options, stages);
@@ -167,9 +124,46 @@ function define(options: LooseOptions): Definition {
 type Either<First, Otherwise> = [First] extends [never] ? Otherwise : First;
 
 /** Declares a workflow. A mistake in it throws here, and not in the middle of a run. */
-export function workflow<In, I, C = undefined, T = string, Last = never, D = Either<Last, T>, Waiver = undefined>(
-  options: WorkflowOptions<In, I, C, T, Last, D> & { waiver?: Waiver },
-): Workflow<In, Either<Last, T>, Waiver extends undefined ? D : D | Either<Last, T>> {
+export function workflow<
+  In,
+  I,
+  C = undefined,
+  T = string,
+  Last = never,
+  D = Either<Last, T>,
+  Waiver = undefined,
+  Declared extends Tools = Tools,
+  // The options that are set. Unlike their values, these are known before any function among them is checked.
+  Keys extends keyof WorkflowOptions = keyof WorkflowOptions,
+  Risked extends string = never,
+  // What the schemas take: the workflow's own, the last stage's and the fallback's.
+  Raw = T,
+  LastRaw = never,
+  // The compiler checks the options once before it has looked into `stages`, when anything must still pass.
+  FallbackRaw = "stages" extends Keys ? Either<LastRaw, unknown> : Raw,
+  const Returned extends Anything = Anything,
+  Chosen extends string = never,
+>(
+  options: WorkflowOptions<
+    In,
+    I,
+    C,
+    T,
+    Last,
+    D,
+    NoInfer<Offered<Declared, Keys, Risked>>,
+    Raw,
+    LastRaw,
+    FallbackRaw,
+    Fitting<Returned, NoInfer<FallbackRaw>>,
+    Chosen
+  > & { waiver?: Waiver; tools?: Declared; risks?: Record<Risked, Risks[string]> } & { [Key in Keys]?: unknown },
+): Workflow<
+  In,
+  Either<Last, T>,
+  Waiver extends undefined ? D : D | Either<Last, T>,
+  PossibleCalls<Offered<Declared, Keys, Risked>, Keys>
+> {
   try {
     const definition = define(options as unknown as LooseOptions);
     return Object.freeze({ id: definition.id, version: definition.version, definition });

@@ -1,5 +1,5 @@
 import { DBOS } from "@dbos-inc/dbos-sdk";
-import type { Answer, Contestant, Place, Ticket } from "../workloads.ts";
+import type { Answer, Contestant, StoreSetup, Ticket } from "../workloads.ts";
 import { attempt, prepare, schema } from "./by-hand.ts";
 import { poolFor } from "./postgres-pool.ts";
 
@@ -15,7 +15,7 @@ const w = DBOS.registerWorkflow(
   { name: "w" },
 );
 
-export async function open({ address }: Place): Promise<Contestant> {
+export async function open({ address }: StoreSetup): Promise<Contestant> {
   DBOS.setConfig({
     name: "bench",
     systemDatabaseUrl: address,

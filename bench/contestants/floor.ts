@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { Redis } from "ioredis";
-import { answeringModel, type Contestant, FEEDBACK, type Place, promptFor } from "../workloads.ts";
+import { answeringModel, type Contestant, FEEDBACK, promptFor, type StoreSetup } from "../workloads.ts";
 
 const RECORD = "x".repeat(4_000);
 const COMMIT = `
@@ -10,7 +10,7 @@ const COMMIT = `
   redis.call("HSET", KEYS[1], "version", ARGV[1] + 1, "record", ARGV[2])
   return 1`;
 
-export async function open({ address }: Place): Promise<Contestant> {
+export async function open({ address }: StoreSetup): Promise<Contestant> {
   const redis = new Redis(address);
   const sha = (await redis.script("LOAD", COMMIT)) as string;
   const commit = async (id: number, version: number) =>

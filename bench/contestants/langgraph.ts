@@ -70,7 +70,7 @@ const newThread = () => ({
   recursionLimit: 3 * work.LOOP_TURNS,
 });
 
-export async function open({ store, address }: work.Place): Promise<work.Contestant> {
+export async function open({ store, address }: work.StoreSetup): Promise<work.Contestant> {
   const postgres = store === "postgres" ? await postgresSaver(address) : undefined;
   const options = { checkpointer: postgres ?? new MemorySaver() };
   const graphs = { w: w.compile(options), approval: approval.compile(options), loop: loop.compile(options) };

@@ -69,7 +69,7 @@ const w = createWorkflow({ id: "w", inputSchema: schema.ticket, outputSchema: st
   .then(stage("accept", validate))
   .commit();
 
-export async function open(place: work.Place): Promise<work.Contestant> {
+export async function open(place: work.StoreSetup): Promise<work.Contestant> {
   const mastra = await mastraAt(place, { w });
   return {
     w: async (inputData) => answerOf(await (await mastra.getWorkflow("w").createRun()).start({ inputData })),

@@ -3,7 +3,7 @@ import { Mastra } from "@mastra/core/mastra";
 import { InMemoryStore } from "@mastra/core/storage";
 import { type AnyWorkflow, createStep, createWorkflow } from "@mastra/core/workflows";
 import { z } from "zod";
-import { type Answer, type Contestant, lookup, type Message, type Place, readingModel } from "../workloads.ts";
+import { type Answer, type Contestant, lookup, type Message, readingModel, type StoreSetup } from "../workloads.ts";
 import { attempt, messageSchema, prepare, schema } from "./by-hand.ts";
 
 const progress = z.object({ messages: z.array(messageSchema), answer: schema.answer.optional() });
@@ -54,7 +54,7 @@ const workflows = {
   loop: prepared("loop").dountil(turnStep, isAnswered).commit(),
 };
 
-async function storageAt({ store, address }: Place) {
+async function storageAt({ store, address }: StoreSetup) {
   if (store === "memory") return new InMemoryStore();
   if (store === "redis")
     return new (await import("@mastra/redis")).RedisStore({ id: "bench", connectionString: address });
@@ -66,14 +66,17 @@ export function answerOf(result: { status: string; result?: z.infer<typeof progr
   return result.result!.answer!;
 }
 
-export async function mastraAt<Workflows extends Record<string, AnyWorkflow>>(place: Place, registered: Workflows) {
+export async function mastraAt<Workflows extends Record<string, AnyWorkflow>>(
+  place: StoreSetup,
+  registered: Workflows,
+) {
   const storage = await storageAt(place);
   await storage.init();
   // On Redis it would log a warning for each resume, and be timed writing them.
   return new Mastra({ workflows: registered, storage, logger: false });
 }
 
-export async function open(place: Place): Promise<Contestant> {
+export async function open(place: StoreSetup): Promise<Contestant> {
   const mastra = await mastraAt(place, workflows);
   const runOf = (name: keyof typeof workflows) => mastra.getWorkflow(name).createRun();
 

@@ -62,10 +62,10 @@ const model = {
   doStream: () => Promise.reject(new Error("No workload streams.")),
 };
 
-async function storeAt({ store, fsync, address }: work.Place) {
+async function storeAt({ store, fsync, address }: work.StoreSetup) {
   if (store === "memory") return memoryStore();
   if (store === "redis")
-    return (await import("../../dist/persistence/redis/index.js")).redisStore(address, { allowVolatile: !fsync });
+    return (await import("../../dist/persistence/redis/index.js")).redisStore(address, { allowDataLoss: !fsync });
   const { sqliteStore } = await import("../../dist/persistence/sqlite/index.js");
   return sqliteStore(address, fsync ? {} : { fsync: "durable" });
 }
@@ -75,7 +75,7 @@ function accepted(result: Result<work.Answer>): work.Answer {
   return result.value;
 }
 
-export async function open(place: work.Place): Promise<work.Contestant> {
+export async function open(place: work.StoreSetup): Promise<work.Contestant> {
   const inbox = new Map<string, ApprovalRequest>();
   const harness = createHarness({
     workflows: [w, approval, loop],

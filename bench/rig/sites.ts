@@ -3,8 +3,8 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { DatabaseSync } from "@photostructure/sqlite";
 import { Redis } from "ioredis";
-import Database from "libsql";
 import { startRedis } from "../../test/support/redis.ts";
 import type { Entry } from "../entries.ts";
 import { type Postgres, startPostgres } from "./postgres.ts";
@@ -45,8 +45,8 @@ async function weighRedis(redis: Redis): Promise<Weight> {
 }
 
 async function weighSqlite(path: string): Promise<Weight> {
-  const db = new Database(path);
-  const rows = (sql: string) => db.prepare(sql).raw().all() as (string | number)[][];
+  const db = new DatabaseSync(path, { returnArrays: true });
+  const rows = (sql: string) => db.prepare(sql).all() as (string | number)[][];
   const number = (sql: string) => Number(rows(sql)[0]![0]);
   const columns = rows(
     "SELECT t.name, c.name FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type = 'table'",

@@ -1,19 +1,22 @@
-import { digestOf } from "../../contract/approval.ts";
-import type { BoundCall, Grant, OpenRequest } from "../../contract/record.ts";
-import { callsOf } from "../../contract/turn.ts";
+import { digestOf } from "../../run/approval.ts";
+import type { BoundCall, Call, Grant, OpenRequest } from "../../run/record.ts";
+import { callsOf } from "../../run/turn.ts";
 import { expiresAt } from "../offers/decisions.ts";
-import { approved, callIn, type Invariant, requestOf } from "./invariant.ts";
+import { approved, callIn, type Invariant, isPostponed, requestOf } from "./invariant.ts";
 
 export const isSameCall = (a: Partial<BoundCall>, b: Partial<BoundCall>): boolean =>
   a.tool === b.tool && a.args === b.args && a.policy === b.policy;
 
 export const approvalsFailClosed: Invariant = (transition) => {
+  if (isPostponed(transition)) return undefined;
   const { event, offer, before, after } = transition;
   const isExpiring = event.type === "deadline.passed" && !offer.endsLifetime;
   const expired = isExpiring ? before.context.requests?.filter((request) => expiresAt(request) <= event.atMs) : [];
   const answered = event.type === "approver.notified" || approved(transition) ? undefined : requestOf(transition);
   const decision = event.type === "approval.decided" && !offer.overreaches ? event.decision : undefined;
   if (decision === "transfer") return undefined;
+  // A refusal is an answer. Where there was none, the case goes to the owner if there is one.
+  const ending = decision === undefined && transition.world.definition.options.transfer ? "transferred" : "rejected";
 
   for (const { kind, callId, number } of [...(expired ?? []), ...(answered ? [answered] : [])]) {
     if (after.context.requests?.some((open) => open.number === number)) return "The request stays open.";
@@ -22,7 +25,7 @@ export const approvalsFailClosed: Invariant = (transition) => {
       const isEdited = event.type === "approval.decided" && event.args !== undefined;
       const isClosed = isEdited ? call?.status === "proposed" && !call.grant && !call.args : call?.status === "denied";
       if (!isClosed) return `${call?.tool} was not approved, and is ${call?.status}.`;
-    } else if (!isExpiring && decision !== "revise" && decision !== "approve" && after.state !== "rejected")
+    } else if (!isExpiring && decision !== "revise" && decision !== "approve" && after.state !== ending)
       return `The ${kind} was not approved, and the run is ${after.state}.`;
   }
   return undefined;
@@ -74,28 +77,47 @@ export const requestsBindWhatIsShown: Invariant = ({ event, before, after, opene
   return loose && `The digest stays the same when the ${loose} changes.`;
 };
 
+/** Takes the grant out of those that are left, and says whether it was among them. */
+function useUp(unused: Grant[], grant: Grant): boolean {
+  const at = unused.findIndex(
+    (other) => isSameCall(other, grant) && other.request === grant.request && other.expiresAtMs === grant.expiresAtMs,
+  );
+  return at >= 0 && unused.splice(at, 1).length > 0;
+}
+
+/** Grants are counted: however they pass from an approval to a plan to a call, none is made or copied. */
 export const grantsComeFromApprovals: Invariant = (transition) => {
   const { event, before, after } = transition;
   const request = approved(transition);
-  const isGiven = (grant: Grant): boolean =>
-    grant.request === request?.number &&
-    grant.expiresAtMs === expiresAt(request) &&
-    request.calls.some((call) => isSameCall(call, grant));
+  const given =
+    request?.calls.map((call) => ({ ...call, request: request.number, expiresAtMs: expiresAt(request) })) ?? [];
 
   const { plan } = after.context;
-  if (plan && plan !== before.context.plan && !(plan.calls === request?.plan && plan.grants.every(isGiven)))
-    return "A plan is covered by no approval.";
+  if (plan && plan !== before.context.plan) {
+    if (plan.calls !== request?.plan) return "A plan is covered by no approval.";
+    if (!plan.grants.every((grant) => useUp(given, grant))) return "A plan holds more than its approval gave.";
+  }
   if (plan && event.type === "calls.proposed") return "A plan's approval can be used again.";
 
-  const unused = event.type === "calls.proposed" ? [...(before.context.plan?.grants ?? [])] : [];
+  const planned = event.type === "calls.proposed" ? [...(before.context.plan?.grants ?? [])] : [];
   for (const { id, tool, grant, status } of callsOf(after.context)) {
     const was = callIn(before, id);
     if (status === "granted" && (!grant || was?.dispatches))
       return `${tool} counts as approved, with no unused approval.`;
-    if (!grant || grant === was?.grant || (request?.callId === id && isGiven(grant))) continue;
-    const at = unused.findIndex((planned) => planned.tool === tool && isSameCall(planned, grant));
-    if (at < 0) return `${tool} holds an approval that nobody gave it.`;
-    unused.splice(at, 1);
+    if (!grant || grant === was?.grant) continue;
+    if (grant.tool !== tool || !useUp(request?.callId === id ? given : planned, grant))
+      return `${tool} holds an approval that nobody gave it, or that another call has used.`;
   }
   return undefined;
+};
+
+/** Nothing that was shown, approved or prepared for the old input carries over to the new one. */
+export const migrationsVoidApprovals: Invariant = ({ event, before, after }) => {
+  const { input, requests = [], plan, waivable, consulting, prompt } = after.context;
+  if (event.type !== "run.migrated" || input === before.context.input) return undefined;
+  if (waivable || requests.some(({ outdated }) => !outdated)) return "A request about the old input can be approved.";
+  const isUnused = ({ grant, status, dispatches }: Call): boolean =>
+    grant !== undefined && status !== "denied" && !dispatches;
+  if (plan || callsOf(after.context).some(isUnused)) return "An approval for the old input can be used.";
+  return after.state === "prepared" && !consulting && prompt && "A prompt from the old input is about to be sent.";
 };

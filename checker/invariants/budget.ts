@@ -1,9 +1,9 @@
-import { isTerminal, isWaiting } from "../../contract/states.ts";
-import { callsOf } from "../../contract/turn.ts";
+import { isTerminal, isWaiting } from "../../run/states.ts";
+import { callsOf } from "../../run/turn.ts";
 import { COUNTED, type CountedLine, LINES, type Line, type Units } from "../lines.ts";
 import { waitEndsAt } from "../offers/index.ts";
 import { isWriteCall, type Transition } from "../transition.ts";
-import { callIn, entered, type Invariant, took } from "./invariant.ts";
+import { callIn, entered, type Invariant, isPostponed, took } from "./invariant.ts";
 
 /** Reading a limit makes the checker try the step with that line spent, so it is read only where it matters. */
 function leftOf({ before, after }: Transition, line: Line, when: "before" | "after"): number {
@@ -30,7 +30,9 @@ function priceOf(transition: Transition): Units {
   const isRepeating = started.some(({ id }) => callIn(before, id)?.status === "running");
   const isRecovering = moves.some(({ from, to }) => from === "recoverable" && (to === "prepared" || to === "routed"));
   const remedy = after.context.failure?.remedy;
-  if (entered(transition, "invoking")) price.modelCalls = 1;
+  if (entered(transition, "invoking") && !before.context.failure?.isPrepaid) price.modelCalls = 1;
+  if (isPostponed(transition)) price.checkRetries = 1;
+  if (isRecovering && remedy === "wait") price.throttles = 1;
   if (entered(transition, "awaitingClarification")) price.clarifications = 1;
   if (took(transition, "recoverable", "admitted")) price.reroutes = 1;
   if (took(transition, "awaitingApproval", "prepared") || (isRecovering && remedy === "repair")) price.repairs = 1;
@@ -50,10 +52,13 @@ export const workSpendsItsLine: Invariant = (transition) => {
   if (event.type === "worker.lost" && !price.takeovers && !isTerminal(after.state))
     return "The run goes on after a crash, with no takeover left.";
   const tookMs = (after.context.spent.activeMs ?? 0) - (before.context.spent.activeMs ?? 0);
-  const waitedMs = before.state === "recoverable" && price.replays ? (before.context.failure?.retryAfterMs ?? 0) : 0;
+  const waitedMs =
+    before.state === "recoverable" && (price.replays || price.throttles)
+      ? (before.context.failure?.retryAfterMs ?? 0)
+      : 0;
   if (tookMs !== waitedMs + (isWaiting(before.state) ? 0 : (event.tookMs ?? 0)))
     return "The active time is miscounted.";
-  const isWorking = price.modelCalls || started.length > 0;
+  const isWorking = entered(transition, "invoking") || started.length > 0;
   return isWorking
     ? leftOf(transition, "activeMs", "after") <= 0 && "A call starts with no active time left."
     : undefined;
@@ -61,7 +66,7 @@ export const workSpendsItsLine: Invariant = (transition) => {
 
 export const endingsEnd: Invariant = (transition) => {
   const { event, offer, before, after, started } = transition;
-  if (event.type === "actor.faulted")
+  if (event.type === "actor.faulted" && !isPostponed(transition))
     return after.state !== "failed" && "A fault in the workflow's code did not fail the run.";
   const isHandedOver = event.type === "approval.decided" && event.decision === "transfer";
   const asked =
@@ -88,6 +93,8 @@ const AFTER_EXPIRY: Record<string, string[]> = {
 };
 
 export const waitsExpire: Invariant = ({ event, offer, before, after, world }) => {
+  if (event.type === "deadline.passed" && !offer.endsLifetime && event.atMs === before.context.retryAtMs)
+    return (after.state !== before.state || !after.effect) && "The postponed work is not started again.";
   if (event.type === "deadline.passed" && !offer.endsLifetime)
     return (
       !AFTER_EXPIRY[before.state]?.includes(after.state) && `The deadline in ${before.state} led to ${after.state}.`
@@ -103,7 +110,8 @@ export const everyCallIsCounted: Invariant = (transition) => {
   const { event, before, after, memory } = transition;
   const [was, is] = [before.context, after.context];
   if (entered(transition, "invoking")) {
-    if (event.type !== "request.built" || event.breakerOpen) return "A model call starts that was not cleared.";
+    if (event.type !== "request.built" || event.breakerOpen || event.busy)
+      return "A model call starts that was not cleared.";
     if (is.attempt?.id === memory.lastAttempt) return "Two attempts share an id, so one would go unbilled.";
     if (
       leftOf(transition, "tokens", "before") <= event.inputTokens ||
@@ -112,14 +120,19 @@ export const everyCallIsCounted: Invariant = (transition) => {
       return "A model call starts that the tokens or the cost left can't cover.";
   } else if (after.state === "invoking" && after.effect?.id !== before.effect?.id) return "An attempt is made twice.";
 
-  // An attempt that is given up has still sent its prompt.
+  const isTurnedAway = event.type === "model.failed" && event.isBusy;
+  if (is.failure?.isPrepaid && !was.failure?.isPrepaid && !isTurnedAway && is.failure !== was.origin)
+    return "The next model call would go uncounted, though none was turned away.";
+
+  // An attempt that is given up has sent its prompt, and may yet write all that it was allowed to.
   const lost = before.state === "invoking" && after.state !== "invoking" ? was.attempt : undefined;
   const tokens = "usage" in event ? event.usage.inputTokens + event.usage.outputTokens : (lost?.inputTokens ?? 0);
-  const cost = "usage" in event ? event.cost : (lost?.leastCost ?? 0);
+  const cost = "usage" in event ? event.cost : (lost?.most?.cost ?? lost?.leastCost ?? 0);
+  const unseen = "usage" in event ? 0 : (lost?.most?.outputTokens ?? 0);
   const used = is.usage.inputTokens + is.usage.outputTokens - was.usage.inputTokens - was.usage.outputTokens;
   const charged = (line: Line): number => (is.spent[line] ?? 0) - (was.spent[line] ?? 0);
   return (
-    (used !== tokens || charged("tokens") !== tokens || charged("cost") !== cost) &&
+    (used !== tokens || charged("tokens") !== tokens + unseen || charged("cost") !== cost) &&
     "Usage is not charged exactly once."
   );
 };

@@ -1,6 +1,6 @@
-import type { Call } from "../../contract/record.ts";
-import { isTerminal } from "../../contract/states.ts";
-import { callsOf } from "../../contract/turn.ts";
+import type { Call } from "../../run/record.ts";
+import { isTerminal } from "../../run/states.ts";
+import { callsOf } from "../../run/turn.ts";
 import { isWriteCall, type Transition } from "../transition.ts";
 import { toolNamed } from "../world.ts";
 import { isSameCall } from "./approvals.ts";

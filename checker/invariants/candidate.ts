@@ -1,13 +1,14 @@
-import type { CheckResult } from "../../contract/checks.ts";
+import type { CheckResult } from "../../run/checks.ts";
 import { isSoft } from "../offers/candidate.ts";
 import type { Transition } from "../transition.ts";
-import { approved, entered, type Invariant, took } from "./invariant.ts";
+import { approved, causesOf, entered, type Invariant, isPostponed, took } from "./invariant.ts";
 
 export function failuresOf({ event }: Transition): CheckResult[] {
   return event.type === "candidate.checked" ? event.checks.filter(({ status }) => status !== "passed") : [];
 }
 
 export const hardFailuresStayHard: Invariant = (transition) => {
+  if (isPostponed(transition)) return undefined;
   const { event, after } = transition;
   const failures = failuresOf(transition);
   const isGuarded = event.type === "request.refused" || event.type === "request.blocked";
@@ -79,7 +80,8 @@ export const waiversCoverSoftChecks: Invariant = (transition) => {
     return "A candidate can be waived where no waiver applies.";
   if (event.type !== "candidate.checked" || event.value === undefined) return "A malformed candidate can be waived.";
   const covers = waiver === true ? undefined : waiver.covers;
-  const uncovered = failuresOf(transition).find(
+  // A judge that was never asked has not passed the candidate either.
+  const uncovered = [...failuresOf(transition), ...(event.unheard ?? [])].find(
     (check) =>
       check.onFail !== "review" &&
       !(isSoft(check) && check.layer !== "admissibility" && (covers?.includes(check.code) ?? true)),
@@ -87,29 +89,33 @@ export const waiversCoverSoftChecks: Invariant = (transition) => {
   return uncovered && `A waiver would cover ${uncovered.code}.`;
 };
 
-export const degradedIsLabelled: Invariant = ({ after: { state, context }, memory, world }) => {
+export const degradedIsLabelled: Invariant = ({ event, before, after: { state, context }, memory, world }) => {
   const isOffPath = memory.fellBack || memory.askedForWaiver;
   if (state === "accepted")
     return (isOffPath || context.degraded !== undefined) && "A fallback's or a waived value is accepted.";
   if (state !== "degraded") return undefined;
   if (!isOffPath) return "The run is degraded without a fallback or a waiver.";
-  const { label, lost = [], notice } = context.degraded ?? {};
+  const { label, lost = [], preserves = [], notice } = context.degraded ?? {};
   if (memory.askedForWaiver)
     return (label !== "waived" || lost.length === 0 || !notice) && "The waived value does not say what it lacks.";
   const declared = world.definition.options.fallback;
-  const isAsDeclared =
-    label === declared?.label && notice === declared?.notice && lost.join() === declared?.lost.join();
-  return !isAsDeclared && "The fallback's value lacks its label, its notice or the list of what is lost.";
+  const found = event.type === "candidate.checked" ? event.lost : before.context.fallback?.lost;
+  const isNamed = (loss: string): boolean => lost.includes(loss) && !preserves.includes(loss);
+  const isLabelled =
+    label === declared?.label &&
+    notice === declared?.notice &&
+    [...(declared?.lost ?? []), ...(found ?? [])].every(isNamed);
+  return !isLabelled && "The fallback's value lacks its label, its notice or the list of what is lost.";
 };
 
 export const fallbackRunsAsDeclared: Invariant = (transition) => {
   if (!entered(transition, "fallingBack")) return undefined;
-  const { memory, world, after, moves, offer } = transition;
+  const { memory, world, after } = transition;
   const declared = world.definition.options.fallback;
   if (!declared || memory.fellBack || memory.askedForWaiver)
     return "A fallback runs that is undeclared, or has had its turn.";
   if (memory.wrote && !declared.afterWrites) return "The fallback runs after a write, and does not say that it may.";
-  const causes = [moves.find(({ to }) => to === "recoverable")?.reason, offer.recurs ? "no_progress" : undefined];
+  const causes = causesOf(transition);
   const isTriggered = declared.on?.some((code) => causes.includes(code)) ?? true;
   return !isTriggered && `The fallback runs for ${after.context.failure?.code}, which it does not name.`;
 };

@@ -1,10 +1,9 @@
-import type { Mark } from "../graph.ts";
 import type { Transition } from "../transition.ts";
 import * as approvals from "./approvals.ts";
 import * as budget from "./budget.ts";
 import * as calls from "./calls.ts";
 import * as candidate from "./candidate.ts";
-import type { Invariant } from "./invariant.ts";
+import type { Invariant, Mark } from "./invariant.ts";
 import * as record from "./record.ts";
 import * as recovery from "./recovery.ts";
 
@@ -42,6 +41,7 @@ const OF_TRANSITIONS: Record<string, Invariant> = {
   "G7.approvals_fail_closed": approvals.approvalsFailClosed,
   "G7.requests_bind_what_is_shown": approvals.requestsBindWhatIsShown,
   "G7.grants_come_from_approvals": approvals.grantsComeFromApprovals,
+  "G7.migrations_void_approvals": approvals.migrationsVoidApprovals,
   "G7.gated_calls_need_approval": calls.gatedCallsNeedApproval,
   "G8.writes_run_once": calls.writesRunOnce,
   "G8.unknown_writes_are_reconciled": calls.unknownWritesAreReconciled,
@@ -50,6 +50,7 @@ const OF_TRANSITIONS: Record<string, Invariant> = {
   "G10.identity_is_fixed": record.identityIsFixed,
   "loop.edges_keep_their_contracts": record.edgesKeepTheirContracts,
   "loop.recovery_changes_something": recovery.recoveryChangesSomething,
+  "loop.unanswered_checks_are_asked_again": recovery.unansweredChecksAreAskedAgain,
   "loop.only_replays_resend": recovery.onlyReplaysResend,
   "loop.routes_are_eligible": recovery.routesAreEligible,
 };

@@ -1,9 +1,17 @@
-import type { Call, OpenRequest, RunRecord } from "../../contract/record.ts";
-import type { State } from "../../contract/states.ts";
-import { callsOf } from "../../contract/turn.ts";
+import type { Call, OpenRequest, RunRecord } from "../../run/record.ts";
+import type { State } from "../../run/states.ts";
+import { callsOf } from "../../run/turn.ts";
 import type { Transition } from "../transition.ts";
 
 // No invariant imports from guards/ or actions/. Each says in its own terms what those must bring about.
+
+/** Something of note about a transition: an invariant that it breaks, or a part of the workflow that it reaches. */
+export interface Mark {
+  name: string;
+  message?: string;
+  /** What follows a breach of one of Pawl's own invariants means nothing, and may never end. */
+  isFatal?: boolean;
+}
 
 /** Gives what is wrong with a transition, or something falsy. */
 export type Invariant = (transition: Transition) => string | false | undefined;
@@ -14,6 +22,12 @@ export function took({ moves }: Transition, from: State, to: State): boolean {
 
 export function entered({ moves }: Transition, state: State): boolean {
   return moves.some(({ from, to }) => to === state && from !== state);
+}
+
+/** The codes that a workflow may know the transition's failure by. One that makes no progress has two. */
+export function causesOf({ moves, offer }: Transition): (string | undefined)[] {
+  const failing = moves.find(({ to }) => to === "recoverable");
+  return [failing?.reason, failing?.cause, offer.recurs ? "no_progress" : undefined];
 }
 
 export function callIn({ context }: RunRecord, id: string | undefined): Call | undefined {
@@ -31,4 +45,9 @@ export function approved(transition: Transition): OpenRequest | undefined {
   if (event.type !== "approval.decided" || event.decision !== "approve" || offer.overreaches) return undefined;
   const request = requestOf(transition);
   return request?.policy === event.policy && !event.hardFailure ? request : undefined;
+}
+
+/** The event's verdict is put off, so nothing that would follow from it has to. */
+export function isPostponed({ before, after }: Transition): boolean {
+  return after.context.retryAtMs !== undefined && after.context.retryAtMs !== before.context.retryAtMs;
 }

@@ -1,10 +1,10 @@
-import { describeReason } from "../../contract/reasons.ts";
-import { isTerminal, isWaiting } from "../../contract/states.ts";
-import { callsOf } from "../../contract/turn.ts";
 import { CAUSE, type EdgeId, edge } from "../../machines/edges.ts";
+import { describeReason } from "../../run/reasons.ts";
+import { isTerminal, isWaiting } from "../../run/states.ts";
+import { callsOf } from "../../run/turn.ts";
 import { waitEndsAt } from "../offers/index.ts";
 import type { Offer } from "../offers/offer.ts";
-import { type Invariant, requestOf } from "./invariant.ts";
+import { type Invariant, isPostponed, requestOf } from "./invariant.ts";
 
 /** Whatever an outward actor will act on is in the record, and has its control event, in the step that opens its work. */
 export const evidenceComesFirst: Invariant = ({ before, after, moves, events, started, opened }) => {
@@ -41,7 +41,8 @@ export const oneWinner: Invariant = (transition) => {
     if (event.effectId !== undefined) return "The effect is still open, so its result would count twice.";
     if (event.type === "worker.lost") return "The lost worker's result would still count.";
   }
-  const number = event.type === "approver.notified" ? undefined : requestOf(transition)?.number;
+  const number =
+    event.type === "approver.notified" || isPostponed(transition) ? undefined : requestOf(transition)?.number;
   return after.context.requests?.some((open) => open.number === number) && "The request can be decided a second time.";
 };
 
@@ -71,6 +72,7 @@ export const endsClean: Invariant = ({ after: { state, effect, context }, moves 
 export const noDeadEnd: Invariant = ({ after }) => {
   const { state, effect, context } = after;
   if (isTerminal(state)) return undefined;
+  if (context.retryAtMs !== undefined) return effect && "The run has work open while it is postponed.";
   if (isWaiting(state) || state === "recoverable") {
     if (!Number.isFinite(waitEndsAt(after))) return `The run waits in ${state} with no deadline.`;
     const isUntold = state === "awaitingApproval" && !effect && context.requests?.some(({ announced }) => !announced);

@@ -1,17 +1,18 @@
-import type { CallOutcome, ProposedCall, Screening } from "../../contract/events.ts";
-import type { Call, Gate, RunContext, Terms } from "../../contract/record.ts";
-import { callsOf } from "../../contract/turn.ts";
+import type { CallOutcome, ProposedCall, Screening } from "../../run/events.ts";
+import type { Call, Gate, RunContext, Terms } from "../../run/record.ts";
+import { callsOf } from "../../run/turn.ts";
+import { isSdkTool } from "../../tools/tool.ts";
 import { type ToolClass, toolNamed, toolsAt, type World } from "../world.ts";
-import { combinations, type Offer, type Offers } from "./offer.ts";
+import { combinations, type Offer, type Offers, unanswered } from "./offer.ts";
 
 // What can be reported of tool calls. Which tool a call is for makes no difference until it is screened, so it is
 // chosen there.
 
-const UNCHOSEN = "(a tool)";
+export const UNCHOSEN = "(a tool)";
 const NO_SUCH_TOOL = "(no such tool)";
 const ARGS = "arguments";
 export const PLAN_SIGNATURE = "plan's reviewer";
-const POLICY = "tool's rules";
+export const POLICY = "tool's rules";
 const TIMEOUT_MS = 1;
 
 const upTo = (most: number): number[] => Array.from({ length: most }, (_, index) => index + 1);
@@ -24,26 +25,56 @@ function proposal(who: string, count: number, loaded?: RunContext["package"]): O
   };
 }
 
-export function proposedCalls({ callsPerReply }: World): Offer[] {
-  return upTo(callsPerReply).map((count) => proposal("the reply holds", count));
+export function proposedCalls({ callsPerReply, definition }: World): Offer[] {
+  const { tools = {}, dynamicTools } = definition.options;
+  const proposals = upTo(callsPerReply).map((count) => proposal("the reply holds", count));
+  const mayPause = dynamicTools || Object.values(tools).some((tool) => isSdkTool(tool) && tool.type === "provider");
+  return mayPause ? [...proposals, { ...proposal("", 0), says: "the provider pauses the reply" }] : proposals;
 }
 
-/** The lists of calls that a reviewer can be shown with a plan. Here a plan's ref is the list itself. */
-export function plansFor(
-  { tools, callsPerReply }: World,
-  { outputs }: RunContext,
-  gate: Gate,
-): (Pick<Terms, "calls" | "plan"> & { shown: string })[] {
-  const isCovered = ({ gate: { role, by } }: ToolClass): boolean =>
-    (role === undefined && by === undefined) || (role === gate.role && by === gate.by);
+interface Plan extends Pick<Offer, "onlyAfter"> {
+  shown: string;
+  terms: Pick<Terms, "calls" | "plan">;
+}
+
+/** How a plan's approval stands to one of its calls. A repeat is asked about by itself. */
+type Cover = "covered" | "beyond its gate" | "a repeat" | "a repeat of an earlier turn";
+
+function coversOf(tool: ToolClass | undefined, isListedBefore: boolean, gate: Gate): Cover[] {
+  if (!tool) return ["beyond its gate"];
+  if (!tool.gated) return ["covered"];
+  const { role, by } = tool.gate;
+  if (by !== gate.by || (role !== undefined && role !== gate.role)) return ["beyond its gate"];
+  if (tool.repeatable) return ["covered"];
+  return ["covered", isListedBefore ? "a repeat" : "a repeat of an earlier turn"];
+}
+
+/**
+ * The lists of calls that a reviewer can be shown with a plan, and which of them the approval covers.
+ * Here a plan's ref is the list itself. All calls have the same arguments, which is the case in
+ * which one call's grant can be taken for another's.
+ */
+export function plansFor({ definition, tools, callsPerReply }: World, { outputs }: RunContext, gate: Gate): Plan[] {
   const choices = [...(tools[outputs.length + 1] ?? []), undefined];
   const lists = [...upTo(callsPerReply), 0].flatMap((count) => combinations(upTo(count).map(() => choices)));
-  return lists.map((list) => {
+  // Unless a calls stage came first, an earlier turn has cost a model call besides the plan's own.
+  const followsCalls = definition.stages.slice(0, outputs.length).some(({ list }) => list);
+  const afterATurn: Offer["onlyAfter"] = followsCalls ? undefined : ["modelCalls", 2];
+
+  return lists.flatMap((list) => {
     const names = list.map((tool) => tool?.name ?? NO_SUCH_TOOL);
-    const calls = list.flatMap((tool) =>
-      tool && isCovered(tool) ? { tool: tool.name, args: ARGS, policy: POLICY } : [],
-    );
-    return { calls, plan: JSON.stringify(names), shown: names.join(", ") || "nothing" };
+    const ways = combinations(list.map((tool, at) => coversOf(tool, list.indexOf(tool) < at, gate)));
+    return ways.map((covers): Plan => {
+      const calls = names
+        .filter((_, at) => covers[at] === "covered")
+        .map((tool) => ({ tool, args: ARGS, policy: POLICY }));
+      const shown = names.map((name, at) => (covers[at]?.startsWith("a repeat") ? `${name} (${covers[at]})` : name));
+      return {
+        shown: shown.join(", ") || "nothing",
+        terms: { calls, plan: JSON.stringify(names) },
+        onlyAfter: covers.includes("a repeat of an earlier turn") ? afterATurn : undefined,
+      };
+    });
   });
 }
 
@@ -76,6 +107,9 @@ function verdictsOn(world: World, context: RunContext, call: Call): Verdict[] {
   const known = { callId: call.id, repeat: false };
   const verdicts: Verdict[] = tools.map((tool) => ({ says: `${tool.name} is cleared`, verdict: cleared(call, tool) }));
 
+  for (const tool of call.grant ? [] : tools.filter(({ risk, repeatable }) => risk !== "read" && !repeatable))
+    verdicts.push({ says: `${tool.name} repeats a write`, verdict: cleared(call, tool, "an earlier call") });
+
   // A denied call counts only as gated or not.
   const blocked = tools.filter(
     (tool, index) => world.keepsNames || tools.findIndex((t) => t.gated === tool.gated) === index,
@@ -101,10 +135,24 @@ function verdictsOn(world: World, context: RunContext, call: Call): Verdict[] {
   return verdicts;
 }
 
-function screened(picks: Verdict[]): Offer {
+/** Whether a call is said to repeat a write, and none before it in its own turn could be that write. */
+function repeatsEarlierTurn(calls: Call[], verdicts: Screening[]): boolean {
+  const listed = new Set<string>();
+  for (const call of calls) {
+    const verdict = verdicts.find(({ callId }) => callId === call.id);
+    if (verdict?.denial) continue;
+    if (verdict?.terms?.duplicateOf && !listed.has(verdict.tool)) return true;
+    listed.add(verdict?.tool ?? call.tool);
+  }
+  return false;
+}
+
+function screened(calls: Call[], picks: Verdict[]): Offer {
+  const verdicts = picks.map(({ verdict }) => verdict);
   return {
     says: picks.map(({ says }) => says).join(", ") || "nothing is left to screen",
-    fact: { type: "calls.screened", verdicts: picks.map(({ verdict }) => verdict) },
+    fact: { type: "calls.screened", verdicts },
+    onlyAfter: repeatsEarlierTurn(calls, verdicts) ? ["toolCalls", 1] : undefined,
   };
 }
 
@@ -113,9 +161,8 @@ export const screening: Offers = (world, context) => {
   const granted = calls.find(({ status }) => status === "granted");
   const due = calls.filter((call) => call.status === "proposed" || call.status === "ready" || call === granted);
   const picks = combinations(due.map((call) => verdictsOn(world, context, call)));
-  const offers = picks.map(screened);
-  const [first] = due;
-  if (!first) return offers;
+  const offers = picks.map((pick) => screened(calls, pick));
+  if (due.length === 0) return offers;
 
   // A turn goes in circles only if all of it repeats, so one mixture of new and repeated denials stands for the rest.
   for (const pick of context.turn?.reply === undefined ? [] : picks) {
@@ -123,16 +170,13 @@ export const screening: Offers = (world, context) => {
     const again = pick.map(({ says, verdict }) =>
       verdict.denial ? { says: `${says} as before`, verdict: { ...verdict, repeat: true } } : { says, verdict },
     );
-    offers.push({ ...screened(again), onlyAfter: ["modelCalls", 2] });
-  }
-  for (const tool of calls.length === 1 && first.tool === UNCHOSEN ? toolsAt(world, context) : []) {
-    if (tool.risk === "read") continue;
-    const verdict = cleared(first, tool, "an earlier call");
-    offers.push({ ...screened([{ says: `${tool.name} repeats a write`, verdict }]), onlyAfter: ["toolCalls", 1] });
+    offers.push({ ...screened(calls, again), onlyAfter: ["modelCalls", 2] });
   }
   const expiresAtMs = Math.min(...due.map(({ grant }) => grant?.expiresAtMs ?? Infinity));
   if (offers[0] && expiresAtMs > context.nowMs && expiresAtMs < Infinity)
     offers.push({ ...offers[0], says: `${offers[0].says}, after its approval has expired`, atMs: expiresAtMs });
+  const blocked = picks.find((pick) => pick.some(({ verdict }) => verdict.denial === "guardrail_blocked"));
+  if (blocked) offers.push(unanswered(screened(calls, blocked)));
   offers.push({
     says: "the tools can't be resolved",
     fact: { type: "preparation.failed", code: "config_unavailable" },
@@ -148,9 +192,14 @@ export const dispatch: Offers = (_, context) => {
   const picks = combinations(running.map((call) => statuses.map((status) => ({ call, status }))));
   const settled = (pick: (typeof picks)[number], repeat: boolean): Offer => ({
     says: pick.map(({ call, status }) => `${call.tool} ${OUTCOMES[status]}`).join(", ") + (repeat ? ", as before" : ""),
-    fact: { type: "calls.settled", outcomes: pick.map(({ call, status }) => ({ callId: call.id, status, repeat })) },
+    fact: {
+      type: "calls.settled",
+      outcomes: pick.map(({ call, status }) => ({ callId: call.id, status, repeat: repeat && status !== "unknown" })),
+    },
     onlyAfter: repeat ? ["modelCalls", 2] : undefined,
   });
-  const repeated = context.turn?.reply === undefined ? [] : picks.slice(0, 1);
+  // An unknown outcome repeats nothing.
+  const known = picks.filter((pick) => pick.some(({ status }) => status !== "unknown"));
+  const repeated = context.turn?.reply === undefined ? [] : known;
   return [...picks.map((pick) => settled(pick, false)), ...repeated.map((pick) => settled(pick, true))];
 };

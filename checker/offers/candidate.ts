@@ -1,12 +1,13 @@
-import { gateOf } from "../../contract/approval.ts";
-import type { CheckResult, Disposition } from "../../contract/checks.ts";
-import type { RunContext, Terms } from "../../contract/record.ts";
-import { callsOf } from "../../contract/turn.ts";
+import { gateOf } from "../../run/approval.ts";
+import type { CheckResult, Disposition } from "../../run/checks.ts";
+import type { Fact } from "../../run/events.ts";
+import type { RunContext, Terms } from "../../run/record.ts";
+import { callsOf } from "../../run/turn.ts";
 import type { Acceptance, SettledCheck } from "../../workflow/definition.ts";
 import type { CountedLine } from "../lines.ts";
 import { stageAt, type World } from "../world.ts";
 import { plansFor, proposedCalls } from "./calls.ts";
-import { newOrRecurring, type Offer, type Offers, pairsOf } from "./offer.ts";
+import { newOrRecurring, type Offer, type Offers, pairsOf, unanswered } from "./offer.ts";
 
 // What validation can report. None of the workflow's checks is run: each may pass, fail or throw.
 
@@ -21,6 +22,8 @@ const LINE_OF: Partial<Record<string, CountedLine>> = {
 } satisfies Partial<Record<Disposition, CountedLine>>;
 
 export const isSoft = ({ onFail }: Pick<CheckResult, "onFail">): boolean => onFail === "degrade" || onFail in LINE_OF;
+
+const PLAN_BLOCKED: CheckResult = { code: "plan_blocked", layer: "admissibility", onFail: "repair", status: "failed" };
 
 function malformed(context: RunContext, fault: Omit<CheckResult, "status">): Offer[] {
   const fact = { type: "candidate.checked" as const, checks: [{ ...fault, status: "failed" as const }] };
@@ -46,8 +49,8 @@ function unexpectedCalls(context: RunContext): Offer {
 /** Each check alone, every pair of kinds of check, and all at once. */
 function failingSets(checks: SettledCheck[], { policy }: RunContext): SettledCheck[][] {
   const named = [...(policy.waiver?.covers ?? []), ...(policy.fallback?.on ?? []), ...(policy.rerouteOn ?? [])];
-  const kindOf = ({ code, layer, onFail }: SettledCheck): string =>
-    named.includes(code) ? code : `${onFail} ${layer === "admissibility"}`;
+  const kindOf = ({ code, layer, onFail, judge }: SettledCheck): string =>
+    named.includes(code) ? code : `${onFail} ${layer === "admissibility"} ${judge !== undefined}`;
   const kinds = checks.filter((check, index) => checks.findIndex((other) => kindOf(other) === kindOf(check)) === index);
   return [[], ...checks.map((check) => [check]), ...pairsOf(kinds), ...(checks.length > 2 ? [checks] : [])];
 }
@@ -78,33 +81,49 @@ function checked(world: World, context: RunContext, acceptance: Acceptance): Off
   const subject = context.fallback ? "fallback's candidate" : "candidate";
   const terms: Terms = { subject, evidence: "evidence", policy: "rules", calls: [], ...gateOf(acceptance.approval) };
 
+  function softFailure(says: string, fact: Fact<"candidate.checked">, { onFail }: CheckResult): Offer[] {
+    const { waiver, transfer } = context.policy;
+    const unheard = acceptance.checks
+      .filter(({ code }) => !fact.checks.some((result) => result.code === code))
+      .map(({ code, layer, onFail }) => ({ code, layer, onFail }));
+    const value = waiver || transfer ? subject : undefined;
+    return newOrRecurring(context, says, { ...fact, value, ...(waiver && { terms, unheard }) }, LINE_OF[onFail]);
+  }
+
   function outcomes(failing: SettledCheck[], failure: "failed" | "errored"): Offer[] {
     const { results: checks, judge } = resultsOf(acceptance, heard, failing, failure);
     const failed = checks.filter(({ status }) => status !== "passed");
     const codes = failed.map(({ code }) => code).join(" and ");
     const verdict = codes ? `${codes} ${failure === "failed" ? "did not pass" : "threw"}` : "the checks pass";
     const says = judge ? `${verdict}, and the judge ${judge} is yet to be heard` : verdict;
-    const fact = { type: "candidate.checked" as const, checks, judge, value: subject };
+    const lost = context.fallback && ["a check of the normal path"];
+    const fact = { type: "candidate.checked" as const, checks, judge, value: subject, lost };
 
     if (failed.some(({ onFail }) => onFail === "reject")) return [{ says, fact: { ...fact, value: undefined } }];
     if (failed.some(({ onFail }) => onFail === "transfer")) return [{ says, fact }];
     const soft = failed.find(isSoft);
-    if (soft) {
-      const kept = context.policy.waiver ? { terms } : context.policy.transfer ? {} : { value: undefined };
-      return newOrRecurring(context, says, { ...fact, ...kept }, LINE_OF[soft.onFail]);
-    }
+    if (soft) return softFailure(says, fact, soft);
     if (failed.length === 0 || judge) return [{ says, fact }];
     if (context.fallback || !world.definition.stages[context.outputs.length + 1]?.list)
       return [{ says, fact: { ...fact, terms } }];
-    return plansFor(world, context, terms.gate).map(({ shown, ...plan }) => ({
-      says: `${says}; the plan is to call ${shown}`,
-      fact: { ...fact, terms: { ...terms, ...plan } },
-    }));
+    const plans = plansFor(world, context, terms.gate).map(
+      (plan): Offer => ({
+        says: `${says}; the plan is to call ${plan.shown}`,
+        fact: { ...fact, terms: { ...terms, ...plan.terms } },
+        onlyAfter: plan.onlyAfter,
+      }),
+    );
+    const blocked = { ...fact, checks: [...checks, PLAN_BLOCKED] };
+    const refusals = softFailure(`${says}; the plan can't run (plan_blocked)`, blocked, PLAN_BLOCKED);
+    return [...plans, ...refusals, ...refusals.slice(0, 1).map(unanswered)];
   }
 
   return [
     ...failingSets(open, context).flatMap((failing) => outcomes(failing, "failed")),
-    ...open.flatMap((check) => outcomes([check], "errored").slice(0, 1)),
+    ...open.flatMap((check) => {
+      const [errored] = outcomes([check], "errored");
+      return errored ? [errored, ...(check.judge ? [] : [unanswered(errored)])] : [];
+    }),
   ];
 }
 
@@ -115,8 +134,6 @@ export const validation: Offers = (world, context) => {
   const structural = (code: string, onFail: Disposition): Offer[] =>
     malformed(context, { code, layer: "structural", onFail });
   const wellFormed = checked(world, context, acceptance);
-  if (wellFormed.some(({ fact }) => fact.type === "candidate.checked" && fact.terms?.plan))
-    wellFormed.push(...malformed(context, { code: "plan_blocked", layer: "admissibility", onFail: "repair" }));
   // A judge is asked only about a well-formed candidate.
   if (context.opinions) return wellFormed;
   if (context.fallback)
@@ -126,11 +143,13 @@ export const validation: Offers = (world, context) => {
       ? wellFormed
       : malformed(context, { code: "calls_incomplete", layer: "completion", onFail: "degrade" });
   }
+  const offersTools = (tools || dynamicTools) && stage.tools?.length !== 0;
   return [
     ...wellFormed,
     ...(tools || dynamicTools ? proposedCalls(world) : [unexpectedCalls(context)]),
     ...malformed(context, { code: "model_refused", layer: "invocation", onFail: "reject" }),
     ...structural("empty_reply", "regenerate"),
+    ...(offersTools ? structural("leaked_call", "repair") : []),
     ...(stage.output ? [...structural("invalid_json", "repair"), ...structural("schema_mismatch", "repair")] : []),
   ];
 };

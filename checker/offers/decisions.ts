@@ -1,9 +1,9 @@
-import { digestOf } from "../../contract/approval.ts";
-import type { Fact, Reviewer } from "../../contract/events.ts";
-import type { OpenRequest, RunContext } from "../../contract/record.ts";
+import { digestOf } from "../../run/approval.ts";
+import type { Fact, Reviewer } from "../../run/events.ts";
+import type { OpenRequest, RunContext } from "../../run/record.ts";
 import { stageAt, type World } from "../world.ts";
 import { PLAN_SIGNATURE } from "./calls.ts";
-import { type Offer, type Offers, REQUESTER, TENANT } from "./offer.ts";
+import { type Offer, type Offers, REQUESTER, TENANT, unanswered } from "./offer.ts";
 
 // Who has authority is stated here afresh, and not asked of the guards that are being checked.
 
@@ -95,7 +95,7 @@ export const decisions: Offers = (world, context) =>
   });
 
 /** What the approver can answer when it is told of a request. */
-export const approval: Offers = (_, context) => {
+export const approval: Offers = (world, context) => {
   const request = context.requests?.find(({ announced }) => !announced);
   if (!request) return [];
   const { number, gate, duplicateOf } = request;
@@ -103,9 +103,14 @@ export const approval: Offers = (_, context) => {
   const personal = approvalOf(context, request);
   const standing = { ...personal, reviewer: undefined };
   const needsPerson = gate.role !== undefined || gate.by !== undefined || duplicateOf !== undefined;
+  const rulings = verdicts(world, context, request, personal).map((offer) => ({
+    ...offer,
+    says: `through the approver, ${offer.says}`,
+  }));
   return [
     { says: `the approver is told of ${subject}`, fact: { type: "approver.notified", request: number } },
-    { says: `the approver brings a reviewer's approval of ${subject}`, fact: personal },
+    ...rulings,
+    ...rulings.filter(({ fact }) => "hardFailure" in fact).map(unanswered),
     { says: `a standing policy approves ${subject}`, fact: standing, overreaches: needsPerson },
     { says: `a standing policy denies ${subject}`, fact: { ...standing, decision: "reject" } },
     {

@@ -1,6 +1,6 @@
-import type { RunContext, RunRecord } from "../../contract/record.ts";
-import { type ActorName, isTerminal, isWaiting } from "../../contract/states.ts";
-import { callsOf } from "../../contract/turn.ts";
+import type { RunContext, RunRecord } from "../../run/record.ts";
+import { type ActorName, isTerminal, isWaiting } from "../../run/states.ts";
+import { callsOf } from "../../run/turn.ts";
 import type { World } from "../world.ts";
 import { dispatch, screening } from "./calls.ts";
 import { validation } from "./candidate.ts";
@@ -25,6 +25,12 @@ const CANCEL: Offer = { says: "the run is cancelled", fact: { type: "run.cancell
 const SUPERSEDE: Offer = { says: "the run is superseded", fact: { type: "run.cancelled", code: "superseded" } };
 const CRASH: Offer = { says: "the worker dies", fact: { type: "worker.lost" } };
 const FAULT: Offer = { says: "a function of the workflow throws", fact: { type: "actor.faulted" } };
+const NO_ANSWER: Offer = {
+  says: "a function that the run has to consult gives no answer",
+  fact: { type: "actor.faulted", unanswered: true },
+};
+/** For `requires`, a route's `when`, and a gate's `evidence`. */
+const CONSULTING: ActorName[] = ["routing", "validation", "screening"];
 const LIFETIME: Offer = { says: "the run's lifetime ends", fact: { type: "deadline.passed" }, endsLifetime: true };
 const EARLY: Offer = { says: "a timer fires early", fact: { type: "deadline.passed" }, void: "stale" };
 const ANSWER: Offer = { says: "the requester answers", fact: { type: "clarification.answered", answer: "answer" } };
@@ -36,10 +42,17 @@ const OVERRULING: Offer = {
   isAside: true,
 };
 
-/** When the wait or the backoff that the run is in ends. */
+/** Where it leads is a run of another version, which has a check of its own. */
+function migration({ run, policy }: RunContext): Offer {
+  const fact = { type: "run.migrated", workflowVersion: run.workflowVersion + 1, input: "new input", policy } as const;
+  return { says: "a migration changes the input", fact, isAside: true };
+}
+
+/** When the wait, the backoff or the postponement that the run is in ends. */
 export function waitEndsAt({ state, context }: RunRecord): number | undefined {
-  if (state === "awaitingApproval") return context.requests && Math.min(...context.requests.map(expiresAt));
-  return isWaiting(state) || state === "recoverable" ? context.untilMs : undefined;
+  const { requests, retryAtMs, untilMs } = context;
+  if (state === "awaitingApproval") return requests && Math.min(retryAtMs ?? Infinity, ...requests.map(expiresAt));
+  return isWaiting(state) || state === "recoverable" ? untilMs : retryAtMs;
 }
 
 function fromActor(world: World, { state, context, effect }: RunRecord): Offer[] {
@@ -48,6 +61,7 @@ function fromActor(world: World, { state, context, effect }: RunRecord): Offer[]
   const [usual] = reports;
   // The runtime lets no throw of these two reach the chart.
   if (effect.actor !== "admission" && effect.actor !== "dispatch") reports.push(FAULT);
+  if (CONSULTING.includes(effect.actor)) reports.push(NO_ANSWER);
   if (usual && !isWaiting(state))
     reports.push({
       ...usual,
@@ -62,10 +76,14 @@ function fromActor(world: World, { state, context, effect }: RunRecord): Offer[]
   return state === "received" ? offers : [...offers, CRASH];
 }
 
-function answers({ spent, untilMs }: RunContext): Offer[] {
-  const fact = { type: "clarification.answered" as const, answer: "answer", number: spent.clarifications };
+function answers({ spent, untilMs, answers: earlier = [] }: RunContext): Offer[] {
+  const unnumbered = { type: "clarification.answered" as const, answer: `answer ${earlier.length + 1}` };
+  const fact = { ...unnumbered, number: spent.clarifications };
   return [
-    ANSWER,
+    { ...ANSWER, fact: unnumbered },
+    ...earlier.map(
+      ({ answer }): Offer => ({ says: "an answer comes twice", fact: { ...unnumbered, answer }, void: "stale" }),
+    ),
     { says: "the requester answers the question by its number", fact },
     {
       says: "the requester answers an earlier question",
@@ -135,7 +153,7 @@ export function offersAt(world: World, record: RunRecord): Offer[] {
     (offer): Offer => (context.ending ? { ...offer, void: "stale" } : offer),
   );
   const endsAtMs = waitEndsAt(record);
-  const says = state === "recoverable" ? "the backoff ends" : "the wait expires";
+  const says = state === "recoverable" || context.retryAtMs !== undefined ? "the backoff ends" : "the wait expires";
   const expiry: Offer[] =
     endsAtMs === undefined
       ? []
@@ -150,6 +168,7 @@ export function offersAt(world: World, record: RunRecord): Offer[] {
     ...expiry,
     ...endings,
     ...(world.tools.some((tools) => tools.some(({ risk }) => risk !== "read")) ? [OVERRULING] : []),
+    ...(context.input ? [migration(context)] : []),
     EARLY,
     ...strays(record),
   ];

@@ -1,5 +1,5 @@
-import type { Fact } from "../../contract/events.ts";
-import type { RunContext } from "../../contract/record.ts";
+import type { Fact } from "../../run/events.ts";
+import type { RunContext } from "../../run/record.ts";
 import type { CountedLine } from "../lines.ts";
 import type { World } from "../world.ts";
 
@@ -58,4 +58,9 @@ export function newOrRecurring(
       : [],
   );
   return [{ says, fact: { ...fact, fingerprint: `failure ${fingerprints.length + 1}` } }, ...recurring];
+}
+
+/** The same report, where it is so only because a check threw or hung. */
+export function unanswered(offer: Offer): Offer {
+  return { ...offer, says: `${offer.says}, for want of an answer`, fact: { ...offer.fact, unanswered: true } as Fact };
 }

@@ -1,5 +1,5 @@
-import type { Fact } from "../../contract/events.ts";
-import { ROUTER } from "../../contract/record.ts";
+import type { Fact } from "../../run/events.ts";
+import { ROUTER } from "../../run/record.ts";
 import { stageAt } from "../world.ts";
 import { listedCalls } from "./calls.ts";
 import { newOrRecurring, type Offer, type Offers, pairsOf } from "./offer.ts";
@@ -71,6 +71,8 @@ export const preparation: Offers = (world, context) => {
   ];
 };
 
+const BUSY_CODES = ["rate_limited", "provider_unavailable", "credit_refused"] as const;
+
 export const clearance: Offers = ({ definition: { budget, options } }, { sent = [] }) => {
   const built = {
     type: "request.built",
@@ -78,22 +80,35 @@ export const clearance: Offers = ({ definition: { budget, options } }, { sent = 
     request: `request ${sent.length + 1}`,
     inputTokens: 1,
     leastCost: Math.min(budget.cost ?? 0, 1),
+    most: { outputTokens: 1, cost: (budget.cost ?? 0) > 2 ? 2 : undefined },
     breakerOpen: false,
   } as const;
   const raised = Object.fromEntries(Object.entries(budget).map(([line, limit]) => [line, limit + 1]));
+  const requests = [
+    { says: "the request", fact: built },
+    ...sent.slice(-1).map((request) => ({ says: "the same request", fact: { ...built, request } })),
+  ];
   return [
-    { says: "the request is built", fact: built },
-    ...sent.slice(-1).map((request) => ({ says: "the same request is built again", fact: { ...built, request } })),
-    { says: "the request needs more tokens than are left", fact: { ...built, inputTokens: budget.tokens } },
-    ...(budget.cost === undefined
-      ? []
-      : [{ says: "the request costs more than is left", fact: { ...built, leastCost: budget.cost + 1 } }]),
+    ...requests.flatMap(({ says, fact }): Offer[] => [
+      { says: `${says} is built${fact === built ? "" : " again"}`, fact },
+      { says: `${says} needs more tokens than are left`, fact: { ...fact, inputTokens: budget.tokens } },
+      ...(budget.cost === undefined
+        ? []
+        : [{ says: `${says} costs more than is left`, fact: { ...fact, leastCost: budget.cost + 1 } }]),
+    ]),
     { says: "the breaker is open", fact: { ...built, breakerOpen: true } },
+    ...(["rate_limited", "provider_unavailable"] as const).map(
+      (code): Offer => ({
+        says: `the request is held back (${code})`,
+        fact: { ...built, busy: { code, retryAfterMs: 1 } },
+      }),
+    ),
     { says: "a tenant's settings ask for a larger budget", fact: { ...built, caps: raised }, isAside: true },
     { says: "the model can't be resolved", fact: { type: "preparation.failed", code: "config_unavailable" } },
-    ...Object.keys(options.inputGuards ?? {}).map(
-      (code): Offer => ({ says: `an input guard blocks (${code})`, fact: { type: "request.blocked", code } }),
-    ),
+    ...Object.keys(options.inputGuards ?? {}).flatMap((code): Offer[] => [
+      { says: `an input guard blocks (${code})`, fact: { type: "request.blocked", code } },
+      { says: `an input guard throws (${code})`, fact: { type: "request.blocked", code, unanswered: true } },
+    ]),
   ];
 };
 
@@ -122,6 +137,8 @@ export const invocation: Offers = ({ definition: { budget } }, { consulting }) =
   const usage = { inputTokens: 1, outputTokens: 1, estimated: false };
   const cost = (budget.cost ?? 0) > 1 ? 1 : 0;
   const replied = { type: "model.replied", reply: "reply", usage, cost } as const;
+  const unused = { inputTokens: 0, outputTokens: 0, estimated: false };
+  const turnedAway = { type: "model.failed", isBusy: true, usage: unused, cost: 0 } as const;
   return [
     { says: `${who} replies`, fact: replied },
     {
@@ -137,12 +154,31 @@ export const invocation: Offers = ({ definition: { budget } }, { consulting }) =
         fact: { type: "model.failed", code, usage, cost },
       }),
     ),
-    ...[1, budget.activeMs].map(
-      (retryAfterMs): Offer => ({
-        says: `the provider of ${who} asks for a wait of ${retryAfterMs} ms`,
-        fact: { type: "model.failed", code: "rate_limited", retryAfterMs, usage, cost },
+    ...(["model_timeout", "reply_cut_off"] as const).map(
+      (code): Offer => ({
+        says: `the call to ${who} fails (${code}), at a limit that can't rise`,
+        fact: { type: "model.failed", code, limit: "fixed", usage, cost },
       }),
     ),
+    ...(["provider_rejected", "request_too_large", "credit_refused"] as const).map(
+      (code): Offer => ({
+        says: `the call to ${who} fails (${code}), for an output limit that is then lowered`,
+        fact: { type: "model.failed", code, limit: "lowered", retryAfterMs: 0, usage, cost },
+      }),
+    ),
+    ...BUSY_CODES.map(
+      (code): Offer => ({ says: `the call to ${who} is turned away (${code})`, fact: { ...turnedAway, code } }),
+    ),
+    ...[1, budget.activeMs].flatMap((retryAfterMs): Offer[] => [
+      ...(["rate_limited", "provider_unavailable"] as const).map((code) => ({
+        says: `the provider of ${who} is busy (${code}), and asks for a wait of ${retryAfterMs} ms`,
+        fact: { ...turnedAway, code, retryAfterMs },
+      })),
+      {
+        says: `the provider of ${who} is down, and asks for a wait of ${retryAfterMs} ms`,
+        fact: { type: "model.failed", code: "provider_unavailable", retryAfterMs, usage, cost },
+      },
+    ]),
   ];
 };
 

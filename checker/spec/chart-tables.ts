@@ -1,8 +1,8 @@
-import type { Budget } from "../../contract/budget.ts";
-import type { State } from "../../contract/states.ts";
 import { CAUSE } from "../../machines/edges.ts";
 import { chartEdges, chartStates } from "../../machines/graph.ts";
 import { mermaidOf } from "../../machines/mermaid.ts";
+import type { Budget } from "../../run/budget.ts";
+import type { State } from "../../run/states.ts";
 import { code, duration, table } from "./markdown.ts";
 
 // The parts of a specification that are the same for every workflow, read from the chart itself.

@@ -1,12 +1,12 @@
 import { remedyFor } from "../../actions/remedy.ts";
-import { STRUCTURAL_CHECKS } from "../../actors/candidate.ts";
-import { DEFAULT_ROLE, gateOf } from "../../contract/approval.ts";
-import { severityOf } from "../../contract/checks.ts";
-import { listGuards } from "../../contract/guard.ts";
-import { REMEDY_LINES } from "../../contract/needs.ts";
-import { MODEL_FAILURES } from "../../contract/reasons.ts";
-import type { ApprovalOptions } from "../../contract/scope.ts";
+import { STRUCTURAL_CHECKS } from "../../actors/validation/candidate.ts";
+import { listGuards } from "../../base/named-guards.ts";
 import { chartEdges } from "../../machines/graph.ts";
+import { DEFAULT_ROLE, gateOf } from "../../run/approval.ts";
+import { severityOf } from "../../run/checks.ts";
+import { REMEDY_LINES } from "../../run/needs.ts";
+import { MODEL_FAILURES } from "../../run/reasons.ts";
+import type { ApprovalOptions } from "../../run/scope.ts";
 import type { RegisteredTool } from "../../tools/registry.ts";
 import type { Acceptance, Definition } from "../../workflow/definition.ts";
 import { code, duration, plain, table } from "./markdown.ts";
@@ -88,12 +88,13 @@ export function validationMatrix(definition: Definition): string {
 type Remedy = keyof typeof REMEDY_LINES;
 
 const CHANGES: Record<Remedy, string> = {
+  wait: "time: a stored backoff, or the provider's Retry-After, and then a turn among the calls in line",
   replay: "time: a stored backoff, or the provider's Retry-After",
   repair: "the request shows the last candidate and its defects",
   regenerate: "a new sample of the same request",
   reprepare: "the context is loaded again, and must give another prompt",
   replan: "the request asks for a different approach",
-  reroute: "a route that has not been tried",
+  reroute: "a route that has not been tried, with another model or another request",
   clarify: "the requester's answer",
 };
 
@@ -106,6 +107,7 @@ function triggersOf({ stages, options, policy }: Definition, remedy: Remedy): st
     ...stages.flatMap((stage) => stage.checks),
   ];
   const others: Partial<Record<Remedy, readonly string[]>> = {
+    wait: ["rate_limited", "provider_unavailable", "credit_refused"],
     replay: ["worker_lost", "config_unavailable"],
     reprepare: options.context ? ["context_unavailable", "context_incomplete"] : [],
     reroute: policy.rerouteOn,
@@ -138,7 +140,7 @@ export function recoveryPolicies(definition: Definition): string {
     policy.waiver && "asks for a waiver",
     owner ? `is transferred to ${plain(owner)}` : "fails",
   ];
-  const ending = `Each also spends a model call. With no attempt left, or on a failure whose fingerprint it has seen before, the run ${waysOut.filter(Boolean).join(", or else ")}.`;
+  const ending = `A wait follows a call that a busy provider or balance turned away, and takes its place. Each of the others spends a model call. A check that gives no answer is asked again, up to ${budget.checkRetries} ${code("checkRetries")}. With no attempt left, or on a failure whose fingerprint it has seen before, the run ${waysOut.filter(Boolean).join(", or else ")}.`;
   return `${table(["Policy", "Eligible reason codes", "What must change", "Limit", "Next state"], rows)}\n\n${ending}`;
 }
 
@@ -151,7 +153,7 @@ export function fallbackPolicy({ policy: { fallback, waiver }, options }: Defini
       code(fallback.label),
       code(...(fallback.on ?? [])) || "any failure",
       listed(fallback.preserves),
-      listed(fallback.lost),
+      listed([...fallback.lost, "each check that its value fails or that is left out"]),
       ceiling,
       plain(fallback.notice),
     ]);
@@ -161,7 +163,7 @@ export function fallbackPolicy({ policy: { fallback, waiver }, options }: Defini
       code("waived"),
       code(...(waiver.covers ?? [])) || "any soft check",
       "schema, hard checks",
-      "the checks that failed",
+      "each check that failed or was left out",
       "needs a reviewer",
       plain(waiver.notice),
     ]);
@@ -200,7 +202,7 @@ export function approvalPolicies(definition: Definition, tools: RegisteredTool[]
       ),
   ];
   const rule =
-    "\n\nA reviewer may approve, reject, revise or transfer; the edges from `awaitingApproval` say what follows. A request binds tenant, run, version, subject, evidence, authority, expiry and policy identity, and a change to any of them invalidates it.";
+    "\n\nA reviewer may approve, reject, revise or transfer; the edges from `awaitingApproval` say what follows, and what does when the approver is unavailable. A request binds tenant, run, version, subject, evidence, authority, expiry and policy identity, and a change to any of them, or to the run's input, invalidates it.";
   return (
     table(["Decision on", "Authority", "Expires after", "On expiry", "Policy identity"], rows) +
     (rows.length > 0 ? rule : "")

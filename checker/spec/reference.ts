@@ -1,5 +1,5 @@
-import { DEFAULT_BUDGET } from "../../contract/budget.ts";
-import { ADVANCES, DENIALS, FAILURES, IGNORED } from "../../contract/reasons.ts";
+import { DEFAULT_BUDGET } from "../../run/budget.ts";
+import { ADVANCES, DENIALS, FAILURES, IGNORED } from "../../run/reasons.ts";
 import { authoritativeState, budgetTable, diagram, stateCatalogue, transitionContract } from "./chart-tables.ts";
 import { code, page, table } from "./markdown.ts";
 

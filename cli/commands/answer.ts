@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { AnswerOutcome } from "../../runtime/interventions.ts";
+import type { AnswerOutcome } from "../../runtime/api/interventions.ts";
 import { count } from "../arguments.ts";
 import { withHarness } from "../config.ts";
 import { finishWith, refuse } from "../outcome.ts";
@@ -7,7 +7,8 @@ import { finishWith, refuse } from "../outcome.ts";
 const REFUSALS: Record<Exclude<AnswerOutcome, "recorded">, string> = {
   not_waiting: "The run is not waiting for an answer.",
   expired: "The question has expired.",
-  stale: "The run is asking another question. See it with `pawl explain`.",
+  stale:
+    "The run already has this answer, or is asking another question. See it with `pawl explain`, and name it with --question.",
 };
 
 export function register(program: Command): void {

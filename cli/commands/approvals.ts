@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { ApprovalQuery } from "../../runtime/approvals.ts";
+import type { ApprovalQuery } from "../../runtime/api/approvals.ts";
 import { count, shellWord } from "../arguments.ts";
 import { globalsOf, withHarness } from "../config.ts";
 import { bold, dim, note, print, printJson } from "../output.ts";

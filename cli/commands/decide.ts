@@ -1,8 +1,8 @@
 import { createInterface } from "node:readline";
 import type { Command } from "commander";
-import { parseRequestId } from "../../contract/approval.ts";
-import type { ApprovalRequest, Ruling } from "../../contract/approval-request.ts";
-import type { DecisionAnswer } from "../../runtime/approvals.ts";
+import { parseRequestId } from "../../run/approval.ts";
+import type { ApprovalRequest, Ruling } from "../../run/approval-request.ts";
+import type { DecisionAnswer } from "../../runtime/api/approvals.ts";
 import { collect } from "../arguments.ts";
 import { withHarness } from "../config.ts";
 import { usageError } from "../errors.ts";

@@ -1,12 +1,12 @@
 import type { Command } from "commander";
-import type { ControlEvent } from "../../contract/control-event.ts";
-import type { RunView } from "../../contract/result.ts";
+import type { ControlEvent } from "../../run/control-event.ts";
+import type { RunView } from "../../run/result.ts";
 import type { Harness } from "../../runtime/harness.ts";
 import { globalsOf, withHarness } from "../config.ts";
 import { describeError, isPawlError } from "../errors.ts";
 import { outcomeLines } from "../outcome.ts";
 import { bold, dim, type Line, print, printJson } from "../output.ts";
-import { budgetLines, type Remarks, timelineLines } from "../timeline.ts";
+import { budgetLines, type Remarks, timelineLines } from "../timeline/index.ts";
 import { moment } from "../wording.ts";
 
 interface Explanation {

@@ -21,7 +21,7 @@ function init(_options: unknown, command: Command): void {
   print(
     `Wrote ${paths.join(" and ")}.`,
     "The model is scripted, so it runs with no key. The config shows how to put a real one in its place.",
-    "Runs are kept in pawl.db. Add pawl.db* to your .gitignore.",
+    "Runs are kept in pawl.db, beside the config. Add pawl.db* to your .gitignore.",
     "",
     ["Try: ", bold(`${pawl()} run triage "I was charged twice"`)],
   );

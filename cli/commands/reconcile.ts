@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import type { ReconcileOutcome } from "../../runtime/interventions.ts";
+import type { ReconcileOutcome } from "../../runtime/api/interventions.ts";
 import { withHarness } from "../config.ts";
 import { usageError } from "../errors.ts";
 import { parseJson } from "../input.ts";

@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
-import { RUN_STATUSES } from "../../contract/store.ts";
-import type { RunQuery, RunSummary } from "../../runtime/records.ts";
+import { RUN_STATUSES } from "../../run/states.ts";
+import type { RunQuery, RunSummary } from "../../runtime/api/records.ts";
 import { count, shellWord } from "../arguments.ts";
 import { globalsOf, withHarness } from "../config.ts";
 import { statusPart } from "../outcome.ts";

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { type Command, InvalidArgumentError } from "commander";
-import { messageOf } from "../../contract/errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import { collect } from "../arguments.ts";
 import { globalsOf, withHarness } from "../config.ts";
 import { block, bold, dim, note, print, printJson } from "../output.ts";

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { type Command, Option } from "commander";
 import type { Harness } from "../../runtime/harness.ts";
-import type { WorkOptions } from "../../runtime/worker.ts";
+import type { WorkOptions } from "../../runtime/worker/worker.ts";
 import { count } from "../arguments.ts";
 import { globalsOf, withHarness } from "../config.ts";
 import { EXIT } from "../exit-codes.ts";
@@ -22,11 +22,11 @@ async function workOnce(harness: Harness, options: WorkOptions, tell: Tell): Pro
 
 async function workUntilStopped(harness: Harness, options: WorkOptions, tell: Tell): Promise<void> {
   const stopped = once(stopSignal(), "abort");
-  const worker = harness.work(options);
+  harness.work(options);
   const workflows = [...new Set(harness.workflows.map(({ id }) => id))];
   tell(`Working on ${workflows.join(", ")}. Stop with Ctrl-C.`, { worker: "started", workflows });
   await stopped;
-  await worker.stop();
+  await harness.close();
   tell("Stopped.", { worker: "stopped" });
 }
 
@@ -37,7 +37,7 @@ export function register(program: Command): void {
     .option("--concurrency <n>", "runs to drive at once (default: 16)", count)
     .option("--per-tenant <n>", "the most of one tenant's runs at once; needs a queue", count)
     .addOption(new Option("--once", "do what is due now, and exit").conflicts("perTenant"))
-    .addHelpText("after", "\nSIGINT and SIGTERM finish the runs in flight, then exit. A second signal exits at once.")
+    .addHelpText("after", "\nSIGINT and SIGTERM finish the calls in flight, then exit. A second signal exits at once.")
     .action(({ once: isOnce, ...options }: WorkOptions & { once?: true }, command: Command) => {
       const tell: Tell = (text, fact) => (globalsOf(command).json ? printJson(fact) : print(text));
       return withHarness(command, (harness) => (isOnce ? workOnce : workUntilStopped)(harness, options, tell));

@@ -32,7 +32,11 @@ const rowsOf = ({ lines, totalCents, totalQuote }: Invoice) => [...lines, { cent
 
 function amountsAreQuoted(invoice: Invoice): true | string {
   const wrong = rowsOf(invoice).find(({ cents, quote }) => centsIn(quote) !== cents);
-  return !wrong || `${wrong.cents} cents is not the amount that ends "${wrong.quote}".`;
+  if (!wrong) return true;
+  const quoted = centsIn(wrong.quote);
+  return quoted === undefined
+    ? `"${wrong.quote}" does not end with an amount. Quote the whole row, with its amount.`
+    : `The amount that ends "${wrong.quote}" is ${quoted} cents, not ${wrong.cents}.`;
 }
 
 function linesAddUp({ lines, totalCents }: Invoice): true | string {

@@ -1,8 +1,8 @@
-import type { StoreWithLedger } from "../../contract/ledger.ts";
-import { MAX_IGNORED_EVENTS } from "../../contract/limits.ts";
+import { MAX_IGNORED_EVENTS } from "../../base/limits.ts";
 import { answerWithoutWriting, maySwap } from "../commit-rules.ts";
 import { DUE_LANE, ENDED_LANES, inboxLanes, listLanes } from "../lanes.ts";
 import { checkLimit, cursorAt, type Position, startOf } from "../paging.ts";
+import type { StoreWithLedger } from "../ports/ledger.ts";
 import { memoryLedger } from "./ledger.ts";
 import { type Run, Runs } from "./runs.ts";
 
@@ -48,7 +48,7 @@ export function memoryStore(): StoreWithLedger {
 
     async appendText(runId, chunk) {
       const run = byId.get(runId);
-      if (run && !run.payloadsErased) run.text.push(chunk);
+      if (run && run.listing.endedAtMs === undefined) run.text.push(chunk);
     },
     text: async (runId, skip) => byId.get(runId)?.text.slice(skip) ?? [],
 
@@ -77,6 +77,10 @@ export function memoryStore(): StoreWithLedger {
       if (run.listing.endedAtMs === undefined) return "live";
       runs.erase(run, part);
       return "erased";
+    },
+    async rewriteLog(runId, entries) {
+      const log = byId.get(runId)?.log ?? [];
+      for (const [number, text] of entries) if (number < log.length) log[number] = text;
     },
 
     verify: async () => "In memory: every run is lost when this process exits.",

@@ -1,5 +1,5 @@
-import type { LedgerRow, LedgerStore } from "../../contract/ledger.ts";
 import { type Book, ledgerOn } from "../ledger-rules.ts";
+import type { LedgerRow, LedgerStore } from "../ports/ledger.ts";
 
 export function memoryLedger(): LedgerStore {
   const books = new Map<string, Book>();

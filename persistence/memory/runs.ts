@@ -1,8 +1,9 @@
-import type { Commit, Erasable, InboxEntry, Lease, Listing, Payload } from "../../contract/store.ts";
+import type { Payload } from "../../run/stored/payloads.ts";
 import { dueAt, remember } from "../commit-rules.ts";
 import { DUE_LANE, ENDED_LANES, listScopes, requestLanes } from "../lanes.ts";
 import { listingOf } from "../listing.ts";
 import type { Position } from "../paging.ts";
+import type { Commit, Erasable, InboxEntry, Lease, Listing } from "../ports/store.ts";
 import { LaneIndex } from "./lane-index.ts";
 
 export interface Run {
@@ -34,6 +35,7 @@ export class Runs {
     run.version += 1;
     run.commits = remember(run.commits, commit.id);
     run.record = commit.record;
+    if (commit.dropsText) run.text = [];
     this.append(run, commit.events, commit.payloads);
     this.schedule(run, commit.lease === "keep" ? run.lease : commit.lease, commit.deadlineAtMs);
     if (run.listing.status !== commit.listing.status || run.listing.endedAtMs !== commit.listing.endedAtMs) {

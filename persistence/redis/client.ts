@@ -1,6 +1,9 @@
 import { type Cluster, Command, Redis } from "ioredis";
-import { messageOf, PawlError } from "../../contract/errors.ts";
+import { messageOf, PawlError } from "../../base/errors.ts";
 import type { Script } from "./scripts/script.ts";
+import { lengthOf } from "./sizes.ts";
+
+const MOST_JOINED = 64 * 1024 * 1024;
 
 export type Client = Redis | Cluster;
 
@@ -42,7 +45,9 @@ function isRedisUrl(text: string): boolean {
 export function evaluate(client: Client, script: Script, keys: string[], args: string[]): Promise<unknown> {
   const commands = client as unknown as Record<string, ((args: unknown[]) => Promise<unknown>) | undefined>;
   if (!commands[script.name]) client.defineCommand(script.name, { lua: script.lua });
-  return commands[script.name]!([keys.length, ...keys, ...args]);
+  // The driver joins text arguments into one string, and a string can't be longer than 512 MB.
+  const values = lengthOf(args) > MOST_JOINED ? args.map((arg) => Buffer.from(arg)) : args;
+  return commands[script.name]!([keys.length, ...keys, ...values]);
 }
 
 export async function mastersOf(client: Client): Promise<Redis[]> {
@@ -52,11 +57,13 @@ export async function mastersOf(client: Client): Promise<Redis[]> {
   return client.nodes("master");
 }
 
-export function masterOf(client: Client, key: string): Redis {
+export async function masterOf(client: Client, key: string, timeoutMs: number): Promise<Redis> {
   if (!isCluster(client)) return client;
-  const slot = new Command("get", [(client.options.keyPrefix ?? "") + key]).getSlot();
-  const [address] = client.slots[slot!] ?? [];
-  const master = client.nodes("master").find((node) => addressOf(node) === address);
+  const slot = new Command("get", [(client.options.keyPrefix ?? "") + key]).getSlot()!;
+  const find = () => client.nodes("master").find((node) => addressOf(node) === client.slots[slot]?.[0]);
+  // The client drops a node whose connection has ended, until it next asks the cluster for its layout.
+  if (!find()) await within(timeoutMs, new Promise((resolve) => client.refreshSlotsCache(resolve)));
+  const master = find();
   if (!master) throw new Error(`no master is known for slot ${slot}`);
   return master;
 }

@@ -1,48 +1,49 @@
-import type { Redis } from "ioredis";
-import { evaluate, within } from "./client.ts";
-import { WITNESS } from "./scripts/writes.ts";
-import type { Proof } from "./survey.ts";
+// WAIT and WAITAOF block their connection and cover only its own writes. So a write that is to be confirmed also sets
+// a key of its own, its mark, and a second connection deletes the mark and then waits. Finding the mark shows that this
+// server has the write. The AOF and replication keep order, so whatever has the deletion has the write too.
 
-/** What a write left behind: a field of a hash whose value contains some text. */
-export interface Trace {
-  key: string;
-  field: string;
-  text: string;
-}
+import type { Redis } from "ioredis";
+import { PawlError } from "../../base/errors.ts";
+import { within } from "./client.ts";
+import { onlineIn } from "./replicas.ts";
+import { withPrelude } from "./scripts/script.ts";
+import type { Survey } from "./survey.ts";
+
+/** Makes a script set a mark: the last of its KEYS, for as many ms as the last of its ARGV says. */
+export const marking = withPrelude(`redis.call("SET", table.remove(KEYS), "", "PX", (table.remove(ARGV)))`);
 
 interface Settings {
   keyPrefix: string | undefined;
   timeoutMs: number;
-  survey(connection: Redis): Promise<Proof>;
+  /** Whose disks must have a write. Every replica's memory must, in any case. */
+  disks: "none" | "master" | "all";
+  survey(connection: Redis): Promise<Survey>;
 }
 
-/**
- * Confirms that writes to one master are durable. WAIT and WAITAOF block their connection, so they get one of their
- * own, and writes that arrive during one wait share the next.
- */
+/** Confirms writes to one master. Writes that arrive during one wait share the next. */
 export class Confirmer {
   readonly #master: Redis;
   readonly #settings: Settings;
   #connection: Redis | undefined;
   #previous: Promise<unknown> = Promise.resolve();
-  #next: { traces: Trace[]; seen: Promise<boolean[]> } | undefined;
+  #next: { marks: string[]; seen: Promise<boolean[]> } | undefined;
 
   constructor(master: Redis, settings: Settings) {
     this.#master = master;
     this.#settings = settings;
   }
 
-  async confirm(trace: Trace): Promise<void> {
+  async confirm(mark: string): Promise<void> {
     if (!this.#next) {
-      const traces: Trace[] = [];
+      const marks: string[] = [];
       const seen = this.#previous.then(() => {
         this.#next = undefined;
-        return this.#confirmAll(traces);
+        return this.#confirmAll(marks);
       });
-      this.#next = { traces, seen };
+      this.#next = { marks, seen };
       this.#previous = seen.catch(() => {});
     }
-    const at = this.#next.traces.push(trace) - 1;
+    const at = this.#next.marks.push(mark) - 1;
     if (!(await this.#next.seen)[at]) throw new Error("the master no longer shows the write, perhaps after a failover");
   }
 
@@ -51,13 +52,13 @@ export class Confirmer {
     this.#connection = undefined;
   }
 
-  async #confirmAll(traces: Trace[]): Promise<boolean[]> {
+  async #confirmAll(marks: string[]): Promise<boolean[]> {
     for (let isRetry = false; ; isRetry = true) {
       const connection = (this.#connection ??= this.#connect());
       try {
-        return await within(2 * this.#settings.timeoutMs, this.#confirmOn(connection, traces));
+        return await within(3 * this.#settings.timeoutMs, this.#confirmOn(connection, marks));
       } catch (error) {
-        // A connection that was cut, or dropped while idle, is worth replacing. Any other failure would recur.
+        // A connection that was dropped while idle is worth replacing. Any other failure would recur.
         const wasCut = connection.status === "end" && this.#connection === connection;
         this.close();
         if (isRetry || !wasCut) throw error;
@@ -65,21 +66,41 @@ export class Confirmer {
     }
   }
 
-  async #confirmOn(connection: Redis, traces: Trace[]): Promise<boolean[]> {
+  async #confirmOn(connection: Redis, marks: string[]): Promise<boolean[]> {
+    const survey = await this.#settings.survey(connection);
+    if (survey.shortage) throw new PawlError("store_unavailable", survey.shortage);
+    const [deleted, copies] = await Promise.all([
+      Promise.all(marks.map((mark) => connection.del(mark))),
+      // Replicas first. One that is asked about its disk too early answers again only a second later.
+      survey.replicas.expected > 0 ? this.#waitForReplicas(connection, survey) : 0,
+    ]);
+    await this.#waitForDisks(connection, survey, copies);
+    return deleted.map((count) => Number(count) === 1);
+  }
+
+  async #waitForReplicas(connection: Redis, { replicas }: Survey): Promise<number> {
     const { timeoutMs } = this.#settings;
-    // Asked each time, since replicas come and go and settings change while a server runs.
-    const proof = await this.#settings.survey(connection);
-    const answers = await Promise.all(
-      traces.map(({ key, field, text }) => evaluate(connection, WITNESS, [key], [field, text])),
+    const [copies, report] = await Promise.all([
+      connection.wait(replicas.expected, timeoutMs).then(Number),
+      connection.info("replication"),
+    ]);
+    // WAIT only counts, so a replica that joined meanwhile could have answered for one that is behind.
+    const needed = Math.max(replicas.expected, onlineIn(report));
+    if (copies < needed) throw new Error(`${copies} of ${needed} replicas confirmed the write in ${timeoutMs} ms`);
+    return needed;
+  }
+
+  async #waitForDisks(connection: Redis, { onDisk, hasWaitAof }: Survey, copies: number): Promise<void> {
+    const { timeoutMs, disks } = this.#settings;
+    // Even with `appendfsync always`: an AOF that has just been switched on holds nothing until its first rewrite ends.
+    if (disks === "none" || onDisk === "none" || !hasWaitAof) return;
+    const needed = disks === "all" ? copies : 0;
+    const [own, others] = (await connection.call("WAITAOF", 1, needed, timeoutMs)) as [number, number];
+    if (own < 1) throw new Error(`the write didn't reach the disk in ${timeoutMs} ms`);
+    if (others >= needed) return;
+    throw new Error(
+      `the write reached the disks of ${others} of ${needed} replicas in ${timeoutMs} ms (each needs "appendonly yes")`,
     );
-    if (proof === "replica" && (await connection.wait(1, timeoutMs)) < 1) {
-      throw new Error(`no replica confirmed the write in ${timeoutMs} ms`);
-    }
-    if (proof === "waitaof") {
-      const [onDisk] = (await connection.call("WAITAOF", 1, 0, timeoutMs)) as [number, number];
-      if (onDisk < 1) throw new Error(`the write didn't reach the disk in ${timeoutMs} ms`);
-    }
-    return answers.map((answer) => answer === "seen");
   }
 
   #connect(): Redis {

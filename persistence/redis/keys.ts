@@ -14,10 +14,16 @@ export interface Shard {
   holds(account: string): string;
 }
 
+/** A key in the same slot as `key`. */
+export const besideKey = (key: string, name: string): string => `${key.slice(0, key.indexOf("}") + 1)}:${name}`;
+
 export class Keys {
   readonly shards: Shard[];
+  /** Not used on a cluster. */
+  readonly replicas: string;
 
   constructor(prefix: string) {
+    this.replicas = `${prefix}:replicas`;
     this.shards = TAGS.map((tag) => {
       const base = `${prefix}:{${tag}}:`;
       return {

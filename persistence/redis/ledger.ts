@@ -1,5 +1,5 @@
-import type { LedgerRow, LedgerStore, Posting } from "../../contract/ledger.ts";
 import type { RowKind } from "../ledger-rules.ts";
+import type { LedgerRow, LedgerStore, Posting } from "../ports/ledger.ts";
 import type { Keys } from "./keys.ts";
 import { BALANCE, CHARGE, GRANT, HOLD, RELEASE, ROWS } from "./scripts/ledger.ts";
 import type { Server } from "./server.ts";
@@ -20,12 +20,7 @@ export function redisLedger(server: Server, keys: Keys): LedgerStore {
   };
 
   return {
-    grant(account, grant) {
-      const trace = { key: keysOf(account)[0], field: fieldOf("grant", grant.id), text: "" };
-      return server.write(GRANT, keysOf(account), postingTexts("grant", grant), (reply) =>
-        reply === "posted" ? trace : undefined,
-      );
-    },
+    grant: (account, grant) => server.write(GRANT, keysOf(account), postingTexts("grant", grant), "durable"),
     async hold(account, hold, expiresAtMs) {
       const args = [...postingTexts("attempt", hold), String(expiresAtMs)];
       return (await server.write(HOLD, keysOf(account), args)) === "held";
@@ -34,13 +29,14 @@ export function redisLedger(server: Server, keys: Keys): LedgerStore {
     async release(account, id, nowMs) {
       await server.write(RELEASE, keysOf(account), [String(nowMs), fieldOf("attempt", id)]);
     },
+    // These two write only to let expired holds go, which the next call would do again.
     async balance(account, nowMs) {
-      const [available, held] = await server.write<string[]>(BALANCE, keysOf(account), [String(nowMs)]);
+      const [available, held] = await server.write<string[]>(BALANCE, keysOf(account), [String(nowMs)], "fleeting");
       return { available: Number(available), held: Number(held) };
     },
     async rows(account, nowMs, limit, before) {
       type Reply = [number: string, state: LedgerRow["state"], credits: string, text: string][];
-      const rows = await server.write<Reply>(ROWS, keysOf(account), [nowMs, limit, before].map(String));
+      const rows = await server.write<Reply>(ROWS, keysOf(account), [nowMs, limit, before].map(String), "fleeting");
       return rows.map(([number, state, credits, text]) => {
         const [id, atMs, detail] = JSON.parse(text) as [string, number, string];
         return { number: Number(number), state, credits: Number(credits), id, atMs, detail };

@@ -1,9 +1,11 @@
-import { type Page, RUN_STATUSES, type Store } from "../../contract/store.ts";
+import { RUN_STATUSES } from "../../run/states.ts";
 import { DUE_LANE, ENDED_LANES, inboxLanes, listLanes } from "../lanes.ts";
 import { startOf } from "../paging.ts";
+import type { Page, Store } from "../ports/store.ts";
 import type { Keys, Shard } from "./keys.ts";
 import { positionText, readListing, readRequest, readRow } from "./rows.ts";
 import { RANGE } from "./scripts/reads.ts";
+import { RELIST } from "./scripts/writes.ts";
 import type { Server } from "./server.ts";
 import { stamp } from "./stamp.ts";
 
@@ -22,8 +24,21 @@ const ABOVE_ALL = "~";
 const JUST_ABOVE_SPACE = "!";
 
 export function redisLists(server: Server, keys: Keys): Pick<Store, "due" | "list" | "inbox" | "ended"> {
+  let toRelist = keys.shards;
+
+  /** Until no shard has a run left that 0.1.0 erased only in part. After that it costs this process nothing. */
+  async function relist(): Promise<void> {
+    while (toRelist.length > 0) {
+      const shards = toRelist;
+      const answers = await Promise.all(shards.map((shard) => server.write(RELIST, [shard.index], [], "fleeting")));
+      toRelist = shards.filter((_, at) => answers[at] === "more");
+    }
+  }
+
   return {
     async due(nowMs, page) {
+      // This is all that an idle worker asks, and waiting runs can be evicted without anybody writing.
+      await server.assertSafe();
       const hits = await readPage(server, keys.shards, { order: "oldest", lanes: [DUE_LANE], page, untilMs: nowMs });
       return hits.map(([position]) => readRow(position));
     },
@@ -47,6 +62,7 @@ export function redisLists(server: Server, keys: Keys): Pick<Store, "due" | "lis
         .map(({ row }) => row);
     },
     async ended(part, untilMs, limit) {
+      if (part === "payloads") await relist();
       const query: Query = { order: "oldest", lanes: [ENDED_LANES[part]], page: { limit }, untilMs };
       return (await readPage(server, keys.shards, query)).map(([position]) => readRow(position).runId);
     },

@@ -1,10 +1,11 @@
 // How listings and requests are written into the index and read back. Both start with the row's position.
 
-import type { InboxEntry, Listing, Row, RunStatus } from "../../contract/store.ts";
+import type { RunStatus } from "../../run/states.ts";
 import { pack, unpack } from "../exact-text.ts";
 import { requestLanes } from "../lanes.ts";
 import { listingOf } from "../listing.ts";
 import { cursorAt, type Position } from "../paging.ts";
+import type { InboxEntry, Listing, Row } from "../ports/store.ts";
 import { stamp } from "./stamp.ts";
 
 export function positionText({ atMs, runId, id }: Position): string {

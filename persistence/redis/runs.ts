@@ -1,16 +1,20 @@
 import { randomBytes } from "node:crypto";
-import type { Commit, Lease, Payload, Store } from "../../contract/store.ts";
+import { PawlError } from "../../base/errors.ts";
+import type { Payload } from "../../run/stored/payloads.ts";
 import { pack, unpack } from "../exact-text.ts";
 import { listScopes } from "../lanes.ts";
+import type { Commit, Lease, Store } from "../ports/store.ts";
 import type { Keys } from "./keys.ts";
 import { listingText, requestField, requestTexts } from "./rows.ts";
 import { COMMIT, KEEP_LEASE } from "./scripts/commit.ts";
 import { EVENTS, LOAD, PAYLOADS, TEXT } from "./scripts/reads.ts";
-import { APPEND_TEXT, ERASE, NOTE, SWAP_LEASE } from "./scripts/writes.ts";
-import type { Server } from "./server.ts";
+import { APPEND_TEXT, ERASE, EXISTS, NOTE, REWRITE_LOG, SWAP_LEASE } from "./scripts/writes.ts";
+import { type Keeping, mayHaveWritten, type Server } from "./server.ts";
+import { needingPieces, PIECE, stage } from "./staging.ts";
 import { stamp } from "./stamp.ts";
 
 type RunOperations = Omit<Store, "due" | "list" | "inbox" | "ended" | "verify" | "close">;
+type Answer = Awaited<ReturnType<Store["commit"]>>;
 
 /** Nobody knows how large payloads are until they have arrived. */
 const TIMEOUTS_FOR_PAYLOADS = 6;
@@ -22,6 +26,7 @@ function payloadTexts(payloads: Payload[]): string[] {
   for (const [id, text] of payloads) texts.push(payloadField(id), pack(text));
   return texts;
 }
+const isLarge = (payloads: Payload[]): boolean => payloads.reduce((sum, [, text]) => sum + text.length, 0) > PIECE;
 const leaseTexts = (lease: Lease | null): string[] =>
   lease ? [JSON.stringify(lease.holder), stamp(lease.untilMs)] : ["", ""];
 
@@ -30,19 +35,54 @@ export function redisRuns(server: Server, keys: Keys): RunOperations {
   const writer = nonce();
   let chunks = 0;
 
+  function sendAhead(runId: string, version: string, payloads: Payload[]): Promise<string[]> {
+    return stage(server, runKey(runId), version, new Map(payloads.map(([id, text]) => [payloadField(id), pack(text)])));
+  }
+
+  function swap(runId: string, holder: string, next: Lease | null, keeping: Keeping, ...more: string[]) {
+    const args = [runId, JSON.stringify(holder), ...leaseTexts(next), ...more];
+    const touched = [runKey(runId), keys.shardOf(runId).index];
+    return server.write<"swapped" | "refused" | "durable">(SWAP_LEASE, touched, args, keeping);
+  }
+
+  /**
+   * Whoever claims a run acts on its latest commit without making another. If the claim were lost, that work would be
+   * on offer again. So a claim is kept as that commit is, which also confirms a commit that nobody has confirmed yet.
+   */
+  async function claim(runId: string, holder: string, next: Lease): Promise<boolean> {
+    try {
+      const answer = await swap(runId, holder, next, "ordinary", "1");
+      return (answer === "durable" ? await swap(runId, holder, next, "durable") : answer) === "swapped";
+    } catch (error) {
+      // The caller begins nothing. Left with the lease, it would be taken for a worker that died at its work. This may
+      // arrive after the caller has tried again, so it names the very lease that it undoes.
+      if (mayHaveWritten(error)) {
+        await swap(runId, next.holder, { ...next, holder }, "fleeting", "0", stamp(next.untilMs)).catch(() => {});
+      }
+      throw error;
+    }
+  }
+
   return {
     async commit(commit) {
-      const shard = keys.shardOf(commit.runId);
-      const key = shard.run(commit.runId);
-      const id = `\n${JSON.stringify(commit.id)}`;
+      const { runId, expectedVersion, payloads } = commit;
+      const shard = keys.shardOf(runId);
       const touchesInbox = commit.opened.length + commit.closed.length > 0;
-      const touched = touchesInbox ? [key, shard.index, shard.requests] : [key, shard.index];
-      return await server.write<"committed" | "conflict" | "missing">(
-        COMMIT,
-        touched,
-        commitArguments(commit, id),
-        (reply) => (commit.durable && reply === "committed" ? { key, field: "head", text: id } : undefined),
-      );
+      const touched = [shard.run(runId), shard.index];
+      if (touchesInbox || commit.dropsText) touched.push(shard.requests);
+      if (commit.dropsText) touched.push(shard.text(runId));
+      const keeping = commit.durable ? "durable" : "ordinary";
+      // Pieces of a run that never came to exist would never be erased.
+      if (expectedVersion === 0 || !isLarge(payloads)) {
+        return server.write<Answer>(COMMIT, touched, commitArguments(commit), keeping);
+      }
+      const sent = await sendAhead(runId, String(expectedVersion), payloads);
+      const args = [...commitArguments({ ...commit, payloads: [] }), ...sent];
+      return server.write<Answer>(needingPieces(COMMIT), touched, args, keeping);
+    },
+    async confirm(runId) {
+      if ((await server.write(EXISTS, [runKey(runId)], [])) === "exists") return;
+      throw new PawlError("store_unavailable", `Run ${runId} was never confirmed, and is gone. Start it again.`);
     },
     async load(runId) {
       const [version, record, holder, until, ignored, erased] = await server.read<(string | null)[]>(
@@ -56,33 +96,43 @@ export function redisRuns(server: Server, keys: Keys): RunOperations {
         record: unpack(record ?? ""),
         lease: holder ? { holder: JSON.parse(holder) as string, untilMs: Number(until) } : null,
         ignored: Number(ignored),
-        payloadsErased: erased === "1",
+        payloadsErased: Boolean(erased),
       };
     },
     async payloads(runId, ids) {
       if (ids?.length === 0) return {};
-      const fields = ids?.map(payloadField) ?? [];
-      const found = await server.read<[string, string][]>(PAYLOADS, [runKey(runId)], fields, TIMEOUTS_FOR_PAYLOADS);
-      return Object.fromEntries(found.map(([field, text]) => [field.slice(payloadField("").length), unpack(text)]));
+      const texts: [id: string, text: string][] = [];
+      let fields = ids?.map(payloadField) ?? [];
+      do {
+        const args = [String(PIECE), ...fields];
+        const found = await server.read<[string, string?][]>(PAYLOADS, [runKey(runId)], args, TIMEOUTS_FOR_PAYLOADS);
+        fields = [];
+        for (const [field, text] of found) {
+          if (text === undefined) fields.push(field);
+          else texts.push([field.slice(payloadField("").length), unpack(text)]);
+        }
+      } while (fields.length > 0);
+      return Object.fromEntries(texts);
     },
     async events(runId, skip) {
       return (await server.read<string[]>(EVENTS, [runKey(runId)], [String(skip)])).map(unpack);
     },
     async note(runId, { events, payloads, keep }) {
-      await server.write(
-        NOTE,
-        [runKey(runId)],
-        [` ${nonce()}`, keep ? "1" : "0", pack(events), ...payloadTexts(payloads)],
-      );
+      const args = [` ${nonce()}`, keep ? "1" : "0", pack(events)];
+      if (keep && isLarge(payloads)) {
+        await server.write(needingPieces(NOTE), [runKey(runId)], [...args, ...(await sendAhead(runId, "", payloads))]);
+      } else {
+        await server.write(NOTE, [runKey(runId)], [...args, ...payloadTexts(payloads)]);
+      }
     },
     async swapLease(runId, holder, next) {
-      const args = [runId, JSON.stringify(holder), ...leaseTexts(next)];
-      return (await server.write(SWAP_LEASE, [runKey(runId), keys.shardOf(runId).index], args)) === "swapped";
+      if (next && next.holder !== holder) return claim(runId, holder, next);
+      return (await swap(runId, holder, next, "fleeting")) === "swapped";
     },
 
     async appendText(runId, chunk) {
       const touched = [runKey(runId), keys.shardOf(runId).text(runId)];
-      await server.write(APPEND_TEXT, touched, [writer, String(++chunks), pack(chunk)]);
+      await server.write(APPEND_TEXT, touched, [writer, String(++chunks), pack(chunk)], "fleeting");
     },
     async text(runId, skip) {
       return (await server.read<string[]>(TEXT, [keys.shardOf(runId).text(runId)], [String(skip)])).map(unpack);
@@ -92,15 +142,20 @@ export function redisRuns(server: Server, keys: Keys): RunOperations {
       const shard = keys.shardOf(runId);
       return server.write(ERASE, [shard.run(runId), shard.index, shard.requests, shard.text(runId)], [runId, part]);
     },
+    async rewriteLog(runId, entries) {
+      const fields = entries.flatMap(([number, text]) => [`e:${number + 1}`, pack(text)]);
+      await server.write(REWRITE_LOG, [runKey(runId)], fields);
+    },
   };
 }
 
-function commitArguments(commit: Commit, id: string): string[] {
+function commitArguments(commit: Commit): string[] {
   const { runId, listing, opened, closed } = commit;
   const payloads = payloadTexts(commit.payloads);
+  if (commit.durable) payloads.push("durable", String(commit.expectedVersion + 1));
   return [
     runId,
-    id,
+    `\n${JSON.stringify(commit.id)}`,
     String(commit.expectedVersion),
     stamp(commit.ifLeaseEndedByMs),
     pack(commit.record),

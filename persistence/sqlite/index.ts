@@ -1,12 +1,13 @@
 import { resolve } from "node:path";
-import { PawlError } from "../../contract/errors.ts";
-import type { StoreWithLedger } from "../../contract/ledger.ts";
-import { unknownKey } from "../../contract/options.ts";
+import { z } from "zod";
+import { lazy } from "../../base/lazy.ts";
+import { optionsOf, validate, wholeNumber } from "../../base/options.ts";
+import type { StoreWithLedger } from "../ports/ledger.ts";
 import { Connection } from "./connection.ts";
 import { sqliteLedger } from "./ledger.ts";
 import { listDue, listEnded, listInbox, listRuns } from "./lists.ts";
 import { loadRun, readLog, readPayloads } from "./reads.ts";
-import { appendText, commitRun, eraseRun, noteEvent, swapLease } from "./writes.ts";
+import { appendText, commitRun, eraseRun, noteEvent, rewriteLog, swapLease } from "./writes.ts";
 
 export interface SqliteStoreOptions {
   /**
@@ -14,19 +15,41 @@ export interface SqliteStoreOptions {
    * a crashed process still loses nothing, but a power cut can lose the commits since the last durable one.
    */
   fsync?: "always" | "durable";
-  /** How long to wait for another process's write. Default 10,000. */
+  /** How long to wait for another connection's write. The event loop turns meanwhile. Default 10,000. */
   busyTimeoutMs?: number;
 }
 
+const NOT_A_PATH = /\0|^file:|^[a-z][a-z+]+:\/\//i;
+
+const argumentsSchema = lazy(() =>
+  z.object({
+    path: z
+      .string('must be the path of a local file, such as "pawl.db", and no URL.')
+      .refine((path) => path !== "" && !NOT_A_PATH.test(path))
+      .refine(
+        (path) => path !== ":memory:",
+        'must name a file. To keep runs in memory, use memoryStore() from "pawl".',
+      ),
+    options: optionsOf<SqliteStoreOptions>({
+      fsync: z.enum(["always", "durable"], 'must be "always" or "durable".').optional(),
+      busyTimeoutMs: wholeNumber(0, 2 ** 31 - 1),
+    }),
+  }),
+);
+
 /** Keeps runs in one SQLite file, which the processes of one machine can share. Opens or creates it at once. */
 export function sqliteStore(path: string, options: SqliteStoreOptions = {}): StoreWithLedger {
+  validate(argumentsSchema(), { path, options }, "The call to sqliteStore is not valid.", { code: "invalid_argument" });
   const { fsync = "always", busyTimeoutMs = 10_000 } = options;
-  checkArguments(path, fsync, busyTimeoutMs);
-  const stray = unknownKey("sqliteStore", options, ["fsync", "busyTimeoutMs"]);
-  if (stray) throw new PawlError("invalid_argument", stray);
   const file = resolve(path);
   const db = new Connection(file, busyTimeoutMs);
   const always = fsync === "always";
+
+  async function erasing<T>(work: () => T): Promise<T> {
+    const result = await db.write(always, work);
+    db.scrub();
+    return result;
+  }
 
   return {
     ledger: sqliteLedger(db, always),
@@ -36,8 +59,11 @@ export function sqliteStore(path: string, options: SqliteStoreOptions = {}): Sto
     payloads: (runId, ids) => db.read(() => readPayloads(db, runId, ids)),
     events: (runId, skip) => db.read(() => readLog(db, "pawl_events", runId, skip)),
     note: (runId, note) => db.write(always || note.keep, () => noteEvent(db, runId, note)),
-    // A power cut ends every process that could hold a lease on this file, so a lease needn't outlive one.
-    swapLease: (runId, holder, next) => db.write(false, () => swapLease(db, runId, holder, next)),
+    swapLease(runId, holder, next) {
+      // A power cut ends every holder, so a renewal needn't outlive one. A claim must: it says that work was begun.
+      const isClaim = next !== null && next.holder !== holder;
+      return db.write(isClaim, () => swapLease(db, runId, holder, next));
+    },
 
     appendText: (runId, chunk) => db.write(false, () => appendText(db, runId, chunk)),
     text: (runId, skip) => db.read(() => readLog(db, "pawl_text", runId, skip)),
@@ -46,7 +72,8 @@ export function sqliteStore(path: string, options: SqliteStoreOptions = {}): Sto
     list: (filter, page) => db.read(() => listRuns(db, filter, page)),
     inbox: (filter, page) => db.read(() => listInbox(db, filter, page)),
     ended: (part, endedByMs, limit) => db.read(() => listEnded(db, part, endedByMs, limit)),
-    erase: (runId, part) => db.write(always, () => eraseRun(db, runId, part)),
+    erase: (runId, part) => erasing(() => eraseRun(db, runId, part)),
+    rewriteLog: (runId, entries) => erasing(() => rewriteLog(db, runId, entries)),
 
     verify: () =>
       db.write(false, () => {
@@ -54,21 +81,6 @@ export function sqliteStore(path: string, options: SqliteStoreOptions = {}): Sto
         db.run("UPDATE pawl_schema SET version = version");
         return `SQLite at ${file}: ${always ? "every" : "each durable"} commit is on disk before it is acknowledged.`;
       }),
-    close: async () => db.close(),
+    close: () => db.close(),
   };
-}
-
-function checkArguments(path: unknown, fsync: unknown, busyTimeoutMs: number): void {
-  const refuse = (message: string): never => {
-    throw new PawlError("invalid_argument", message);
-  };
-  if (path === ":memory:")
-    refuse('sqliteStore keeps runs in a file. To keep them in memory, use memoryStore() from "pawl".');
-  if (typeof path !== "string" || path === "" || /\0|^file:|^[a-z][a-z+]+:\/\//i.test(path)) {
-    refuse('sqliteStore needs the path of a local file, such as "pawl.db". It takes no URL.');
-  }
-  if (fsync !== "always" && fsync !== "durable") refuse('The fsync option must be "always" or "durable".');
-  if (!Number.isInteger(busyTimeoutMs) || busyTimeoutMs < 0 || busyTimeoutMs >= 2 ** 31) {
-    refuse("The busyTimeoutMs option must be a whole number of milliseconds, zero or more.");
-  }
 }

@@ -1,5 +1,5 @@
-import type { LedgerRow, LedgerStore } from "../../contract/ledger.ts";
 import { type Book, ledgerOn } from "../ledger-rules.ts";
+import type { LedgerRow, LedgerStore } from "../ports/ledger.ts";
 import type { Connection, Value } from "./connection.ts";
 
 export function sqliteLedger(db: Connection, fsyncsAlways: boolean): LedgerStore {

@@ -1,18 +1,10 @@
 // Each query names its index, so that SQLite fails rather than falls back on a scan.
 
-import {
-  type Erasable,
-  type InboxEntry,
-  type InboxFilter,
-  type Listing,
-  type Page,
-  type Row,
-  RUN_STATUSES,
-  type RunFilter,
-  type RunStatus,
-} from "../../contract/store.ts";
+import { RUN_STATUSES, type RunStatus } from "../../run/states.ts";
+import { ERASED } from "../erased.ts";
 import { listingOf } from "../listing.ts";
 import { checkLimit, comparePositions, cursorAt, type Position, startOf } from "../paging.ts";
+import type { Erasable, InboxEntry, InboxFilter, Listing, Page, Row, RunFilter } from "../ports/store.ts";
 import type { Connection } from "./connection.ts";
 
 const FIRST: Position = { atMs: -Number.MAX_VALUE, runId: "", id: "" };
@@ -83,6 +75,7 @@ export function listEnded(db: Connection, part: Erasable, endedByMs: number, lim
   checkLimit(limit);
   const select = (erased: number): string => `SELECT ended_at_ms, run_id FROM pawl_runs INDEXED BY pawl_runs_ended
     WHERE payloads_erased = ${erased} AND ended_at_ms <= ?1`;
-  const sql = `${(part === "payloads" ? [0] : [0, 1]).map(select).join(" UNION ALL ")} ORDER BY 1, 2 LIMIT ?2`;
+  const marks = part === "payloads" ? [ERASED.nothing, ERASED.payloadsOnly] : Object.values(ERASED);
+  const sql = `${marks.map(select).join(" UNION ALL ")} ORDER BY 1, 2 LIMIT ?2`;
   return db.all<[number, string]>(sql, endedByMs, limit).map(([, runId]) => runId);
 }

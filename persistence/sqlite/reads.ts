@@ -1,4 +1,4 @@
-import type { StoredRun } from "../../contract/store.ts";
+import type { StoredRun } from "../ports/store.ts";
 import type { Connection } from "./connection.ts";
 import { leaseOf } from "./writes.ts";
 
@@ -11,7 +11,7 @@ export function loadRun(db: Connection, runId: string): StoredRun | undefined {
   );
   if (!row) return undefined;
   const [version, record, holder, untilMs, ignored, erased] = row;
-  return { version, record, lease: leaseOf(holder, untilMs), ignored, payloadsErased: erased === 1 };
+  return { version, record, lease: leaseOf(holder, untilMs), ignored, payloadsErased: erased > 0 };
 }
 
 export function readPayloads(db: Connection, runId: string, ids: string[] | undefined): Record<string, string> {

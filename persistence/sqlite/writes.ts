@@ -1,6 +1,9 @@
-import { MAX_IGNORED_EVENTS } from "../../contract/limits.ts";
-import type { Commit, Erasable, Lease, Note, Payload, RunStatus } from "../../contract/store.ts";
+import { MAX_IGNORED_EVENTS } from "../../base/limits.ts";
+import type { RunStatus } from "../../run/states.ts";
+import type { Payload } from "../../run/stored/payloads.ts";
 import { answerWithoutWriting, dueAt, maySwap, remember } from "../commit-rules.ts";
+import { ERASED } from "../erased.ts";
+import type { Commit, Erasable, Lease, Note } from "../ports/store.ts";
 import type { Connection } from "./connection.ts";
 
 export function leaseOf(holder: string | null, untilMs: number | null): Lease | null {
@@ -26,7 +29,7 @@ function headOf(db: Connection, runId: string) {
     status,
     endedAtMs: endedAtMs ?? undefined,
     ignored,
-    payloadsErased: erased === 1,
+    payloadsErased: erased > 0,
   };
 }
 
@@ -66,6 +69,7 @@ export function commitRun(db: Connection, commit: Commit): "committed" | "confli
   }
 
   append(db, "pawl_events", run, commit.events);
+  if (commit.dropsText) db.run("DELETE FROM pawl_text WHERE run = ?", run);
   if (!head?.payloadsErased) addPayloads(db, run, commit.payloads);
   for (const { id } of commit.closed) db.run("DELETE FROM pawl_inbox WHERE run_id = ? AND id = ?", runId, id);
   for (const { id, audience, openedAtMs, body } of commit.opened) {
@@ -101,7 +105,7 @@ export function swapLease(db: Connection, runId: string, holder: string, next: L
 
 export function appendText(db: Connection, runId: string, chunk: string): void {
   const head = headOf(db, runId);
-  if (head && !head.payloadsErased) append(db, "pawl_text", head.run, chunk);
+  if (head && head.endedAtMs === undefined) append(db, "pawl_text", head.run, chunk);
 }
 
 export function eraseRun(db: Connection, runId: string, part: Erasable): "erased" | "live" | "missing" {
@@ -111,13 +115,19 @@ export function eraseRun(db: Connection, runId: string, part: Erasable): "erased
   db.run("DELETE FROM pawl_payloads WHERE run = ?", head.run);
   db.run("DELETE FROM pawl_text WHERE run = ?", head.run);
   if (part === "payloads") {
-    db.run("UPDATE pawl_runs SET payloads_erased = 1 WHERE run = ?", head.run);
+    db.run("UPDATE pawl_runs SET payloads_erased = ? WHERE run = ?", ERASED.allText, head.run);
   } else {
     db.run("DELETE FROM pawl_events WHERE run = ?", head.run);
     db.run("DELETE FROM pawl_inbox WHERE run_id = ?", runId);
     db.run("DELETE FROM pawl_runs WHERE run = ?", head.run);
   }
   return "erased";
+}
+
+export function rewriteLog(db: Connection, runId: string, entries: [number, string][]): void {
+  const run = headOf(db, runId)?.run;
+  for (const [number, body] of entries)
+    db.run("UPDATE pawl_events SET body = ? WHERE run = ? AND number = ?", body, run, number + 1);
 }
 
 function append(db: Connection, table: "pawl_events" | "pawl_text", run: number, body: string): void {

@@ -65,7 +65,7 @@ eachStore((open) => {
     await decide(request, { decision: "reject", note: "Outside the return window." });
     const result = await finish();
     expect(result).toMatchObject({ status: "failed", reason: { code: "no_progress" }, receipts: [] });
-    expect(denialCodes(result)).toEqual(["approval_refused", "already_denied", "already_denied"]);
+    expect(denialCodes(result)).toEqual(["approval_refused", "already_denied", "already_denied", "already_denied"]);
     expect(asked).toHaveLength(1);
     expect(model.calls[1]!.text).toContain("Outside the return window.");
   });

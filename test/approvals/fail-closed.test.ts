@@ -88,11 +88,44 @@ test("an approver can answer for a person who has the authority", async () => {
 });
 
 test("a gate whose evidence can't be gathered asks nobody and runs nothing", async () => {
-  const { run, asked, effects } = openDesk({
+  const { run, asked, effects, clock } = openDesk({
     script: [refundOf("A")],
     approver: standingPolicy,
     refund: { approval: { evidence: throwing(new Error("Orders offline")) } },
   });
-  expect(await run()).toMatchObject({ status: "failed", reason: { code: "user_code_fault" } });
+  const running = run();
+  await clock.advance({ seconds: 16 });
+  expect(await running).toMatchObject({ status: "failed", reason: { code: "user_code_fault" } });
+  expect([asked, effects]).toEqual([[], []]);
+});
+
+test.each([
+  ["unavailable", () => "unavailable", "approver_unavailable"],
+  ["throwing", throwing(new Error("Chat is down")), "approver_error"],
+])("an approver that was %s is asked again when the call is proposed again", async (_, outage, code) => {
+  const answers = [outage, standingPolicy];
+  const script = [refundOf("A"), refundOf("A"), "Done."];
+  const { run, effects } = openDesk({ script, approver: () => answers.shift()!() as never });
+  expect(denialCodes(await run())).toEqual([code]);
+  expect(effects).toEqual([order("A")]);
+});
+
+test("an approver that stays away is asked no more often than the budget allows", async () => {
+  const workflow = { budget: { approvals: 3 } };
+  const { run, asked, effects } = openDesk({ script: [refundOf("A")], approver: () => "unavailable", workflow });
+  expect(await run()).toMatchObject({ status: "failed", reason: { exhausted: "approvals" } });
+  expect([asked.length, effects]).toEqual([3, []]);
+});
+
+test.each([
+  ["call", { refund: { approval: { by: "requester" } } }, { status: "accepted", denials: [{ code: "no_approver" }] }],
+  [
+    "candidate",
+    { script: ["Pay 900."], workflow: { checks: (check) => [check.review()], approval: { by: "requester" } } },
+    { status: "rejected", reason: { code: "no_approver" } },
+  ],
+])("a %s that only the requester may approve does not wait in a run that has no actor", async (_, options, ending) => {
+  const { run, asked, effects } = openDesk(options as never);
+  expect(await run()).toMatchObject(ending);
   expect([asked, effects]).toEqual([[], []]);
 });

@@ -71,13 +71,11 @@ eachStore((open) => {
     expect(effects).toEqual([order("A")]);
   });
 
-  test("a tool that has changed since the plan was shown does not run", async () => {
+  test("a plan whose tool has changed since it was shown is stale, and is shown anew", async () => {
     const { request, deploy, runId, effects } = await waitingDesk(planning({ store: open() }));
     const { decide, harness } = deploy({ refund: { version: 2 } });
-    await decide(request);
-    const result = await harness.wait(runId);
-    expect(result).toMatchObject({ status: "failed", reason: { code: "calls_incomplete" } });
-    expect(denialCodes(result)[0]).toBe("approval_invalidated");
+    expect(await decide(request)).toBe("stale");
+    expect(await harness.wait(runId)).toMatchObject({ status: "waiting", approvalIds: [`${runId}.2`] });
     expect(effects).toEqual([]);
   });
 });

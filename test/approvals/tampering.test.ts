@@ -1,5 +1,5 @@
+import { DatabaseSync } from "@photostructure/sqlite";
 import { Redis } from "ioredis";
-import Database from "libsql";
 import { expect, test } from "vitest";
 import { eachSharedStore, type StoreDescription } from "../support/stores.ts";
 import { type DeskOptions, denialCodes, order, refundOf, waitingDesk } from "../tools/desk.ts";
@@ -10,7 +10,7 @@ const COLUMNS = { payload: ["pawl_payloads", "body"], record: ["pawl_runs", "rec
 
 function replaceInSqlite(path: string, part: Part, from: string, to: string): number {
   const [table, column] = COLUMNS[part];
-  const database = new Database(path);
+  const database = new DatabaseSync(path);
   const update = `UPDATE ${table} SET ${column} = replace(${column}, ?, ?) WHERE instr(${column}, ?)`;
   const { changes } = database.prepare(update).run(from, to, from);
   database.close();

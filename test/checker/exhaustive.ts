@@ -2,7 +2,7 @@ import { COUNTED } from "../../checker/lines.ts";
 import { offersAt } from "../../checker/offers/index.ts";
 import { firstSituation, type Situation, situationAfter, type Transition, takeAsIs } from "../../checker/transition.ts";
 import type { World } from "../../checker/world.ts";
-import { isTerminal } from "../../contract/states.ts";
+import { isTerminal } from "../../run/states.ts";
 
 const SERIAL = new Set(["sequence", "version", "run", "policy", "limits", "usage", "lastAttempt", "settledAtMs"]);
 

@@ -17,13 +17,13 @@ test.each(WORKFLOWS)(
   300_000,
 );
 
-test("between them, those checks take every edge of the chart but a migration", async () => {
+test("between them, those checks take every edge of the chart", async () => {
   const untaken = new Set<string | undefined>(Object.keys(edge));
   for (const workflow of WORKFLOWS)
     await graphOf(workflow, workflow.id === "confirmed" ? 2 : 1, ({ moves }) =>
       moves.forEach(({ transition }) => untaken.delete(transition)),
     );
-  expect([...untaken]).toEqual(["migrate"]);
+  expect([...untaken]).toEqual([]);
 }, 300_000);
 
 test("the docs name each invariant, and only tests that exist", () => {

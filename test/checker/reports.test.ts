@@ -1,9 +1,9 @@
 import { workflow } from "pawl";
 import { checkWorkflow } from "pawl/check";
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
-import { assign } from "xstate";
 import { z } from "zod";
-import { controlLoop } from "../../machines/control-loop.ts";
+import { actions } from "../../actions/index.ts";
+import { guards } from "../../guards/index.ts";
 import { fallback, plain, toolOf } from "./workflows.ts";
 
 vi.setConfig({ testTimeout: 300_000 });
@@ -150,7 +150,6 @@ test.each([
 });
 
 describe("a fault in the chart", () => {
-  const { guards, actions } = controlLoop.implementations;
   const intact = { guards: { ...guards }, actions: { ...actions } };
   afterEach(() => {
     Object.assign(guards, intact.guards);
@@ -176,12 +175,25 @@ describe("a fault in the chart", () => {
   });
 
   test("that leaves a repair unpaid breaks G4", async () => {
-    Object.assign(actions, { spendRepair: assign(() => ({})) });
+    Object.assign(actions, { spendRepair: () => ({}) });
     expect(await breached()).toContain("G4.work_spends_its_line");
   });
 
+  test("that waives a judge who was never asked breaks G5", async () => {
+    const judged = workflow({
+      ...common,
+      checks: (check) => [check.constraint("wrong", passes), check.judge("kind", { criteria: "It is kind." })],
+      waiver: { covers: ["wrong"] },
+    });
+    expect(await checkWorkflow(judged, quick)).toMatchObject({ ok: true });
+    actions.keepForWaiver = (context, event) => intact.actions.keepForWaiver(context, { ...event, unheard: [] });
+    expect((await checkWorkflow(judged, quick)).violations).toMatchObject([
+      { invariant: "G5.waivers_cover_soft_checks", message: "A waiver would cover kind." },
+    ]);
+  });
+
   test("that lets a run go round for free is shown as a loop", async () => {
-    Object.assign(actions, { markAnnounced: assign(() => ({})) });
+    Object.assign(actions, { markAnnounced: () => ({}) });
     const { violations } = await checkWorkflow(subject, quick);
     expect(violations).toMatchObject([
       { invariant: "G4.every_loop_spends", message: expect.stringContaining("step 8") },
@@ -190,7 +202,7 @@ describe("a fault in the chart", () => {
 
   test("that reads the budget more finely than the checker does leaves the check incomplete", async () => {
     Object.assign(guards, {
-      canAffordTakeover: ({ context }: any) => context.limits.takeovers - (context.spent.takeovers ?? 0) === 1,
+      canAffordTakeover: (context: any) => context.limits.takeovers - (context.spent.takeovers ?? 0) === 1,
     });
     expect(await checkWorkflow(subject, quick)).toMatchObject({
       ok: false,

@@ -20,7 +20,7 @@ test("the command that `approvals` prints approves what it showed, once, and onl
   expect((await pawl(...printed, "u2", "--json")).json.error.code).toBe("already_decided");
 
   const explained = (await pawl("explain", waiting.json.runId)).stdout;
-  expect(explained).toMatch(/Ignored a decision[^]*Accepted\s+approved by u2[^]*Ignored a decision/);
+  expect(explained).toMatch(/Ignored a decision[^]*Accepted\s+✓ banned\s+approved by u2[^]*Ignored a decision/);
 });
 
 test("on a terminal the request is shown, and only a yes approves it", async () => {
@@ -69,4 +69,10 @@ test("a write with an unknown outcome is reconciled by the command that was prin
   expect((await pawl("explain", runId)).stdout).toMatch(
     /refund called[^]*unknown outcome[^]*Reconciled by an operator/,
   );
+});
+
+test("a request shows invisible and look-alike letters by their codes", async () => {
+  const { pawl } = inProcess();
+  await pawl("run", "support", "p\u0430y\u2060pal");
+  expect((await pawl("approvals")).stdout).toContain(String.raw`"p\u0430y\u2060pal"`);
 });

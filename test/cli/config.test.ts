@@ -22,6 +22,13 @@ test.for([{}, { type: "module" }])(
   },
 );
 
+test("the starter keeps its runs beside its config, wherever the command is run", async () => {
+  const { pawl, path } = userProject();
+  await pawl("init", "--config", "app/pawl.config.ts");
+  expect((await pawl("run", "triage", "Refund me", "--config", "app/pawl.config.ts")).code).toBe(0);
+  expect([existsSync(path("app/pawl.db")), existsSync(path("pawl.db"))]).toEqual([true, false]);
+});
+
 test("init writes nothing if one of its files exists", async () => {
   const { pawl, path, write } = userProject();
   write("triage.workflow.ts", "mine");

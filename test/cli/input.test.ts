@@ -1,10 +1,10 @@
 import { workflow } from "pawl";
 import { expect, test } from "vitest";
 import { z } from "zod";
+import { MAX_PAYLOAD_BYTES } from "../../base/limits.ts";
 import { countLines, readLines } from "../../cli/batch-lines.ts";
 import { formatFor, parseInput, readText } from "../../cli/input.ts";
 import { printable } from "../../cli/output.ts";
-import { MAX_PAYLOAD_BYTES } from "../../contract/limits.ts";
 import { project } from "./project.ts";
 
 const taking = (input) => workflow({ id: "w", input, prompt: () => "" });

@@ -48,6 +48,10 @@ test("a run is asked a question, takes one answer, and can't then be cancelled",
   expect([asked.code, asked.stdout]).toEqual([4, expect.stringContaining("Which order?")]);
   expect(await pawl("answer", runId, "the last", "--question", "2")).toMatchObject({ code: 9 });
   expect((await pawl("answer", runId, "the last", "--question", "1", "--json")).json.status).toBe("accepted");
+  expect(await pawl("answer", runId, "the last")).toMatchObject({
+    code: 9,
+    stderr: expect.stringContaining("already has"),
+  });
   expect(await pawl("cancel", runId)).toMatchObject({ code: 9, stderr: expect.stringContaining("as accepted") });
 });
 

@@ -4,7 +4,7 @@ import { createHash } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { identityOf } from "../../contract/digest.ts";
+import { identityOf } from "../../base/digest.ts";
 import { corpusFolder } from "./folder.ts";
 
 const folder = join(corpusFolder(), "canonical-json");

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { systemClock } from "../../contract/clock.ts";
-import { textOf, toolCallsOf } from "../../contract/model.ts";
+import { systemClock } from "../../base/clock.ts";
+import { textOf, toolCallsOf } from "../../base/model.ts";
 import { callModel } from "../../transport/transport.ts";
 import { startProviderServer } from "../support/provider-server.ts";
 import { modelFor, readRecording, recordings } from "./providers-recordings.ts";

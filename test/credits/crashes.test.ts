@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
+import { PawlError } from "pawl";
 import { expect, test } from "vitest";
 import { eachSharedStore, eachStore } from "../support/stores.ts";
 import { billing, GRANT, life, patched, price, RIGHT, until, WRONG } from "./setup.ts";
@@ -65,7 +66,7 @@ eachStore((open) => {
     const { run, model, clock, attempts, balance } = await billing(store, (_, index) => (index ? RIGHT : stalled));
     const first = run({ clock: { now: () => clock.now(), after: () => () => {} } });
     await until(() => model.calls.length);
-    await clock.advance({ minutes: 5 });
+    await clock.advance({ minutes: 35 });
     expect((await run()).status).toBe("accepted");
     expect((await attempts())[0].state).toBe("expired");
 
@@ -85,22 +86,27 @@ eachStore((open) => {
     expect(await attempts()).toMatchObject(BOTH);
   });
 
-  test("a reply that comes after a cancellation goes unbilled if settling it fails, and onError is told", async () => {
+  test("a reply that comes after a cancellation is billed once the meter is back, and onError is told", async () => {
     const script = async () => (await worker().cancel(holds[0].runId), RIGHT);
-    const { run, worker, meter, holds, clock, attempts, balance } = await billing(open(), script);
+    const { run, worker, meter, holds, clock, attempts } = await billing(open(), script);
     const errors: Error[] = [];
-    const result = await run({ meter: patched(meter, { settle: down }), onError: (error) => errors.push(error) });
-    expect([result.status, errors]).toMatchObject(["cancelled", [{ message: "down" }]]);
-    await clock.advance({ hours: 1 });
-    await worker().work({ once: true });
-    expect([await attempts(), await balance()]).toMatchObject([[{ state: "expired" }], { available: GRANT, held: 0 }]);
+    let isDown = true;
+    const settle = (charge) => (isDown ? down() : meter.settle(charge));
+    const result = await run({ meter: patched(meter, { settle }), onError: (error) => errors.push(error) });
+    expect([result.status, errors[0]]).toMatchObject(["cancelled", { message: "down" }]);
+    await clock.advance({ minutes: 1 });
+    expect(await attempts()).toMatchObject([{ state: "held" }]);
+    isDown = false;
+    await until(async () => (await clock.advance({ seconds: 1 }), (await attempts())[0].state === "charged"));
+    expect((await worker().get(result.runId)).usage.cost).toBe(70);
   });
 
-  test("a reply that can't be committed is charged all the same", async () => {
+  test("a reply that the store will never take is charged all the same", async () => {
     const store = open();
     const { run, model, attempts } = await billing(store, [RIGHT]);
-    const commit = (given) => (model.calls.length > 0 ? down() : store.commit(given));
-    await expect(run({ store: patched(store, { commit }) })).rejects.toMatchObject({ code: "store_unavailable" });
+    const tooLarge = () => Promise.reject(new PawlError("limit_exceeded", "It is too large."));
+    const commit = (given) => (model.calls.length > 0 ? tooLarge() : store.commit(given));
+    await expect(run({ store: patched(store, { commit }) })).rejects.toMatchObject({ code: "limit_exceeded" });
     expect(await attempts()).toMatchObject([BOTH[1]]);
   });
 });

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { creditLedger } from "../../credits/index.ts";
+import { creditLedger } from "../../persistence/credits/index.ts";
 import { eachStore } from "../support/stores.ts";
 
 const step = fc.record({

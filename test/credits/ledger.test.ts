@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { creditLedger } from "../../credits/index.ts";
+import { AWKWARD_NAMES, T0, times } from "../../integrations/testing/store-conformance/fixtures.ts";
+import { creditLedger } from "../../persistence/credits/index.ts";
 import { memoryStore } from "../../persistence/memory/index.ts";
-import { AWKWARD_NAMES, T0, times } from "../../testing/store-conformance-fixtures.ts";
 import { eachSharedStore, eachStore } from "../support/stores.ts";
 
 const attempt = (id: string, inputTokens = 0, more = {}) => ({

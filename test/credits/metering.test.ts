@@ -178,7 +178,7 @@ eachStore((open) => {
   });
 
   test("a call that times out is charged for its prompt", async () => {
-    const script = () => (void clock.advance({ minutes: 2 }), reply.hang());
+    const script = () => (void clock.advance({ minutes: 30 }), reply.hang());
     const { run, clock, attempts } = await billing(open(), script, counting({ budget: { replays: 0 } }));
     const { reason, usage } = await run();
     expect([reason.code, usage.inputTokens > 0]).toEqual(["model_timeout", true]);

@@ -42,7 +42,8 @@ async function soak(store, attemptCount: number) {
 
   const struck = new Set<string>();
   const strikes = (fault: string, odds: number) => random() < odds && Boolean(struck.add(fault));
-  const down = () => Promise.reject(new Error("down"));
+  // The pause before the next try is over as soon as the worker asks to wait for it, and so is a backoff.
+  const down = () => (void skip(1), Promise.reject(new Error("down")));
   /** By attempt id. */
   const calls = new Map<string, Call>();
 
@@ -103,14 +104,13 @@ async function soak(store, attemptCount: number) {
       store: mortal(patched(store, { commit })),
       meter: mortal(patched(ledger, { reserve, settle })),
       model: scriptedModel(answer, { record: false }),
-      // A backoff is over as soon as the worker asks to wait for it.
-      onEvent: ({ to, trigger }) => to === "recoverable" && trigger !== "candidate.checked" && skipBackoff(),
+      onEvent: ({ to, trigger }) => to === "recoverable" && trigger !== "candidate.checked" && skip(10),
     });
     return { harness, death, state };
   }
 
   let skipping = Promise.resolve();
-  const skipBackoff = () => (skipping = skipping.then(() => clock.advance({ seconds: 10 })));
+  const skip = (seconds: number) => (skipping = skipping.then(() => clock.advance({ seconds })));
 
   let worker = startWorker();
   for (let number = 0; calls.size < attemptCount; number++) {

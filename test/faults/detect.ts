@@ -3,11 +3,12 @@ import { isDeepStrictEqual } from "node:util";
 import { memoryStore } from "pawl";
 import { checkWorkflow } from "pawl/check";
 import { WORKFLOWS } from "../checker/workflows.ts";
-import { coveringPaths, storyOf } from "../paths/graph.ts";
+import { storyOf } from "../paths/cue.ts";
+import { coveringPaths } from "../paths/graph.ts";
 import { replay } from "../paths/replay.ts";
 import { simulate } from "../simulator/simulation.ts";
 
-const SEEDS = 300;
+const SEEDS = 600;
 
 async function checker(id: string) {
   const { violations } = await checkWorkflow(WORKFLOWS.find((workflow) => workflow.id === id)!, {

@@ -12,7 +12,7 @@ import { z } from "zod";
 import { startRedis } from "../support/redis.ts";
 import { eachStore } from "../support/stores.ts";
 import { counted, echo, member, offerOnly, reviewed } from "./fleet.ts";
-import { migrating, version1, version2 } from "./versions.ts";
+import { migrating, version1 } from "./versions.ts";
 
 /** Stores runs with their records or payloads changed on the way in. */
 const tampered = (store: Store, change: (commit: Parameters<Store["commit"]>[0]) => object): Store => ({
@@ -105,23 +105,23 @@ test("the doctor reports a store that is unsafe, and one that is away, without t
   expect(store).toEqual({ ok: false, message: expect.stringContaining("unavailable") });
 });
 
-test("pawl doctor exits with 1 and names the parked run, and with 0 once its version is there", async () => {
+test("pawl doctor exits with 1 and names the parked run or the stale request, and with 0 once all is well", async () => {
   const dir = mkdtempSync(join(tmpdir(), "pawl-doctor-"));
   onTestFinished(() => rmSync(dir, { recursive: true, force: true }));
   const source = (path: string) => fileURLToPath(new URL(path, import.meta.url));
   const path = join(dir, "pawl.db");
   const { runId } = await member({ store: sqliteStore(path), workflows: [version1] }).run(version1, "Ada");
 
-  function doctor(versions: { version: number }[], ...args: string[]) {
-    const config = join(dir, `${versions.length}.config.ts`);
+  function doctor(versions: string[], ...args: string[]) {
+    const config = join(dir, `${versions.join("-")}.config.ts`);
     const from = (path: string) => JSON.stringify(source(path));
     writeFileSync(
       config,
       `import { createHarness } from ${from("../../index.ts")};
       import { sqliteStore } from ${from("../../persistence/sqlite/index.ts")};
-      import { scriptedModel } from ${from("../../testing/index.ts")};
-      import { version1, version2 } from ${from("versions.ts")};
-      const workflows = [${versions.map(({ version }) => `version${version}`).join()}];
+      import { scriptedModel } from ${from("../../integrations/testing/index.ts")};
+      import { stricter, version1, version2 } from ${from("versions.ts")};
+      const workflows = [${versions.join()}];
       export default createHarness({ workflows, model: scriptedModel(["OK"]), store: sqliteStore(${JSON.stringify(path)}) });`,
     );
     const command = ["--import", "tsx", source("../../cli/main.ts"), "doctor", "--config", config, ...args];
@@ -130,7 +130,13 @@ test("pawl doctor exits with 1 and names the parked run, and with 0 once its ver
     );
   }
 
-  const [parked, well] = await Promise.all([doctor([version2]), doctor([version1, version2], "--json")]);
+  const [parked, stale, well] = await Promise.all([
+    doctor(["version2"]),
+    doctor(["stricter"]),
+    doctor(["version1", "version2"], "--json"),
+  ]);
+  expect(stale).toEqual({ code: 1, out: expect.stringMatching(/FAIL +requests +0 of 1 [^]*changed_rules: greet/) });
+  expect(stale.out).toContain(`${runId}.1`);
   expect(parked).toEqual({ code: 1, out: expect.stringContaining("missing_version: greet, version 1 (1)") });
   expect(parked.out).toContain(runId);
   expect(well.code).toBe(0);

@@ -141,7 +141,7 @@ test("a million unrelated keys in the same Redis cost nothing: the same commands
   onTestFinished(() => redis.stop());
 
   async function commandsOfALife(prefix: string) {
-    const store = redisStore(redis.url, { prefix, allowVolatile: true });
+    const store = redisStore(redis.url, { prefix, allowDataLoss: true });
     const harness = member({ store, retention: { eventsMs: 1 } });
     await redis.call("CONFIG", "RESETSTAT");
     const { runId } = await harness.run(reviewed, "text", { tenant: "acme", key: "k" });

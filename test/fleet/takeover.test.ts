@@ -88,7 +88,7 @@ describe.each([false, true])("with a queue: %s", (hasQueue) => {
     const queue = hasQueue ? openQueue(where) : undefined;
     const survivor = member({ store: { ...store, commit }, queue, clock: manualClock(Date.now() + LEASE_MS) });
     survivor.work();
-    await eventually(() => survivor.errors.some(({ message }) => message.includes("was not confirmed")));
+    await tickUntil([survivor], () => survivor.errors.some(({ message }) => message.includes("was not confirmed")));
     await server.restart();
     await tickUntil([survivor], () => hasStatus(survivor, runId, "accepted"));
     expect(await api.get(runId)).toMatchObject({ value: "hello", usage: { modelCalls: 2 } });

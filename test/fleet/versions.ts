@@ -19,3 +19,11 @@ export const migrating = (from1?: (name: string) => { name: string }) =>
   });
 
 export const version2 = migrating();
+
+/** The first version with another check, under the same number. */
+export const stricter = workflow({
+  id: "greet",
+  input: z.string(),
+  prompt: (name) => `Hello ${name}`,
+  checks: (check) => [check.review("second_look")],
+});

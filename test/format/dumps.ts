@@ -1,14 +1,14 @@
 // A store's whole contents as text, with one row or one field to a line, and the way back. None of it uses Pawl.
 
+import { DatabaseSync } from "@photostructure/sqlite";
 import { Redis } from "ioredis";
-import Database from "libsql";
 
 const sqlOf = (value: unknown): string =>
   typeof value === "string" ? `'${value.replaceAll("'", "''")}'` : value === null ? "NULL" : `${value as number}`;
 
 export function dumpSqlite(path: string): string {
-  const database = new Database(path);
-  const rowsOf = (sql: string) => database.prepare(sql).raw().all() as unknown[][];
+  const database = new DatabaseSync(path, { returnArrays: true });
+  const rowsOf = (sql: string) => database.prepare(sql).all() as unknown[][];
   const schema = rowsOf("SELECT type, name, sql FROM sqlite_master WHERE sql IS NOT NULL ORDER BY rowid") as string[][];
   const inserts = schema
     .filter(([type]) => type === "table")
@@ -20,7 +20,7 @@ export function dumpSqlite(path: string): string {
 }
 
 export function restoreSqlite(path: string, dump: string): void {
-  const database = new Database(path);
+  const database = new DatabaseSync(path);
   database.exec(`BEGIN;\n${dump}COMMIT;`);
   database.close();
 }

@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { manualClock } from "pawl/testing";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { FORMAT } from "../../contract/record.ts";
-import { STATES } from "../../contract/states.ts";
+import { FORMAT } from "../../run/record.ts";
+import { STATES } from "../../run/states.ts";
 import { tickUntil } from "../fleet/fleet.ts";
 import { eachSharedStore } from "../support/stores.ts";
 import { restoreRedis, restoreSqlite } from "./dumps.ts";
@@ -73,6 +73,8 @@ describe.each(folders)("%s", (folder) => {
       for (const name of live)
         expect([name, (await harness.get(runs[name].runId)).status]).toEqual([name, SPECIMENS[name][1]]);
       expect(writes.sort()).toEqual(["gatedWrite", "slowGuardrail"]);
+      // The hold of a lost call lasts as long as the call might have.
+      await clock.advance({ minutes: 35 });
       await tickUntil([{ clock }], async () => (await ledger.balance(TENANT)).held === 0);
       expect(errors).toEqual([]);
     });

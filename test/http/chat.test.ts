@@ -1,7 +1,7 @@
 import { validateUIMessages } from "ai";
 import { manualClock, reply, scriptedModel } from "pawl/testing";
 import { expect, test, vi } from "vitest";
-import { MessageWriter } from "../../http/chat/message.ts";
+import { MessageWriter } from "../../integrations/http/chat/message.ts";
 import { pacedModel } from "../streams/paced-model.ts";
 import { Chat } from "./chat-client.ts";
 import { holdTimers, LOGINS, site } from "./site.ts";

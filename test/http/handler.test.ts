@@ -1,8 +1,9 @@
+import { format } from "node:util";
 import { Validator } from "@cfworker/json-schema";
 import { createHarness, memoryStore, PawlError, workflow } from "pawl";
 import { createHandler } from "pawl/http";
 import { reply, scriptedModel } from "pawl/testing";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { holdTimers, LOGINS, site } from "./site.ts";
 
@@ -27,6 +28,20 @@ describe("runs", () => {
     expect((await start("user", "Bye")).body).toMatchObject({ status: 409, code: "key_conflict" });
     expect((await start("outsider", "Hi")).body.runId).not.toBe(first.body.runId);
     expect((await harness.run("support", "Bye", { ...LOGINS.user, key: "k" })).status).toBe("accepted");
+  });
+
+  test("a caller who waits is given the run's id if the harness closes first", async () => {
+    const flow = workflow({ id: "slow", input: z.string(), prompt: (text) => text });
+    const model = scriptedModel([reply.httpError(429, { headers: { "retry-after": "60" } })]);
+    const onEvent = ({ to }) => to === "recoverable" && setImmediate(() => void harness.close());
+    const harness = createHarness({ workflows: [flow], model, store: memoryStore(), onEvent });
+    const handle = createHandler(harness, { workflows: [flow], authenticate: () => LOGINS.user });
+    const body = JSON.stringify({ input: "Hi", wait: true });
+    const headers = { "content-type": "application/json" };
+    const response = await handle(
+      new Request("http://localhost/workflows/slow/runs", { method: "POST", body, headers }),
+    );
+    expect([response.status, await response.json()]).toEqual([202, { runId: expect.any(String) }]);
   });
 
   test("users list their own runs and admins their tenant's, a page at a time", async () => {
@@ -160,11 +175,17 @@ describe("what a caller is shown", () => {
     expect((await send("user", "/openapi.json")).text).not.toMatch(/\bsupport/);
   });
 
-  test("a hidden workflow's request is not found by a requester who can't decide it", async () => {
+  test("a hidden workflow's request is not found by those who can't decide it, open or not", async () => {
     const { send, harness } = await site({ handler: { workflows: ["chat"] } });
-    await harness.run("support", "please refund", LOGINS.user);
+    const { runId } = await harness.run("support", "please refund", LOGINS.user);
     const [{ id, digest }] = (await harness.approvals.list()) as [any];
-    expect((await send("user", `/approvals/${id}/decision`, { digest, decision: "approve" })).status).toBe(404);
+    const statusFor = async (login: string) =>
+      (await send(login, `/approvals/${id}/decision`, { digest, decision: "approve" })).status;
+    const history = await harness.history(runId);
+    expect([await statusFor("user"), await statusFor("colleague")]).toEqual([404, 404]);
+    expect(await harness.history(runId)).toEqual(history);
+    await harness.cancel(runId);
+    expect([await statusFor("manager"), await statusFor("colleague")]).toEqual([404, 404]);
   });
 
   test("a run whose payloads are gone stays hidden, or keeps its history", async () => {
@@ -205,6 +226,17 @@ describe("faults", () => {
     const { send, faults } = await site({ handler: { authenticate } });
     const answer = await send("user", "/runs");
     expect([answer.status, answer.body.detail, faults.length]).toEqual([status, undefined, status === 500 ? 1 : 0]);
+  });
+
+  test("with no onError, a fault is logged without its secrets and personal data", async () => {
+    const logged = vi.spyOn(console, "error").mockImplementation(() => {});
+    onTestFinished(() => logged.mockRestore());
+    const fault = Object.assign(new Error("No session for mia@example.org"), { authorization: "Bearer abc123xyz" });
+    const { send } = await site({ handler: { authenticate: () => Promise.reject(fault), onError: undefined } });
+    await send("user", "/runs");
+    const line = format(...logged.mock.calls.flat());
+    expect(line).toContain("No session for [email]");
+    expect(line).not.toContain("abc123xyz");
   });
 
   test("a store's error goes to the host, and not to the caller", async () => {

@@ -6,13 +6,19 @@ const TIMEOUT_MS = 400_000;
 
 let outcome: Awaited<ReturnType<typeof clusterChaos>>;
 beforeAll(async () => {
-  outcome = await clusterChaos({ runs: 240, batch: 30, timeoutMs: TIMEOUT_MS });
+  outcome = await clusterChaos({ runs: 300, batch: 30, timeoutMs: TIMEOUT_MS });
 }, TIMEOUT_MS + 120_000);
 
 test("under every kind of fault, no run is lost or stuck, no write runs twice, and the ledger balances", () => {
   expect(outcome.faults).toEqual([]);
-  expect(outcome.counts.runs).toBe(240);
-  expect(outcome.struck).toEqual({ workersKilled: 2, workersPaused: 2, nodesRestarted: 2, connectionsCut: 2 });
+  expect(outcome.counts.runs).toBe(300);
+  expect(outcome.struck).toEqual({
+    workersKilled: 2,
+    workersPaused: 2,
+    mastersRestarted: 2,
+    laggingFailovers: 2,
+    connectionsCut: 2,
+  });
 });
 
 test("the verdict notices a repeated write, a lost run and a credit gone astray", () => {

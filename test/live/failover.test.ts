@@ -1,11 +1,11 @@
 import { expect, onTestFinished, test } from "vitest";
 import { runTrial } from "../chaos/trial.ts";
-import { startSentinel, until } from "../support/redis.ts";
+import { cutLink, rejoin, startSentinel, until } from "../support/redis.ts";
 
 const TIMEOUT_MS = 400_000;
 
 test(
-  "when Sentinel replaces a killed master, the store, the ledger and the queue carry on, and no write runs twice",
+  "when Sentinel promotes a replica that fell behind, no run or charge is lost, and no write runs twice",
   async () => {
     const { master, replica, sentinels, name, stop } = await startSentinel();
     onTestFinished(stop);
@@ -18,14 +18,14 @@ test(
       timeoutMs: TIMEOUT_MS,
       async strike(round) {
         if (round !== 1) return;
-        // A failover may lose ordinary commits that the replica doesn't have yet, and a test can't expect what may or
-        // may not happen. So writes are held, in mid-flight, until the replica has every one that was acknowledged.
-        await master.call("CLIENT", "PAUSE", 60_000, "WRITE");
+        const link = await cutLink(replica);
         const offsetOf = async (server: typeof master) =>
           Number(/master_repl_offset:(\d+)/.exec(await server.call("INFO", "replication"))![1]);
-        const offset = await offsetOf(master);
-        await until("the replica has caught up", async () => (await offsetOf(replica)) >= offset);
+        await until("the replica has fallen behind", async () => (await offsetOf(master)) > (await offsetOf(replica)));
         await master.kill();
+        await link.mend();
+        await until("the replica is promoted", async () => (await replica.call("ROLE"))[0] === "master");
+        await rejoin(master, replica);
       },
     });
 

@@ -1,8 +1,8 @@
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { z } from "zod";
-import { systemClock } from "../../contract/clock.ts";
-import { textOf, toolCallsOf } from "../../contract/model.ts";
+import { systemClock } from "../../base/clock.ts";
+import { textOf, toolCallsOf } from "../../base/model.ts";
 import { structuredOutput } from "../../transport/structured-output.ts";
 import { testConnection } from "../../transport/test-connection.ts";
 import { boundInputTokens } from "../../transport/token-estimate.ts";

@@ -63,7 +63,10 @@ test.each([
   expect((await harness.history(runId)).at(-1)).toMatchObject({
     to,
     reason: "embargo",
-    checks: [{ code: "embargo", layer: "invocation", status: "failed", onFail, owner: "legal", version: "2026-11" }],
+    checks: [
+      { code: "embargo", layer: "invocation", status: "failed", onFail, owner: "legal", version: "2026-11" },
+      { code: "open", status: "passed" },
+    ],
   });
 });
 
@@ -80,9 +83,9 @@ test("a run that its guards pass records which version of them it met", async ()
 });
 
 test.each([
-  [{ owner: "legal" }, "admission.embargo must be a function, or { test, owner, version }"],
+  [{ owner: "legal" }, "`admission.embargo` must be a function, or { test, owner, version }"],
   [{ test: () => true, onFail: "review" }, "onFail"],
-  [null, "admission.embargo must be a function"],
+  [null, "`admission.embargo` must be a function"],
 ])("the guard %j is refused when it is defined", (embargo, message) => {
   expect(() => harnessWith({ admission: { embargo } })).toThrow(message);
 });

@@ -113,7 +113,8 @@ describe("a requirement", () => {
   });
 
   test("that throws fails the run, and the error is not put as a question", async () => {
-    expect(await rig(counting({ requires: { known: boom } })).run()).toMatchObject({
+    const { run, skipAhead } = rig(counting({ requires: { known: boom } }));
+    expect(await skipAhead(run())).toMatchObject({
       status: "failed",
       reason: { code: "user_code_fault" },
     });

@@ -116,10 +116,13 @@ describe("a hard check", () => {
 
   test("is given up on at its own timeout", async () => {
     const { run, skipAhead } = rig(
-      counting({ checks: (check) => [check.policy("allowed", never, { timeoutMs: 250 })] }),
+      counting({
+        checks: (check) => [check.policy("allowed", never, { timeoutMs: 250 })],
+        budget: { checkRetries: 1 },
+      }),
       counts(2),
     );
-    expect((await skipAhead(run())).usage.activeMs).toBe(250);
+    expect((await skipAhead(run())).usage.activeMs).toBe(2 * 250);
   });
 
   test("sees the value that would be accepted, whatever an earlier check did to its own", async () => {
@@ -139,7 +142,8 @@ describe("a hard check", () => {
 
 test("a soft check that throws has not passed", async () => {
   const flow = counting({ checks: (check) => [check.constraint("known", () => Promise.reject(new Error("Down.")))] });
-  expect((await rig(flow, () => reply.json({ n: 2 })).run()).status).toBe("failed");
+  const { run, skipAhead } = rig(flow, () => reply.json({ n: 2 }));
+  expect((await skipAhead(run())).status).toBe("failed");
 });
 
 test("a review waits until nothing else fails", async () => {
@@ -175,8 +179,9 @@ describe("citations", () => {
     ["none", [], "Cite at least 1"],
     ["an unknown source", [{ source: "letter" }], 'no source "letter"'],
     ["a source that every object has", [{ source: "constructor" }], 'no source "constructor"'],
-    ["another source's words", [{ source: "memo", quote: "Closed" }], '"Closed" does not stand in "memo"'],
-    ["a blank quote", [{ source: "memo", quote: " " }], "does not stand in"],
+    ["another source's words", [{ source: "memo", quote: "Closed" }], 'The source of "Closed" is "note", not "memo"'],
+    ["words that no source has", [{ source: "memo", quote: "Shut" }], '"Shut" is not in "memo" or in any other source'],
+    ["a blank quote", [{ source: "memo", quote: " " }], 'The quote from "memo" is empty'],
   ])("%s is repaired, and a quote that is only wrapped differently passes", async (_, citations, told) => {
     const { run, model } = rig(cited, [
       reply.json(citations),
@@ -184,6 +189,16 @@ describe("citations", () => {
     ]);
     expect((await run(docs)).status).toBe("accepted");
     expect(model.calls[1]?.text).toContain(told);
+  });
+
+  test("a repair ends with its defects, which show nothing of the source", async () => {
+    const { run, model } = rig(cited, [
+      reply.json([{ source: "note", quote: "Shut on Sunday." }]),
+      reply.json([{ source: "note", quote: "Closed" }]),
+    ]);
+    await run({ note: docs.note });
+    expect(model.calls[1]?.text).toMatch(/is not in "note"\. Copy the words exactly as the source has them\.$/);
+    expect(model.calls[1]?.text).not.toContain("Closed");
   });
 });
 

@@ -123,28 +123,28 @@ test("nothing is sent if the first commit fails", async () => {
 });
 
 test("no repair is sent, and no outcome given, until it is stored", async () => {
-  for (const script of [counts(1, 2), counts(2, 2)]) {
+  for (const script of [counts(1, 2), counts(2)]) {
     const { store, outage } = failingFrom(2, memoryStore());
     const { run, model, harness, skipAhead } = rig(even, script, { store });
-    await expect(run()).rejects.toMatchObject({ code: "store_unavailable" });
+    await expect(skipAhead(run())).rejects.toMatchObject({ code: "store_unavailable" });
     expect(model.calls).toHaveLength(1);
 
     outage.isOn = false;
     const [stored] = await harness.runs.list({ status: "running" });
     expect(await skipAhead(harness.wait(stored!.runId))).toMatchObject({
       status: "accepted",
-      usage: { modelCalls: 2 },
+      usage: { modelCalls: script.length },
     });
   }
 });
 
 test("no approver is told of a request that could not be stored", async () => {
   const asked: unknown[] = [];
-  const { run } = rig(counting({ checks: (check) => [check.review()] }), counts(2), {
+  const { run, skipAhead } = rig(counting({ checks: (check) => [check.review()] }), counts(2), {
     store: failingFrom(2, memoryStore()).store,
     approver: (request) => (asked.push(request), "approve"),
   });
-  await expect(run()).rejects.toMatchObject({ code: "store_unavailable" });
+  await expect(skipAhead(run())).rejects.toMatchObject({ code: "store_unavailable" });
   expect(asked).toEqual([]);
 });
 

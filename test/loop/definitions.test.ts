@@ -17,7 +17,7 @@ const staged = (task: object) => ({
   checks: undefined,
   stages: (stages: any) => stages.model("only", { prompt: () => "Go", ...task }),
 });
-const mistake = (fix: string) =>
+const refusal = (fix: string) =>
   expect.objectContaining({ name: "PawlError", code: "invalid_definition", message: expect.stringContaining(fix) });
 
 test.each<[string, object, string]>([
@@ -30,7 +30,7 @@ test.each<[string, object, string]>([
   ["a model's name in place of a model", { model: "gpt-5" }, "Pass a provider's object"],
   ["a misspelt setting", { settings: { maxTokens: 100 } }, "maxOutputTokens"],
   ["a context that is not a function", { context: { id: "a", data: 1 } }, "context"],
-  ["an unknown budget", { budget: { retries: 3 } }, "Use one of modelCalls"],
+  ["an unknown budget", { budget: { retries: 3 } }, "no option `retries`. Its options are modelCalls"],
   ["an endless budget", { budget: { repairs: Infinity } }, "Give a whole number"],
   ["checks as a list", { checks: [] }, "checks: (check) =>"],
   ["one guard in place of named ones", { admission: ok }, "{ my_code:"],
@@ -59,7 +59,11 @@ test.each<[string, object, string]>([
   ],
   ["a gate that is not awaited", paying({ approval: Promise.resolve({ role: "boss" }) }), "Add `await`"],
   ["a gate whose role is undefined", paying({ approval: { role: undefined } }), "Is a variable unset?"],
-  ["evidence that is not a function", paying({ approval: { evidence: "why" } }), "`evidence` must be a function"],
+  [
+    "evidence that is not a function",
+    paying({ approval: { evidence: "why" } }),
+    "`approval.evidence` must be a function",
+  ],
   ["a flag as text", paying({ repeatable: "false" }), "true or false"],
   ["a shape as a tool's input", paying({ input: { cents: z.int() } }), "z.object"],
   ["bare fields as a tool's input", paying({ input: { cents: { type: "integer" } } }), "z.object"],
@@ -73,7 +77,11 @@ test.each<[string, object, string]>([
   ["a number as the budget", { budget: 4 }, "such as { modelCalls"],
   ["a function as the guardrails", { guardrails: ok }, "must be an object"],
   ["one guardrail in place of named ones", { guardrails: { before: ok } }, "{ my_code:"],
-  ["a redactor that is not a function", { guardrails: { after: { hide: true } } }, "`hide` must be a function"],
+  [
+    "a redactor that is not a function",
+    { guardrails: { after: { hide: true } } },
+    "`guardrails.after.hide` must be a function",
+  ],
   [
     "a plain tool with a misspelt option",
     { tools: { pay: { ...pay, aproval: { role: "boss" } } } },
@@ -120,7 +128,7 @@ test.each<[string, object, string]>([
   ["a gate that nothing leads to", { approval: { role: "manager" } }, "check.review()"],
   ["a misspelt option of a waiver", { waiver: { cover: ["a"] } }, "covers"],
   ["a misspelt option of a transfer", { transfer: { owner: "desk", dueMs: 5 } }, "dueInMs"],
-  ["a fallback with no notice", { fallback: { ...guess, notice: "" } }, "`notice`"],
+  ["a fallback with no notice", { fallback: { ...guess, notice: "" } }, "`fallback.notice`"],
   ["a fallback for an unknown reason", { fallback: { ...guess, on: ["timeout"] } }, "Fix its spelling"],
   [
     "a fallback whose schema drops a hard check",
@@ -137,7 +145,7 @@ test.each<[string, object, string]>([
   ],
   ["stages beside a prompt", { stages: (stages: any) => stages.model("a", { prompt: () => "" }) }, "into a stage"],
 ])("a workflow with %s throws when it is defined, and names the fix", (_, options, fix) => {
-  expect(() => counting(options)).toThrow(mistake(fix));
+  expect(() => counting(options)).toThrow(refusal(fix));
 });
 
 test.each<[string, object, string]>([
@@ -153,10 +161,20 @@ test.each<[string, object, string]>([
 ])("a harness with %s throws when it is made, and names the fix", (_, options, fix) => {
   expect(() =>
     createHarness({ workflows: [counting()], model: scriptedModel([]), store: memoryStore(), ...options }),
-  ).toThrow(mistake(fix));
+  ).toThrow(refusal(fix));
 });
 
 test("no options at all is a mistake like any other", () => {
-  expect(() => workflow(undefined as never)).toThrow(mistake("id"));
-  expect(() => createHarness(undefined as never)).toThrow(mistake("store"));
+  expect(() => workflow(undefined as never)).toThrow(refusal("id"));
+  expect(() => createHarness(undefined as never)).toThrow(refusal("store"));
+});
+
+test("every field at fault is named at once, by its path", () => {
+  expect(() => counting({ version: 0, routes: { a: { settings: { maxOutputTokens: "9" } } } })).toThrow(
+    /`version` is 0\..*\n`routes\.a\.settings\.maxOutputTokens` is "9"\./,
+  );
+});
+
+test.each([false, null])("an option that is switched off with %s counts as left out", (off) => {
+  expect(() => counting({ waiver: off, transfer: off, fallback: off, router: off, guardrails: off })).not.toThrow();
 });

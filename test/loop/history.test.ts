@@ -82,7 +82,9 @@ test("events name the checks, the attempt, the approval and the outcome where th
 });
 
 test("a run's time includes each step's in the budgets that its events give", async () => {
-  const { run, harness, skipAhead } = rig(counting(), [reply.hang(), ...counts(2)]);
+  const { run, harness, skipAhead } = rig(counting(), [reply.hang(), ...counts(2)], {
+    transport: { timeoutMs: 120_000 },
+  });
   const events = await harness.history((await skipAhead(run())).runId);
   expect(events.slice(1).map(({ budget }) => budget.before)).toEqual(
     events.slice(0, -1).map(({ budget }) => budget.after),

@@ -143,7 +143,10 @@ test("a denial names the guardrail that blocked its call, and no other call's", 
   const { result, harness } = await runOf({ prompt, tools: { pay: payTool() }, guardrails: { before } }, script);
   const denials = (await harness.history(result.runId)).filter(({ kind }) => kind === "denial");
   expect(denials.map(({ checks }) => checks)).toMatchObject([
-    [{ code: "limit", status: "failed", owner: "finance", version: 3 }],
+    [
+      { code: "limit", status: "failed", owner: "finance", version: 3 },
+      { code: "personal_data", status: "passed" },
+    ],
     undefined,
   ]);
 });

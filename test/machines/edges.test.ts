@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { describeReason } from "../../contract/reasons.ts";
-import { controlLoop } from "../../machines/control-loop.ts";
 import { CAUSE, edge } from "../../machines/edges.ts";
+import { controlLoop } from "../../machines/xstate.ts";
+import { describeReason } from "../../run/reasons.ts";
 
 const transitions = [controlLoop.root, ...Object.values(controlLoop.root.states)].flatMap((node) => [
   ...[...node.transitions.values()].flat(),

@@ -1,13 +1,13 @@
 import { expect, test } from "vitest";
-import { type AnyStateNode, createActor, transition } from "xstate";
-import type { RunEvent } from "../../contract/events.ts";
-import type { RunRecord } from "../../contract/record.ts";
-import { isTerminal } from "../../contract/states.ts";
-import { controlLoop } from "../../machines/control-loop.ts";
+import { type AnyStateNode, createActor, SimulatedClock, transition } from "xstate";
 import { deadlineOf, step } from "../../machines/step.ts";
+import { controlLoop } from "../../machines/xstate.ts";
+import type { RunEvent } from "../../run/events.ts";
+import type { RunRecord } from "../../run/record.ts";
+import { isTerminal } from "../../run/states.ts";
 import { coveringPaths, eventsOf } from "../paths/graph.ts";
 
-// The stepper reaches inside XState. These tests hold it against XState's public functions, on every edge.
+// The stepper follows the chart without XState. These tests hold it against XState itself, on every edge.
 
 interface Sample {
   record: RunRecord;
@@ -67,8 +67,11 @@ test("step reaches the state and the context that XState's own transition does",
 });
 
 test("step opens an effect for just the actor that XState would start", () => {
-  for (const sample of samples.filter(({ event }) => event.type !== "worker.lost")) {
-    const { state, effect, context } = stepped(sample).record;
+  for (const sample of samples) {
+    const { record, events } = stepped(sample);
+    const { state, effect, context } = record;
+    // These two start a state's work again without entering it, for which XState has no word.
+    if (sample.event.type === "worker.lost" || events[0]?.transition === "retryCheck") continue;
     const started = byXState(sample).spawned.findLast(({ id }) => String(id).endsWith(`.${state}`))?.src;
     const isIdle = started === "approval" && context.requests?.every(({ announced }) => announced);
     expect(effect?.id === sample.record.effect?.id ? undefined : effect?.actor).toBe(isIdle ? undefined : started);
@@ -116,7 +119,7 @@ test("no event moves a run that has ended, though XState would apply the root's 
 });
 
 test("a live actor refuses to run", async () => {
-  const actor = createActor(controlLoop, { input: samples[0]!.record.context });
+  const actor = createActor(controlLoop, { input: samples[0]!.record.context, clock: new SimulatedClock() });
   const error = await new Promise((resolve) => {
     actor.subscribe({ error: resolve });
     actor.start();

@@ -57,6 +57,18 @@ describe.each(VERSIONS)("client %s", (version) => {
     expect(server.calls.length).toBe(1);
   });
 
+  test.each([
+    ["fits", { structuredContent: { cents: 5 } }, { status: "accepted", receipts: [{ output: { cents: 5 } }] }],
+    ["breaks", { structuredContent: { cents: "5" } }, { on: "reconciliation", receipts: [] }],
+    ["ignores", {}, { on: "reconciliation", receipts: [] }],
+  ])("a write has a receipt only if its result fits the output schema: one that %s it", async (_, more, expected) => {
+    const { run, server } = await paying("write");
+    const outputSchema = { type: "object", properties: { cents: { type: "integer" } } };
+    server.tools = [definition("pay", { outputSchema })];
+    server.answer = () => said("paid", more);
+    expect(await run()).toMatchObject(expected);
+  });
+
   test("the operator who reconciles is shown the server's error", async () => {
     const { run, server } = await paying("write");
     server.answer = () => failure("Card declined");

@@ -1,15 +1,17 @@
 import { reply } from "pawl/testing";
-import type { CheckResult, Disposition } from "../../contract/checks.ts";
-import type { Fact, ProposedCall } from "../../contract/events.ts";
-import { type BoundCall, ROUTER, type RunContext } from "../../contract/record.ts";
-import type { ActorName } from "../../contract/states.ts";
+import { DAY_MS } from "../../run/budget.ts";
+import type { CheckResult, Disposition } from "../../run/checks.ts";
+import type { Fact, ProposedCall } from "../../run/events.ts";
+import { type BoundCall, ROUTER, type RunContext } from "../../run/record.ts";
+import type { ActorName } from "../../run/states.ts";
 import { CALL_CUES, POLICY, termsOf } from "./call-cues.ts";
-import { type Cue, type Cues, down, silently, through } from "./cue.ts";
+import { type Cue, type Cues, down, mayGoUnanswered, silently, through } from "./cue.ts";
 import type { Setting } from "./settings.ts";
 
 // What each actor can say. Here a payload's ref is its content in short, so later cues can read it back.
 
 const spent = { usage: { inputTokens: 1, outputTokens: 1, estimated: false }, cost: 0 };
+const LONGEST_PAUSE_MS = 900_000;
 const PLANNED: BoundCall = { tool: "write", args: "planned", policy: POLICY };
 
 function replied(text: string, step: unknown): Cue {
@@ -57,7 +59,8 @@ export const ACTOR_CUES: Record<ActorName, Cues> = {
       through("admission", "the request is refused", false, { type: "request.refused", code: "not_entitled" }),
   ],
 
-  routing({ record: { context } }, { routes = ["default"], router, safeRoute, mishaps }) {
+  routing({ record: { context } }, setting) {
+    const { routes = ["default"], router, safeRoute, mishaps } = setting;
     const assessed = (eligible: string[]): Fact => ({
       type: "routes.assessed",
       eligible,
@@ -76,7 +79,8 @@ export const ACTOR_CUES: Record<ActorName, Cues> = {
           code: "order_missing",
           detail: "question",
         }),
-      isGuarded && through("requires", "user code throws", down, { type: "actor.faulted" }),
+      (isGuarded || mayGoUnanswered(context, setting)) &&
+        through("requires", "user code throws", down, { type: "actor.faulted", unanswered: true }),
     ];
   },
 
@@ -95,10 +99,12 @@ export const ACTOR_CUES: Record<ActorName, Cues> = {
     ];
   },
 
-  clearance({ record: { context } }, { mishaps, breaker }) {
+  clearance({ record: { context } }, setting) {
+    const { mishaps, breaker } = setting;
     const { prompt, answers, callCount, feedback, consulting } = context;
     const request = JSON.stringify([prompt, answers, callCount, feedback, consulting]);
     const breakerOpen = breaker === true && context.spent.modelCalls !== undefined;
+    const isHeldBack = mishaps.includes("busy") && context.triedRoutes !== undefined && !context.spent.throttles;
     const isGuarded = mishaps.includes("guards") && context.spent.modelCalls === undefined && !context.failure;
     return [
       silently("the request is built", {
@@ -108,7 +114,16 @@ export const ACTOR_CUES: Record<ActorName, Cues> = {
         inputTokens: 1,
         leastCost: 0,
         breakerOpen,
+        // Both routes have one model, and its limiter is still paused for the wait that the first was asked for.
+        busy: isHeldBack ? { code: "rate_limited", retryAfterMs: LONGEST_PAUSE_MS } : undefined,
       }),
+      mayGoUnanswered(context, setting) &&
+        !context.spent.modelCalls &&
+        through("inputGuard", "an input guard throws", down, {
+          type: "request.blocked",
+          code: "blocked",
+          unanswered: true,
+        }),
       isGuarded && through("inputGuard", "an input guard blocks", false, { type: "request.blocked", code: "blocked" }),
       isGuarded &&
         through("resolve", "no model resolves", down, { type: "preparation.failed", code: "config_unavailable" }),
@@ -127,6 +142,20 @@ export const ACTOR_CUES: Record<ActorName, Cues> = {
     return [
       ...sayings,
       canRepeat && { ...answer("calls:read", Number.parseInt(last.input)), type: "the model repeats its read" },
+      mishaps.includes("busy") &&
+        !context.triedRoutes &&
+        through(
+          "model",
+          "the provider asks for a day's wait",
+          reply.httpError(429, { headers: { "retry-after-ms": `${DAY_MS}` } }),
+          {
+            type: "model.failed",
+            code: "rate_limited",
+            isBusy: true,
+            retryAfterMs: DAY_MS,
+            ...spent,
+          },
+        ),
       mishaps.includes("provider") &&
         through("model", "the provider is down", reply.httpError(503), {
           type: "model.failed",
@@ -154,7 +183,14 @@ export const ACTOR_CUES: Record<ActorName, Cues> = {
         }),
       ];
     }
-    if (!text.startsWith("calls:")) return [silently("the candidate is checked", checked(context, setting, text))];
+    if (!text.startsWith("calls:")) {
+      const checks = [{ code: "reachable", layer: "constraint", status: "errored", onFail: "reject" } as const];
+      return [
+        silently("the candidate is checked", checked(context, setting, text)),
+        mayGoUnanswered(context, setting) &&
+          through("check", "a check throws", down, { type: "candidate.checked", checks, unanswered: true }),
+      ];
+    }
     const [last] = context.turn?.calls ?? [];
     return [silently("calls are proposed", { type: "calls.proposed", calls: callsIn(text), previous: last?.input })];
   },

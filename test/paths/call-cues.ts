@@ -1,14 +1,16 @@
 import { ToolFailure } from "pawl";
-import { digestOf } from "../../contract/approval.ts";
-import { DAY_MS } from "../../contract/budget.ts";
-import type { Fact, Screening } from "../../contract/events.ts";
-import type { BoundCall, Terms } from "../../contract/record.ts";
-import { type Cues, down, silently, through } from "./cue.ts";
+import { digestOf } from "../../run/approval.ts";
+import { DAY_MS } from "../../run/budget.ts";
+import type { Fact, Screening } from "../../run/events.ts";
+import type { BoundCall, Terms } from "../../run/record.ts";
+import { type Cues, down, mayGoUnanswered, silently, through } from "./cue.ts";
 import type { Setting } from "./settings.ts";
 
 // What the tool pipeline, the tools and the approver can say.
 
 export const POLICY = "policy";
+/** An approval, after which the next check throws. */
+export const APPROVE_UNCHECKED = "approve unchecked";
 
 export function termsOf({ role }: Setting, subject: string, calls: BoundCall[]): Terms {
   return { subject, policy: POLICY, gate: { role }, calls, expiresInMs: 3 * DAY_MS };
@@ -38,6 +40,9 @@ export const CALL_CUES: Record<"screening" | "dispatch" | "approval", Cues> = {
     const canFail = setting.mishaps.includes("guards") && calls[0]?.status === "proposed" && !context.turn?.previous;
     return [
       silently("the calls are screened", { type: "calls.screened", verdicts }),
+      mayGoUnanswered(context, setting) &&
+        calls[0]?.status === "proposed" &&
+        through("guardrail", "a guardrail throws", down, { type: "calls.screened", verdicts, unanswered: true }),
       canFail &&
         through("resolve", "no tools resolve", down, { type: "preparation.failed", code: "config_unavailable" }),
     ];
@@ -56,7 +61,7 @@ export const CALL_CUES: Record<"screening" | "dispatch" | "approval", Cues> = {
     ];
   },
 
-  approval({ record: { context } }) {
+  approval({ record: { context } }, setting) {
     const open = context.requests!.find(({ announced }) => !announced)!;
     const request = open.number;
     const digest = digestOf(context.run, open);
@@ -69,6 +74,16 @@ export const CALL_CUES: Record<"screening" | "dispatch" | "approval", Cues> = {
         decision: "approve",
         policy: POLICY,
       }),
+      mayGoUnanswered(context, setting) &&
+        through("approver", "the approver approves, and a check throws", APPROVE_UNCHECKED, {
+          type: "approval.decided",
+          request,
+          digest,
+          decision: "approve",
+          policy: POLICY,
+          hardFailure: { code: "reachable" },
+          unanswered: true,
+        }),
       through("approver", "the approver is away", "unavailable", {
         type: "approver.failed",
         request,

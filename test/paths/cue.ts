@@ -1,20 +1,31 @@
-import type { Fact } from "../../contract/events.ts";
-import type { RunRecord } from "../../contract/record.ts";
+import type { Fact } from "../../run/events.ts";
+import type { RunContext, RunRecord } from "../../run/record.ts";
 import type { Setting } from "./settings.ts";
 
-/** The workflow's own functions, the model and the approver. The last two are asked only when a cue names them. */
+/** The workflow's own functions, the model and the approver. The last four are asked only when a cue names them. */
 export type Hook =
-  "admission" | "requires" | "context" | "model" | "fallback" | "tool" | "approver" | "resolve" | "inputGuard";
+  | "admission"
+  | "requires"
+  | "context"
+  | "model"
+  | "fallback"
+  | "tool"
+  | "approver"
+  | "resolve"
+  | "inputGuard"
+  | "check"
+  | "guardrail";
 
 /** What is done to a run from outside. */
 export type Act =
-  | { kind: "cancel" | "answer" | "wake" | "crash" | "receipt" }
+  | { kind: "cancel" | "answer" | "wake" | "stall" | "crash" | "receipt" }
   | { kind: "reconcile"; callId: string; happened: boolean }
   | {
       kind: "decide";
       request: number;
       decision: "approve" | "reject" | "revise" | "transfer";
-      afterDeploy?: boolean;
+      /** Of this version. Its migration changes the input if it is 3. */
+      afterDeploy?: 2 | 3;
       isBlocked?: boolean;
     };
 
@@ -32,7 +43,7 @@ export interface Cue {
 }
 
 /** A node of the graph. */
-export interface Place {
+export interface Waypoint {
   record: RunRecord;
   /** How it was reached. */
   cue?: Cue;
@@ -48,7 +59,7 @@ export interface Edge {
   reason: string;
 }
 
-export type Cues = (place: Place, setting: Setting) => (Cue | false | undefined)[];
+export type Cues = (place: Waypoint, setting: Setting) => (Cue | false | undefined)[];
 
 export const down = new Error("It is down.");
 
@@ -59,3 +70,13 @@ export const through = (hook: Hook, type: string, value: unknown, fact: Fact): C
   value,
   facts: [fact],
 });
+
+/** From a new run to its end. Each place holds the cue that led to it. */
+export type Path = Waypoint[];
+
+export const storyOf = (path: Path): string =>
+  path.flatMap(({ cue }) => (cue?.hook || cue?.act ? [cue.type] : [])).join("; ");
+
+/** One check in a run may give no answer. */
+export const mayGoUnanswered = ({ spent }: RunContext, { mishaps }: Setting): boolean =>
+  mishaps.includes("unanswered") && !spent.checkRetries;

@@ -1,25 +1,22 @@
 import { fromTransition } from "xstate";
 import { getShortestPaths } from "xstate/graph";
-import type { RunEvent } from "../../contract/events.ts";
-import type { RunRecord } from "../../contract/record.ts";
-import { isTerminal } from "../../contract/states.ts";
 import { newRecord, step } from "../../machines/step.ts";
+import type { RunEvent } from "../../run/events.ts";
+import type { RunRecord } from "../../run/record.ts";
+import { isTerminal } from "../../run/states.ts";
 import { ACTOR_CUES } from "./actor-cues.ts";
-import type { Cue, Edge, Place } from "./cue.ts";
+import type { Cue, Edge, Path, Waypoint } from "./cue.ts";
 import { outsideCues } from "./outside-cues.ts";
 import { SETTINGS, type Setting } from "./settings.ts";
 import { workflowFor } from "./workflow.ts";
 
 export const START_MS = Date.UTC(2030, 0, 1);
 
-/** From a new run to its end. Each place holds the cue that led to it. */
-export type Path = Place[];
-
 export function eventsOf({ effect, context }: RunRecord, { facts, act, atMs = context.nowMs }: Cue): RunEvent[] {
   return facts.map((fact) => ({ ...fact, atMs, effectId: act ? undefined : effect?.id }));
 }
 
-function advance(place: Place, cue: Cue): Place {
+function advance(place: Waypoint, cue: Cue): Waypoint {
   let { record, straggler } = place;
   const edges: Edge[] = [];
   if (cue.type === "the worker stalls")
@@ -34,7 +31,7 @@ function advance(place: Place, cue: Cue): Place {
   return { record, cue, edges, straggler };
 }
 
-function cuesAt(place: Place, setting: Setting): Cue[] {
+function cuesAt(place: Waypoint, setting: Setting): Cue[] {
   const { state, effect } = place.record;
   if (isTerminal(state)) return [];
   const cues = [...(effect ? ACTOR_CUES[effect.actor](place, setting) : []), ...outsideCues(place, setting)];
@@ -44,20 +41,30 @@ function cuesAt(place: Place, setting: Setting): Cue[] {
 const nameOf = ({ transition, from, reason }: Edge): string => `${transition} from ${from} for ${reason}`;
 
 /** Leaves out counters, times and the past. Places that differ only in those count as one, and the first found stands for all. */
-function serialize({ record: { state, context }, cue, edges, straggler }: Place): string {
+function serialize({ record: { state, context }, cue, edges, straggler }: Waypoint): string {
   const { route, consulting, opinions, reply, fallback, turn, requests, ending, outputs, attemptType } = context;
   if (isTerminal(state)) return edges.map(nameOf).join();
   const calls = turn?.calls.map(({ tool, status, input }) => [tool, status, input === turn.previous]);
   const asked = requests?.map(({ kind, announced }) => [kind, announced]);
   const task = [route?.name, outputs.length, attemptType, consulting, opinions, reply?.replace(/#.*/, ""), fallback];
-  return JSON.stringify([state, edges.map(nameOf), cue?.type, task, calls, asked, ending, straggler !== undefined]);
+  return JSON.stringify([
+    state,
+    edges.map(nameOf),
+    cue?.type,
+    task,
+    calls,
+    asked,
+    ending,
+    context.warned,
+    straggler !== undefined,
+  ]);
 }
 
 /** `xstate/graph` walks `controlLoop` through the production `step`, which adds the time and the open effect. */
-function shortestPaths(setting: Setting): { start: Place; ways: Cue[][]; ends: Place[] } {
+function shortestPaths(setting: Setting): { start: Waypoint; ways: Cue[][]; ends: Waypoint[] } {
   const { id, policy, budget } = workflowFor(setting, 1, undefined as never).definition;
   const run = { id: "run", workflow: id, workflowVersion: 1, actor: "requester", salt: "salt", createdAtMs: START_MS };
-  const start: Place = { record: newRecord(run, policy, budget), edges: [] };
+  const start: Waypoint = { record: newRecord(run, policy, budget), edges: [] };
   const paths = getShortestPaths(fromTransition(advance, start), {
     events: ({ context }) => cuesAt(context, setting),
     serializeState: ({ context }) => serialize(context),
@@ -73,7 +80,7 @@ function shortestPaths(setting: Setting): { start: Place; ways: Cue[][]; ends: P
 /** For each setting, ways to the end that between them take each edge, from each state, for each reason that was found. */
 export function coveringPaths(): [Setting, Path[]][] {
   const taken = new Set<string>();
-  const isNews = ({ edges }: Place): boolean => edges.some((edge) => !taken.has(nameOf(edge)));
+  const isNews = ({ edges }: Waypoint): boolean => edges.some((edge) => !taken.has(nameOf(edge)));
   return SETTINGS.map((setting) => {
     const { start, ways, ends } = shortestPaths(setting);
     const paths: Path[] = [];
@@ -88,6 +95,3 @@ export function coveringPaths(): [Setting, Path[]][] {
     return [setting, paths];
   });
 }
-
-export const storyOf = (path: Path): string =>
-  path.flatMap(({ cue }) => (cue?.hook || cue?.act ? [cue.type] : [])).join("; ");

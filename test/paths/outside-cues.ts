@@ -1,9 +1,9 @@
-import { digestOf } from "../../contract/approval.ts";
-import type { Fact } from "../../contract/events.ts";
-import type { OpenRequest, RunContext } from "../../contract/record.ts";
-import { deadlineOf } from "../../machines/step.ts";
+import { deadlineOf, isBackingOff } from "../../machines/step.ts";
+import { digestOf } from "../../run/approval.ts";
+import type { Fact } from "../../run/events.ts";
+import type { OpenRequest, RunContext } from "../../run/record.ts";
 import { POLICY } from "./call-cues.ts";
-import type { Act, Cue, Cues, Place } from "./cue.ts";
+import type { Act, Cue, Cues, Waypoint } from "./cue.ts";
 import { LEASE_MS } from "./settings.ts";
 
 // What people, clocks and crashes can do to a run.
@@ -33,8 +33,10 @@ function decisions(context: RunContext, open: OpenRequest, mayDeploy: boolean): 
   };
   const blocked = decide("approve", { isBlocked: true }, ", which is now blocked");
   Object.assign(blocked.facts[0]!, { hardFailure: { code: "needs_reject" } });
-  const deployed = decide("approve", { afterDeploy: true }, ", after a deploy");
+  const deployed = decide("approve", { afterDeploy: 2 }, ", after a deploy");
   deployed.facts.unshift({ type: "run.migrated", workflowVersion: 2, policy: context.policy });
+  const changed = decide("approve", { afterDeploy: 3 }, ", after a deploy that changes the input");
+  changed.facts.unshift({ type: "run.migrated", workflowVersion: 3, input: "changed", policy: context.policy });
   return [
     decide("approve"),
     decide("reject"),
@@ -42,11 +44,12 @@ function decisions(context: RunContext, open: OpenRequest, mayDeploy: boolean): 
     decide("transfer"),
     open.kind !== "call" && blocked,
     mayDeploy && deployed,
+    mayDeploy && changed,
   ];
 }
 
 /** Others can act only on what is committed, so only where the runtime rests or waits for something slow. */
-function isExposed({ record: { effect, context }, cue }: Place): boolean {
+function isExposed({ record: { effect, context }, cue }: Waypoint): boolean {
   if (effect?.actor !== "screening") return !effect || ["invocation", "dispatch", "approval"].includes(effect.actor);
   return cue?.act?.kind === "decide" && context.turn!.calls.some(({ status }) => status === "granted");
 }
@@ -59,7 +62,9 @@ export const outsideCues: Cues = (place, { mishaps }) => {
   const passed: Fact = { type: "deadline.passed" };
   if (state === "recoverable" && untilMs <= nowMs) return [{ type: "there is no backoff", facts: [passed] }];
 
-  const dueAtMs = state === "recoverable" ? nowMs + BACKOFF_MS : deadlineOf(record);
+  if (context.retryAtMs !== undefined) return [by({ kind: "wake" }, "the pause ends", passed, nowMs + BACKOFF_MS)];
+
+  const dueAtMs = isBackingOff(record) ? Math.max(nowMs + BACKOFF_MS, untilMs) : deadlineOf(record);
   const isDueFirst = !effect || (mishaps.includes("lifetime") && dueAtMs !== undefined);
   const unknown = state === "awaitingReconciliation" && context.turn?.calls.find(({ status }) => status === "unknown");
   const reconcile = (callId: string, happened: boolean, atMs?: number): Cue =>
@@ -79,7 +84,10 @@ export const outsideCues: Cues = (place, { mishaps }) => {
       decisions(context, open, mishaps.includes("deploy") && !effect && context.run.workflowVersion === 1),
     ),
     state === "awaitingClarification" &&
-      by({ kind: "answer" }, "the requester answers", { type: "clarification.answered", answer: "answer" }),
+      by({ kind: "answer" }, "the requester answers", {
+        type: "clarification.answered",
+        answer: `answer ${context.spent.clarifications}`,
+      }),
     unknown && reconcile(unknown.id, true),
     unknown &&
       !mishaps.includes("lifetime") &&
@@ -96,6 +104,6 @@ export const outsideCues: Cues = (place, { mishaps }) => {
     mayCrash &&
       isWriting &&
       !straggler &&
-      by({ kind: "wake" }, "the worker stalls", { type: "worker.lost" }, nowMs + LEASE_MS),
+      by({ kind: "stall" }, "the worker stalls", { type: "worker.lost" }, nowMs + LEASE_MS),
   ];
 };

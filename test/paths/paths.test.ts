@@ -1,8 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { ADVANCES } from "../../contract/reasons.ts";
 import { CAUSE, type EdgeContract, edge } from "../../machines/edges.ts";
+import { ADVANCES } from "../../run/reasons.ts";
 import { eachStore } from "../support/stores.ts";
-import { coveringPaths, storyOf } from "./graph.ts";
+import { storyOf } from "./cue.ts";
+import { coveringPaths } from "./graph.ts";
 import { replay } from "./replay.ts";
 
 const covering = coveringPaths();
@@ -14,7 +15,7 @@ const WAYS: Record<string, string[]> = {
   received: ["admitted", "rejected"],
   admitted: ["routed", "prepared", "awaitingClarification", "recoverable", "rejected"],
   routed: ["prepared", "screening", "recoverable"],
-  prepared: ["invoking", "recoverable", "rejected"],
+  prepared: ["invoking", "admitted", "recoverable", "rejected"],
   invoking: ["validating", "admitted", "recoverable"],
   validating: [
     "accepted",

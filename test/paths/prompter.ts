@@ -1,14 +1,14 @@
 import type { ControlEvent } from "pawl";
-import type { Edge, Hook, Place } from "./cue.ts";
-import { type Path, storyOf } from "./graph.ts";
+import type { Edge, Hook, Waypoint } from "./cue.ts";
+import { type Path, storyOf } from "./cue.ts";
 
 /** Only a replay that has gone wrong waits this long. */
 const STUCK_MS = 30_000;
 
 /** A place that takes a hook or an act to reach, with the one before it and the edges up to there. */
 export interface Beat {
-  before: Place;
-  after: Place;
+  before: Waypoint;
+  after: Waypoint;
   edgesBefore: number;
 }
 
@@ -16,6 +16,7 @@ export interface Beat {
 export class Prompter {
   eligible: string[] = [];
   isBlocked = false;
+  isCheckAway = false;
   readonly expected: Edge[] = [];
   readonly beats: Beat[] = [];
   /** The hook that is being held back. */

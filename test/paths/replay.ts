@@ -1,7 +1,8 @@
 import { type ControlEvent, createHarness, type Harness, type RunView, type Store } from "pawl";
 import { faultyStore, scriptedModel } from "pawl/testing";
-import type { Act } from "./cue.ts";
-import { type Path, START_MS } from "./graph.ts";
+import { APPROVE_UNCHECKED } from "./call-cues.ts";
+import type { Act, Path } from "./cue.ts";
+import { START_MS } from "./graph.ts";
 import { REVIEWER } from "./outside-cues.ts";
 import { Prompter } from "./prompter.ts";
 import { LEASE_MS, type Setting } from "./settings.ts";
@@ -24,7 +25,11 @@ export async function replay(
       workflows: [workflowFor(setting, version, () => prompter)],
       store: connection,
       model: scriptedModel(() => prompter.ask("model")),
-      approver: () => prompter.ask<"pending">("approver"),
+      async approver() {
+        const answer = await prompter.ask<"pending" | typeof APPROVE_UNCHECKED>("approver");
+        prompter.isCheckAway = answer === APPROVE_UNCHECKED;
+        return answer === APPROVE_UNCHECKED ? "approve" : answer;
+      },
       resolve: () => prompter.askIfCued("resolve"),
       breaker: setting.breaker && { failures: 1, coolDownMs: LEASE_MS },
       // No timer ever fires, so a worker that is held back renews no lease, and a deadline waits for `work`.
@@ -48,20 +53,22 @@ export async function replay(
       case "cancel":
         return harness.cancel(runId);
       case "answer":
-        return harness.answer(runId, "That one.");
+        return harness.answer(runId, `Answer ${++answers}`);
       case "reconcile":
         return harness.reconcile(runId, { callId: act.callId, happened: act.happened });
       case "receipt":
         return straggler?.give("done");
       case "wake":
         return harness.work({ once: true });
+      case "stall":
+        return (process = boot()).harness.work({ once: true });
       case "crash":
         return restart().work({ once: true });
       case "decide": {
         const { id, digest } = (await harness.approvals.list({ runId })).find(({ id }) =>
           id.endsWith(`.${act.request}`),
         )!;
-        if (act.afterDeploy) version += 1;
+        version = act.afterDeploy ?? version;
         prompter.isBlocked = act.isBlocked === true;
         const ruling = { digest, decision: act.decision, reviewer: REVIEWER, note: "Mind the tone.", to: "legal" };
         return (act.afterDeploy ? restart() : harness).approvals.decide(id, ruling);
@@ -69,6 +76,7 @@ export async function replay(
     }
   }
 
+  let answers = 0;
   let process = boot();
   const { runId } = await process.harness.start("walk", "the request", { actor: "requester" });
   for (const { before, after, edgesBefore } of prompter.beats.filter((beat) => beat.after.cue?.act)) {

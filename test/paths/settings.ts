@@ -6,7 +6,7 @@ export interface Setting {
   /** What the model may say. The first is what ends a path. A verdict is named for the `onFail` that it provokes. */
   replies: string[];
   /** Further things that may happen. */
-  mishaps: ("guards" | "provider" | "cancel" | "crash" | "lifetime" | "deploy")[];
+  mishaps: ("guards" | "provider" | "cancel" | "crash" | "lifetime" | "deploy" | "busy" | "unanswered")[];
   routes?: string[];
   router?: true;
   safeRoute?: string;
@@ -35,7 +35,8 @@ export const SETTINGS: Setting[] = [
     mishaps: ["guards", "provider", "cancel"],
   },
   { name: "reviews", replies: ["good", "review"], mishaps: ["cancel", "crash", "deploy"] },
-  { name: "reviews by a person", replies: ["good", "review"], mishaps: [], role: "manager", owner: "desk" },
+  { name: "reviews by a person", replies: ["good", "review"], mishaps: [], role: "manager" },
+  { name: "reviews with an owner", replies: ["good", "review"], mishaps: [], role: "manager", owner: "desk" },
   { name: "a judge", replies: ["good", "review"], mishaps: ["provider"], judge: true },
   { name: "a router", replies: ["good", "reroute"], mishaps: ["guards"], routes, router: true },
   {
@@ -55,6 +56,13 @@ export const SETTINGS: Setting[] = [
     waiver: true,
   },
   { name: "a breaker", replies: ["good"], mishaps: ["provider"], breaker: true },
+  { name: "a busy provider", replies: ["good"], mishaps: ["busy"], routes: ["first", "second"] },
+  {
+    name: "checks that give no answer",
+    replies: ["good", "review", "calls:read"],
+    mishaps: ["unanswered"],
+    budget: { checkRetries: 1 },
+  },
   { name: "a plan", replies: ["good", "review"], mishaps: [], plan: true },
   { name: "reads", replies: ["good", "calls:read"], mishaps: ["guards", "cancel", "crash"] },
   { name: "one write", replies: ["good", "calls:write", "calls:idempotent"], mishaps: ["cancel", "crash"] },

@@ -1,7 +1,8 @@
 import { tool, type Workflow, workflow } from "pawl";
 import { z } from "zod";
-import { DISPOSITIONS } from "../../contract/checks.ts";
+import { DISPOSITIONS } from "../../run/checks.ts";
 import type { CheckBuilder } from "../../workflow/checks.ts";
+import { down } from "./cue.ts";
 import type { Prompter } from "./prompter.ts";
 import type { Setting } from "./settings.ts";
 
@@ -18,6 +19,11 @@ export function workflowFor(setting: Setting, version: number, prompter: () => P
     when: () => prompter().eligible.includes(name),
     owner: name === "people" ? name : undefined,
   });
+  const isReachable = (): boolean => {
+    if (!prompter().isCheckAway) return prompter().askIfCued("check") ?? true;
+    prompter().isCheckAway = false;
+    throw down;
+  };
   const task = {
     output,
     prompt: (_: unknown, scope: { route?: string }) => `Serve it as ${scope.route}.`,
@@ -30,13 +36,14 @@ export function workflowFor(setting: Setting, version: number, prompter: () => P
           verdict !== onFail && !(onFail === "reject" && prompter().isBlocked);
         return check.constraint(`needs_${onFail}`, passes, { onFail, owner: "legal" });
       }),
+      check.constraint("reachable", isReachable, { onFail: "reject" }),
       ...(setting.judge ? [check.judge("judged", { criteria: "It is kind." })] : []),
     ],
   };
   return workflow({
     id: "walk",
     version,
-    migrations: version > 1 ? { 1: (text: string) => text } : undefined,
+    migrations: version > 1 ? { 1: (text: string) => (version === 3 ? `${text}, changed` : text) } : undefined,
     input: z.string(),
     admission: { not_entitled: () => prompter().ask("admission") },
     requires: {
@@ -60,7 +67,7 @@ export function workflowFor(setting: Setting, version: number, prompter: () => P
       write: tool({ input, risk: "write", approval, run }),
       idempotent: tool({ input, risk: "write", idempotent: true, approval, run }),
     },
-    guardrails: { before: { slow: () => prompter().lingerInScreening() } },
+    guardrails: { before: { slow: () => prompter().askIfCued("guardrail") ?? prompter().lingerInScreening() } },
     approval,
     fallback: setting.fallback && {
       label: "canned",
@@ -70,6 +77,7 @@ export function workflowFor(setting: Setting, version: number, prompter: () => P
     },
     waiver: setting.waiver,
     transfer: owner === undefined ? undefined : { owner },
-    budget: setting.budget,
+    rerouteOn: setting.mishaps.includes("busy") ? ["rate_limited"] : undefined,
+    budget: { checkRetries: 0, ...setting.budget },
   });
 }

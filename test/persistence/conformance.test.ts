@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { storeConformance } from "../../integrations/testing/store-conformance/index.ts";
 import { memoryStore } from "../../persistence/memory/index.ts";
-import { storeConformance } from "../../testing/store-conformance.ts";
 import { eachStore } from "../support/stores.ts";
 
 eachStore(

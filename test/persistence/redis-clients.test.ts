@@ -1,13 +1,16 @@
 import { Cluster, Redis } from "ioredis";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { writeFullRun } from "../../integrations/testing/store-conformance/erasure.ts";
+import { ALL, commitOf, runIds, T0, times, write } from "../../integrations/testing/store-conformance/fixtures.ts";
 import { redisStore } from "../../persistence/redis/index.ts";
-import { writeFullRun } from "../../testing/store-conformance-erasure.ts";
-import { ALL, commitOf, runIds, T0, times, write } from "../../testing/store-conformance-fixtures.ts";
 import { startCluster, until } from "../support/redis.ts";
 import { startProxy } from "./proxy.ts";
 import { clientForTest, failure, forTest, keysOf, serverWith, storeOn } from "./redis-setup.ts";
 
 test("an ordinary commit is one small request", async () => {
+  // So that no check of the server's settings falls due.
+  vi.useFakeTimers({ toFake: ["performance"] });
+  onTestFinished(() => void vi.useRealTimers());
   const proxy = await forTest(startProxy((await serverWith()).port));
   const store = storeOn(proxy.url);
   await write(store, "r", 1);
@@ -95,7 +98,7 @@ test.each([
   ["http://127.0.0.1", {}, /not a Redis URL/],
   [{ host: "127.0.0.1" }, {}, /ioredis client/],
   ["redis://127.0.0.1", { prefix: "{a}" }, /braces/],
-  ["redis://127.0.0.1", { allowVolatile: "false" }, /true or false/],
+  ["redis://127.0.0.1", { allowDataLoss: "false" }, /true or false/],
   ["redis://127.0.0.1", { timeoutMs: Number.NaN }, /timeoutMs/],
 ])("redisStore(%o, %o) is refused at once", (target, options, message) => {
   expect(() => redisStore(target, options)).toThrow(message);

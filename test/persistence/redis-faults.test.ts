@@ -1,8 +1,8 @@
 import { inspect } from "node:util";
 import { Redis } from "ioredis";
 import { expect, test, vi } from "vitest";
-import { ALL, commitOf, times, write } from "../../testing/store-conformance-fixtures.ts";
-import { startReplica, startSentinel, until } from "../support/redis.ts";
+import { ALL, commitOf, times, write } from "../../integrations/testing/store-conformance/fixtures.ts";
+import { rejoin, startReplica, startSentinel, until } from "../support/redis.ts";
 import { startProxy } from "./proxy.ts";
 import { clientForTest, failure, forTest, serverWith, storeOn } from "./redis-setup.ts";
 
@@ -36,34 +36,35 @@ test("a note, a chunk of text or a grant whose reply is lost is stored once", as
   expect(await store.ledger.balance("t", 0)).toEqual({ available: 5, held: 0 });
 });
 
-test("a durable commit fails while the replica is stalled, as does its repeat, and other commits go on", async () => {
+test("a durable commit fails while the replica is stalled, as does its repeat, and leases are renewed meanwhile", async () => {
   const { server, store } = await behindProxy({ timeoutMs: 1_000 });
   const replica = await forTest(startReplica(server));
+  await write(store, "other", 1, { lease: { holder: "h", untilMs: 1 } });
   replica.signal("SIGSTOP");
   const commit = commitOf("r", 2, { durable: true });
   const stalled = failure(store.commit(commit));
   await until("the commit waits", async () => /blocked_clients:1/.test(await server.call("INFO", "clients")));
-  expect(await Promise.race([store.commit(commitOf("other", 1)), stalled])).toBe("committed");
-  expect((await stalled).message).toMatch(/no replica confirmed.*may or may not be stored/);
+  expect(await Promise.race([store.swapLease("other", "h", { holder: "h", untilMs: 2 }), stalled])).toBe(true);
+  expect((await stalled).message).toMatch(/0 of 1 replicas confirmed.*may or may not be stored/);
   // A new connection has written nothing, so a bare WAIT on it could succeed.
   expect((await failure(storeOn(server.url, { timeoutMs: 1_000 }).commit(commit))).message).toMatch(
-    /no replica confirmed/,
+    /0 of (its )?1 replicas/,
   );
   replica.signal("SIGCONT");
-  expect(await store.commit(commit)).toBe("committed");
+  await until("the replica confirms it", async () => (await store.commit(commit)) === "committed");
   expect(await store.events("r", 0)).toEqual(["events 1", "events 2"]);
 });
 
 test("a connection that is cut during WAIT confirms nothing", async () => {
   const { server, proxy, store } = await behindProxy({ timeoutMs: 1_000 });
   const replica = await forTest(startReplica(server));
-  const wait = /wait\r\n\$1\r\n1\r\n/;
-  proxy.loseReplyTo(wait);
-  await write(store, "r", 2, { durable: true });
   replica.signal("SIGSTOP");
-  proxy.loseReplyTo(wait);
-  expect((await failure(store.commit(commitOf("r", 3, { durable: true })))).message).toMatch(/no replica confirmed/);
-  expect(proxy.cuts).toBe(2);
+  proxy.loseReplyTo(/wait\r\n\$1\r\n1\r\n/);
+  const commit = commitOf("r", 2, { durable: true });
+  expect((await failure(store.commit(commit))).code).toBe("store_unavailable");
+  expect(proxy.cuts).toBe(1);
+  replica.signal("SIGCONT");
+  await until("its repeat is confirmed", async () => (await store.commit(commit)) === "committed");
 });
 
 test("a durable commit is not confirmed by a server that doesn't have it", async () => {
@@ -100,10 +101,12 @@ test("every acknowledged commit survives kill -9 of the server, and none is torn
 });
 
 test("a durable commit survives a Sentinel failover, and the store follows the new master", async () => {
-  const { master, sentinels, name } = await forTest(startSentinel());
+  const { master, replica, sentinels, name } = await forTest(startSentinel());
   const store = storeOn(clientForTest(new Redis({ sentinels, name })));
   await write(store, "r", 1, { durable: true });
   await master.kill();
+  await until("the replica is promoted", async () => (await replica.call("ROLE"))[0] === "master");
+  await rejoin(master, replica);
   await until(
     "the new master answers",
     async () => (await store.commit(commitOf("r", 2, { durable: true }))) === "committed",

@@ -1,4 +1,4 @@
-import { onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { redisStore } from "../../persistence/redis/index.ts";
 import { type RedisServer, startRedis } from "../support/redis.ts";
 
@@ -29,3 +29,8 @@ export const failure = (work: Promise<unknown>): Promise<any> =>
     (result) => Promise.reject(new Error(`Expected a failure, but got ${JSON.stringify(result)}`)),
     (error) => error,
   );
+
+export const unavailable = (words: string | RegExp) => ({
+  code: "store_unavailable",
+  message: expect.stringMatching(words),
+});

@@ -1,7 +1,7 @@
 // A process that competes to advance one run until it reaches a version. It prints each version that it wins.
 
+import { commitOf } from "../../integrations/testing/store-conformance/fixtures.ts";
 import { sqliteStore } from "../../persistence/sqlite/index.ts";
-import { commitOf } from "../../testing/store-conformance-fixtures.ts";
 
 const [lastVersion, ...paths] = process.argv.slice(2);
 await new Promise((resolve) => {

@@ -1,14 +1,16 @@
-import { fork } from "node:child_process";
+import { fork, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { copyFileSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import Database from "libsql";
+import { gunzipSync } from "node:zlib";
+import { DatabaseSync } from "@photostructure/sqlite";
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
+import { writeFullRun } from "../../integrations/testing/store-conformance/erasure.ts";
+import { commitOf, T0, times, write } from "../../integrations/testing/store-conformance/fixtures.ts";
 import { memoryStore } from "../../persistence/memory/index.ts";
 import { sqliteStore } from "../../persistence/sqlite/index.ts";
-import { writeFullRun } from "../../testing/store-conformance-erasure.ts";
-import { commitOf, T0, times, write } from "../../testing/store-conformance-fixtures.ts";
+import { until } from "../support/redis.ts";
 
 let dir: string;
 let path: string;
@@ -30,6 +32,10 @@ async function readyWriter(lastVersion: number, ...paths: string[]) {
   await once(child, "message");
   return { child, ended, won: () => output.split("\n").slice(0, -1).map(Number) };
 }
+
+/** Read by another process: closing a file would drop the locks that this process holds on it. */
+const filesWith = (text: string) =>
+  spawnSync("grep", ["-rlF", text, dir], { encoding: "utf8" }).stdout.split("\n").filter(Boolean);
 
 const thrown = (code: string, message: RegExp) =>
   expect.objectContaining({ code, message: expect.stringMatching(message) });
@@ -70,7 +76,7 @@ test("a write that fails is undone, and doesn't fail the others of its tick", as
   const outcomes = await Promise.allSettled(commits.map((commit) => store.commit(commit)));
   expect(outcomes.map((outcome) => outcome.value ?? outcome.reason.code)).toEqual([
     "committed",
-    "store_unavailable",
+    "invalid_argument",
     "committed",
   ]);
   expect([await store.load("bad"), await store.events("a", 0)]).toEqual([undefined, ["events 1"]]);
@@ -78,7 +84,7 @@ test("a write that fails is undone, and doesn't fail the others of its tick", as
 
 test("a lock held too long is store_unavailable, and the store works once it is let go", async () => {
   const store = sqliteStore(path, { busyTimeoutMs: 20 });
-  const other = new Database(path);
+  const other = new DatabaseSync(path);
   other.exec("BEGIN IMMEDIATE");
   await expect(store.commit(commitOf("r", 1))).rejects.toEqual(thrown("store_unavailable", /write lock/));
   other.exec("ROLLBACK");
@@ -90,7 +96,7 @@ test("closing stores the writes under way in the one file, and refuses more", as
   const pending = store.commit(commitOf("r", 1));
   await store.close();
   expect(await pending).toBe("committed");
-  await expect(store.load("r")).rejects.toEqual(thrown("store_unavailable", /closed/));
+  await expect(store.load("r")).rejects.toEqual(thrown("store_closed", /closed/));
   copyFileSync(path, join(dir, "copy.db"));
   expect((await sqliteStore(join(dir, "copy.db")).load("r"))?.version).toBe(1);
 });
@@ -107,25 +113,55 @@ test("an erased run leaves no row, and none of its text in the files", async () 
     keep: true,
   });
   await store.erase("r", "run");
-  await store.close();
-  const database = new Database(path);
+  expect(filesWith("private prompt")).toEqual([]);
+  const database = new DatabaseSync(path);
   const tables = database.prepare("SELECT name FROM sqlite_schema WHERE type = 'table'").all();
   expect(tables.filter(({ name }) => database.prepare(`SELECT 1 FROM ${name}`).all().length > 0)).toEqual([
     { name: "pawl_schema" },
   ]);
-  expect(readdirSync(dir).filter((name) => readFileSync(join(dir, name)).includes("private prompt"))).toEqual([]);
+});
+
+test("text that was erased under a reader leaves the log once the reader is done", async () => {
+  const store = sqliteStore(path);
+  await write(store, "r", 1, { payloads: [["a", "a private prompt"]], listing: { status: "accepted", endedAtMs: T0 } });
+  const reader = new DatabaseSync(path);
+  reader.exec("BEGIN; SELECT * FROM pawl_runs");
+  await store.erase("r", "payloads");
+  expect(filesWith("private prompt")).not.toEqual([]);
+  reader.exec("COMMIT");
+  await until("the log is emptied", async () => filesWith("private prompt").length === 0);
+});
+
+test("the driver's SQLite has the fix for the WAL-reset bug, which can lose commits", () => {
+  const { version } = new DatabaseSync(":memory:").prepare("SELECT sqlite_version() AS version").get();
+  expect(version.localeCompare("3.51.3", "en", { numeric: true })).toBeGreaterThanOrEqual(0);
+});
+
+test("the files that 0.1.0 left when it was killed open as they are, with the commits in their log", async () => {
+  // Written through SQLite 3.45.1. The first commit and the grant were checkpointed, and the rest is only in the log.
+  for (const name of ["pawl.db", "pawl.db-wal", "pawl.db-shm"]) {
+    const packed = readFileSync(new URL(`../fixtures/sqlite-3.45/${name}.gz`, import.meta.url));
+    writeFileSync(join(dir, name), gunzipSync(packed));
+  }
+  const store = sqliteStore(path);
+  expect(await store.events("checkpointed", 0)).toEqual(["events 1", "events 2"]);
+  expect(await store.payloads("checkpointed")).toEqual({ a: "Grüße 😀" });
+  expect((await store.load("logged"))?.record).toBe("nul \0 and half \ud83d");
+  expect(await store.ledger.balance("acme", 3)).toMatchObject({ available: Number.MAX_SAFE_INTEGER - 17, held: 7 });
+  await write(store, "logged", 2);
+  expect(new DatabaseSync(path).prepare("PRAGMA integrity_check").all()).toEqual([{ integrity_check: "ok" }]);
 });
 
 test("a file from a newer version is refused, and left unchanged", async () => {
   await sqliteStore(path).close();
-  new Database(path).exec("UPDATE pawl_schema SET version = 2; PRAGMA wal_checkpoint(TRUNCATE)");
+  new DatabaseSync(path).exec("UPDATE pawl_schema SET version = 2; PRAGMA wal_checkpoint(TRUNCATE)");
   const before = readFileSync(path);
   expect(() => sqliteStore(path)).toThrow(thrown("format_too_new", /version 2.*Upgrade Pawl/));
   expect(readFileSync(path).equals(before)).toBe(true);
 });
 
 test("a file that holds other tables can hold runs too", async () => {
-  const database = new Database(path);
+  const database = new DatabaseSync(path);
   database.exec("CREATE TABLE runs (name); INSERT INTO runs VALUES ('mine'); PRAGMA user_version = 7");
   await write(sqliteStore(path), "r", 1);
   expect(database.prepare("SELECT * FROM runs, pragma_user_version").all()).toEqual([
@@ -140,7 +176,7 @@ test("a bad path or file is named, with the cause", () => {
   expect(() => sqliteStore(join(dir, "absent", "pawl.db"))).toThrow(thrown("store_unavailable", /no folder .*absent/));
   expect(() => sqliteStore(dir)).toThrow(thrown("store_unavailable", /is a folder/));
   expect(() => sqliteStore(":memory:")).toThrow(thrown("invalid_argument", /memoryStore/));
-  for (const bad of ["", undefined, "file:pawl.db", "libsql://127.0.0.1"]) {
+  for (const bad of ["", undefined, "file:pawl.db", "sqlite://127.0.0.1"]) {
     expect(() => sqliteStore(bad)).toThrow(thrown("invalid_argument", /path of a local file/));
   }
   expect(() => sqliteStore(path, { fsync: false })).toThrow(thrown("invalid_argument", /fsync/));

@@ -85,6 +85,32 @@ test.each([
   expect(kindsIn(value)).toEqual(kinds);
 });
 
+test.each([
+  ["of 12 digits", "501800000009"],
+  ["of 12 digits, in groups", "5018 0000 0009"],
+  ["given as a number", 501800000009],
+  ["of an issuer that begins with 9", "9792030000000000"],
+  ["of an issuer that begins with 7", "7005-0000-0000-0000"],
+  ["that begins with 0", "060400000000"],
+  ["of 19 digits, printed as 6 and 13", "620550 0000000000004"],
+  ["in groups of three", "501 800 000 009"],
+])("with a cue, a card number %s is detected, and without one it is not", (_, number) => {
+  expect(kindsIn({ cardNumber: number })).toEqual(["card"]);
+  expect(kindsIn({ payment: { card: { number } } })).toEqual(["card"]);
+  expect(redactText(`My card number is ${number}.`)).toBe("My card number is [card].");
+  expect(kindsIn({ reference: number })).not.toContain("card");
+});
+
+test("a cued card number is found beside its expiry date or its security code", () => {
+  expect(redactText("card 5018 0000 0009 12/29")).toBe("card [card] 12/29");
+  expect(redactText("card 5018-0000-0009-124")).toBe("card [card]-124");
+});
+
+test.each(["501800000008", "4242 4242 4242 4241", "000000000000", "50180000009", "0.501800000009"])(
+  "a cue does not make a card of %s",
+  (cardNumber) => expect(kindsIn({ cardNumber })).not.toContain("card"),
+);
+
 test("timestamps, ids, amounts, coordinates and dates have no findings", () => {
   const ms = fc.integer({ min: 1_500_000_000_000, max: 2_000_000_000_000 });
   const ordinary = fc.oneof(

@@ -1,6 +1,6 @@
 import type { ApprovalRequest, ControlEvent } from "pawl";
-import type { RunRecord } from "../../contract/record.ts";
-import type { Lease } from "../../contract/store.ts";
+import type { Lease } from "../../persistence/ports/store.ts";
+import type { RunRecord } from "../../run/record.ts";
 import type { Process } from "./process.ts";
 import type { Answer, WorkflowId } from "./workflows.ts";
 
@@ -73,6 +73,8 @@ export class Case {
   readonly recorded = new Set<string>();
   /** The calls that an operator ruled out while clocks could still differ over their deadline. */
   readonly ruledOutEarly = new Set<string>();
+  /** Its model writes all that it may. */
+  isWordy = false;
   hasFaultyCode = false;
   hasBeenCancelled = false;
 

@@ -1,7 +1,7 @@
 import type { Commit, ControlEvent } from "pawl";
-import type { RunRecord } from "../../contract/record.ts";
-import { type Lease, REMEMBERED_COMMITS } from "../../contract/store.ts";
-import { unpackEvents } from "../../runtime/stored-log.ts";
+import { type Lease, REMEMBERED_COMMITS } from "../../persistence/ports/store.ts";
+import type { RunRecord } from "../../run/record.ts";
+import { unpackEvents } from "../../run/stored/log.ts";
 import type { Case } from "./cases.ts";
 import type { Process } from "./process.ts";
 import { BUDGETS } from "./workflows.ts";
@@ -16,7 +16,6 @@ const edges =
 
 /** The events that each cost one unit of a budget. */
 const SPENDERS = {
-  modelCalls: edges("invoke"),
   toolCalls: ({ kind, call }: ControlEvent) => kind === "call" && call?.status === "running",
   repairs: edges("repair", "revise"),
   replays: edges("replay", "repeatCalls"),
@@ -25,7 +24,20 @@ const SPENDERS = {
   reroutes: edges("reroute"),
   clarifications: edges("askForInput", "askForRoute", "clarify"),
   takeovers: edges("takeOver", "loseAttempt", "loseCalls"),
+  throttles: edges("wait"),
+  checkRetries: ({ transition = "" }: ControlEvent) => transition.startsWith("postpone"),
 };
+
+/** An attempt takes the place of the one before it, if that was turned away as busy. */
+export function countedCalls(events: ControlEvent[]): number {
+  let [count, isPrepaid] = [0, false];
+  for (const { transition, reason, usage } of events) {
+    if (transition === "invoke" && !isPrepaid) count += 1;
+    if (transition === "invoke" || transition === "replay") isPrepaid = false;
+    if (transition === "failAttempt") isPrepaid = !usage?.inputTokens && /^(rate_limited|credit_refused)$/.test(reason);
+  }
+  return count;
+}
 
 export async function afterCommit<Answer>(world: World, process: Process, commit: Commit, answer: Answer) {
   const subject = world.cases.namedIn(commit.record);
@@ -73,7 +85,11 @@ function follow(world: World, process: Process, subject: Case, event: ControlEve
   if (event.trigger === "worker.lost")
     world.check("G2", lease && lease.untilMs <= process.clock.now(), `${key} was taken from a live lease`);
   if (event.checks?.some(({ code, status }) => code === "forbidden" && status !== "passed"))
-    world.check("G5", event.to === "rejected", `${key} went on after a hard failure`);
+    world.check("G5", event.to === "rejected" || SPENDERS.checkRetries(event), `${key} went on after a hard failure`);
+  if (event.transition === "loseAttempt") {
+    const lost = subject.attempts.get(subject.record?.context.attempt?.id ?? "");
+    world.check("runtime", lost?.process !== process || !lost.isSent, `${key} was taken over by its own process`);
+  }
   if (event.transition === "fault")
     world.check("runtime", subject.hasFaultyCode, `${key} blames user code that did nothing wrong`);
   if (event.transition === "cancel" || event.transition === "finishCancelling")
@@ -100,7 +116,7 @@ function follow(world: World, process: Process, subject: Case, event: ControlEve
 function noteIntentions(process: Process, subject: Case, record: RunRecord, commit: Commit, events: ControlEvent[]) {
   for (const { id } of commit.opened) subject.requestIds.add(id);
   for (const event of events) {
-    if (SPENDERS.modelCalls(event)) subject.attempts.set(event.attempt?.id ?? "", { process });
+    if (event.transition === "invoke") subject.attempts.set(event.attempt?.id ?? "", { process });
     if (!SPENDERS.toolCalls(event)) continue;
     const call = record.context.turn?.calls.find(({ id }) => id === event.call?.id);
     if (!call) continue;
@@ -123,6 +139,13 @@ function checkRecord(world: World, subject: Case, { state, effect, context }: Ru
     world.check("G4", used === (context.spent[line] ?? 0), `${key} used ${used} ${line}, and counted otherwise`);
     world.check("G4", used <= budget[line], `${key} is over its budget for ${line}`);
   }
+  const calls = countedCalls(events);
+  world.check(
+    "G4",
+    calls === (context.spent.modelCalls ?? 0),
+    `${key} made ${calls} model calls, and counted otherwise`,
+  );
+  world.check("G4", calls <= budget.modelCalls, `${key} is over its budget for modelCalls`);
   world.check("G4", subject.requestIds.size <= budget.approvals, `${key} is over its budget for approvals`);
   for (const once of ["fallBack", "requestWaiver"])
     world.check("G4", events.filter(edges(once)).length <= 1, `${key} took ${once} twice`);

@@ -1,13 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
 import type { ControlEvent, Harness, RunView } from "pawl";
 import type { Case } from "./cases.ts";
+import { countedCalls } from "./commit-oracle.ts";
 import type { Process } from "./process.ts";
 import type { Answer } from "./workflows.ts";
 import type { World } from "./world.ts";
 
 // Holds each ended run, as the public API reports it, against what the outside saw.
 
-export const isUnharmed = ({ isDead, hasHadErrors }: Process): boolean => !isDead && !hasHadErrors;
+/** Whatever the store did to it, such a process may have lost nothing that it learnt. */
+export const isAlive = ({ isDead }: Process): boolean => !isDead;
 
 export async function checkEnding(world: World, harness: Harness, subject: Case): Promise<void> {
   const { key, runId, events } = subject;
@@ -21,8 +23,13 @@ export async function checkEnding(world: World, harness: Harness, subject: Case)
     kept.every(({ id, transition }, at) => id === events[at]?.id && transition === events[at].transition);
   world.check("G3", isSame, `${key}: its history is not what was committed`);
   world.check("G7", (await harness.approvals.list({ runId })).length === 0, `${key} left a request open`);
-  world.check("G9", result.usage.modelCalls === subject.attempts.size, `${key} miscounts its model calls`);
-  const tokens = [...subject.attempts.values()].reduce((sum, { committed }) => sum + (committed?.outputTokens ?? 0), 0);
+  world.check("G9", result.usage.modelCalls === countedCalls(events), `${key} miscounts its model calls`);
+  const late = history.filter(({ kind, usage }) => kind === "ignored" && usage);
+  const tokens = [...subject.attempts].reduce(
+    (sum, [id, { committed }]) =>
+      sum + ((committed ?? late.find(({ attempt }) => attempt?.id === id)?.usage)?.outputTokens ?? 0),
+    0,
+  );
   world.check("G9", result.usage.outputTokens === tokens, `${key} miscounts its tokens`);
   if ("reason" in result)
     world.check("G10", !result.reason.message.includes("@"), `${key}: its reason holds an address`);
@@ -84,6 +91,6 @@ function checkWrites(world: World, subject: Case, { receipts, unknownWrites }: R
     const isNoted = history.some(
       ({ trigger, call }) => trigger === "receipt.arrived" && (call?.id ?? callId) === callId,
     );
-    world.check("G8", isNoted || !told.some(isUnharmed), `${subject.key} lost the late receipt of ${callId}`);
+    world.check("G8", isNoted || !told.some(isAlive), `${subject.key} lost the late receipt of ${callId}`);
   }
 }

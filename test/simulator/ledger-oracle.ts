@@ -1,12 +1,16 @@
-import type { Meter } from "pawl";
-import { type CreditLedger, creditLedger } from "pawl/credits";
+import type { Harness, Meter } from "pawl";
+import { type AttemptEntry, type CreditLedger, creditLedger } from "pawl/credits";
 import { beforeHold } from "./effect-oracle.ts";
-import { isUnharmed } from "./final-oracle.ts";
+import { isAlive } from "./final-oracle.ts";
 import type { Process } from "./process.ts";
+import { BUDGETS } from "./workflows.ts";
 import { TENANTS, type World } from "./world.ts";
 
-const price = (usage: { inputTokens: number; outputTokens: number }): number =>
+export const price = (usage: { inputTokens: number; outputTokens: number }): number =>
   usage.inputTokens + 3 * usage.outputTokens;
+
+const chargesOf = (entries: AttemptEntry[], runId: string): number =>
+  entries.reduce((sum, entry) => sum + (entry.runId === runId && entry.state === "charged" ? entry.credits : 0), 0);
 
 /** Longer than any hold lasts. */
 const HOLD_MS = 200_000;
@@ -22,10 +26,10 @@ export class Books {
     this.#ledger = creditLedger(world.store, { price, clock: { now: () => world.nowMs } });
   }
 
-  /** A hold is about 25,000 credits, so a poor tenant can afford one call at a time, and not for long. */
+  /** A hold is about 25,000 credits, so a poor tenant can afford one call at a time, or only a short reply. */
   async open(): Promise<void> {
     for (const tenant of TENANTS) {
-      const credits = this.#world.random.chance(0.1) ? 27_000 : 10_000_000;
+      const credits = this.#world.random.chance(0.15) ? this.#world.random.pick([27_000, 3_000]) : 10_000_000;
       this.#granted.set(tenant, credits);
       await this.#ledger.grant(tenant, credits, { id: "opening" });
     }
@@ -69,14 +73,23 @@ export class Books {
         `${subject?.key} is charged the wrong amount`,
       );
     }
+    for (const { key, runId, workflow } of world.cases.all) {
+      const { cost = Infinity } = BUDGETS[workflow] as { cost?: number };
+      world.check("G4", chargesOf(entries, runId) <= cost, `${key} is charged more than its budget`);
+    }
     return entries;
   }
 
-  /** Holds once all is quiet. Only a call that a crash or a fault hid may go unbilled, and its hold must lapse. */
-  async close(): Promise<void> {
+  /** Holds once all is quiet. Only a call that a crash hid may go unbilled, and its hold must lapse. */
+  async close(observer: Harness): Promise<void> {
     const world = this.#world;
     const entries = (await Promise.all(TENANTS.map((tenant) => this.audit(tenant)))).flat();
-    for (const { key, attempts } of world.cases.all) {
+    for (const { key, attempts, runId } of world.cases.all) {
+      const { cost } = (await observer.get(runId)).usage;
+      const charged = chargesOf(entries, runId);
+      // A late reply is settled and noted in two writes, and a crash can come between them.
+      const isWhole = [...attempts.values()].every(({ process }) => isAlive(process));
+      world.check("G9", !isWhole || cost === charged, `${key} says that it cost ${cost}, and was charged ${charged}`);
       for (const [id, { process, reported, committed }] of attempts) {
         const { state, credits = 0 } = entries.find((entry) => entry.id === id) ?? {};
         if (committed)
@@ -85,13 +98,14 @@ export class Books {
             credits === price(committed) || (state === "held" && !committed.inputTokens),
             `${key}: a committed call is ${state}, and not billed as committed`,
           );
-        if (reported && isUnharmed(process))
+        if (state === "charged" && reported && !committed) world.count("late billed reply");
+        if (reported && isAlive(process))
           world.check("G9", state === "charged", `${key}: a call was answered, and is ${state}`);
         if (state !== "held") continue;
         world.count("hold left to lapse");
         world.check(
           "ledger",
-          !isUnharmed(process) || !attempts.get(id)?.isSent,
+          !isAlive(process) || !attempts.get(id)?.isSent,
           `${key}: a healthy process left a hold open`,
         );
       }

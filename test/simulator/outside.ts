@@ -22,14 +22,19 @@ export class Surroundings implements Outside {
 
   constructor(world: World) {
     this.#world = world;
-    this.model = scriptedModel(({ text, tools }) => this.#respond(text, tools.length > 0), { record: false });
+    this.model = scriptedModel(
+      (call) => this.#respond(call.text, call.tools.length > 0, call.options.maxOutputTokens!),
+      {
+        record: false,
+      },
+    );
   }
 
   /** Mostly quick, sometimes longer than a lease, and now and then past `limitMs`. */
-  #take(limitMs: number, moment: string): Promise<void> {
+  #take(limitMs: number, moment: string, isDear = moment === "in a write"): Promise<void> {
     const { random, running } = this.#world;
-    // Writes are few, and most hangs on them, so they get more than their share of trouble.
-    const trouble = moment === "in a write" ? 4 : 1;
+    // Writes and dear calls are few, and most hangs on them, so they get more than their share of trouble.
+    const trouble = isDear ? 4 : 1;
     const pace = random.weighted({ quick: 20, slow: 3, late: 1.5 * trouble });
     for (let left = trouble; left > 0; left--) running.tempt(moment);
     return running.sleep(
@@ -70,17 +75,24 @@ export class Surroundings implements Outside {
     return reply.calls(...Array.from({ length: random.between(1, 3) }, call));
   }
 
-  async #respond(prompt: string, hasTools: boolean): Promise<ScriptStep> {
+  async #respond(prompt: string, hasTools: boolean, maxOutputTokens: number): Promise<ScriptStep> {
     const world = this.#world;
     const subject = world.cases.namedIn(prompt);
     const attempt = beforeModelCall(world, subject);
     world.log(`${world.running.name}: ${subject.key} calls the model`);
-    await this.#take(TIMEOUT_MS, "in a model call");
+    if (world.strikes("throttling")) {
+      world.fault("throttling", subject.key);
+      const waitMs = world.random.pick([undefined, 100, 2_500]);
+      await world.running.sleep(world.random.between(1, 20));
+      return reply.httpError(429, { headers: waitMs ? { "retry-after-ms": `${waitMs}` } : {} });
+    }
+    await this.#take(TIMEOUT_MS, "in a model call", subject.isWordy);
     const fate = world.random.weighted({ answers: 30, unavailable: 2, unauthorized: 0.4, cutOff: 1 });
     if (fate === "unavailable" || fate === "unauthorized")
       return reply.httpError(fate === "unavailable" ? 503 : 401, { body: { error: `Ask ${ADDRESS}` } });
     // No two replies cost the same, so a charge shows which one it is for.
-    const usage = { inputTokens: 100 + world.serial(), outputTokens: world.random.between(1, 50) };
+    const wanted = subject.isWordy ? Infinity : world.random.between(1, 50);
+    const usage = { inputTokens: 100 + world.serial(), outputTokens: Math.min(wanted, maxOutputTokens) };
     if (attempt) attempt.reported = usage;
     const step = fate === "cutOff" ? reply.cutOff("{") : this.#compose(subject, prompt, hasTools);
     return Object.assign(step, { usage });
@@ -93,6 +105,11 @@ export class Surroundings implements Outside {
     world.cases.namedIn(input).hasFaultyCode = true;
     if (fate === "throws") throw new Error(`No file on ${ADDRESS}`);
     await this.#take(TIMEOUT_MS, "in user code");
+  }
+
+  lookUp(): true {
+    if (this.#world.random.chance(0.05)) throw new Error(`No line to ${ADDRESS}`);
+    return true;
   }
 
   async fallback(input: string): Promise<Answer> {

@@ -1,5 +1,5 @@
 import { type Clock, type Commit, type Harness, PawlError } from "pawl";
-import type { StoreWithLedger } from "../../contract/ledger.ts";
+import type { StoreWithLedger } from "../../persistence/ports/ledger.ts";
 import { afterCommit, afterSwap } from "./commit-oracle.ts";
 import { LEASE_MS, MOST_SKEW_MS, type World } from "./world.ts";
 
@@ -14,8 +14,6 @@ export class Process {
   readonly store: StoreWithLedger;
   harness!: Harness;
   isDead = false;
-  /** Whether a call of its own has ever failed. If none has, and it lives, nothing that it learnt may be lost. */
-  hasHadErrors = false;
   /** Replies and outside work that have yet to reach it. */
   awaited = 0;
   readonly #world: World;
@@ -78,6 +76,8 @@ export class Process {
     } else if (world.strikes("pause")) {
       world.fault("pause past the lease", `${this.name}, ${moment}`);
       this.#pausedUntilMs = world.nowMs + world.random.between(LEASE_MS, 4 * LEASE_MS);
+      world.troubleUntilMs = Math.max(world.troubleUntilMs, this.#pausedUntilMs + LEASE_MS);
+      if (world.processes.length === 1) world.fault("stall with nobody else to take over", this.name);
     }
   }
 
@@ -106,7 +106,7 @@ export class Process {
     return new Promise((resolve, reject) => {
       const fail = (fault: string): void => {
         world.fault(fault, where);
-        this.hasHadErrors = true;
+        world.troubleUntilMs = Math.max(world.troubleUntilMs, world.nowMs + 3 * LEASE_MS);
         this.deliver(this.#latencyMs(name), () => reject(new PawlError("store_unavailable", INJECTED)));
       };
       const land = async (): Promise<void> => {
@@ -122,7 +122,12 @@ export class Process {
       if (this.isDead) return;
       if (world.nowMs < this.#cutOffUntilMs || world.strikes("failure"))
         return fail(isCommit ? "failed commit" : "failed call");
-      if (world.strikes("outage")) this.#cutOffUntilMs = world.nowMs + world.random.between(20, LEASE_MS);
+      if (world.strikes("outage")) {
+        const isLong = world.random.chance(0.3);
+        if (isLong) world.fault("long outage", this.name);
+        this.#cutOffUntilMs =
+          world.nowMs + (isLong ? world.random.between(2, 8) * LEASE_MS : world.random.between(20, LEASE_MS));
+      }
       world.underWay += 1;
       world.scheduler.after(this.#latencyMs(name), () => void land());
     });

@@ -1,5 +1,5 @@
 import type { Queue } from "pawl";
-import type { WakeUp } from "../../contract/queue.ts";
+import type { WakeUp } from "../../persistence/ports/queue.ts";
 import type { Process } from "./process.ts";
 import type { World } from "./world.ts";
 

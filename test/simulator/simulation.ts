@@ -2,12 +2,12 @@ import { createHarness } from "pawl";
 import { Case } from "./cases.ts";
 import { checkError, checkPublished } from "./effect-oracle.ts";
 import { checkEnding } from "./final-oracle.ts";
-import { Books } from "./ledger-oracle.ts";
+import { Books, price } from "./ledger-oracle.ts";
 import { Surroundings, TIMEOUT_MS } from "./outside.ts";
 import { People } from "./people.ts";
 import { Process } from "./process.ts";
 import { unreliableQueue } from "./queue.ts";
-import { defineWorkflows } from "./workflows.ts";
+import { BUDGETS, defineWorkflows } from "./workflows.ts";
 import { LEASE_MS, START_MS, TENANTS, World } from "./world.ts";
 
 export interface Report {
@@ -24,7 +24,7 @@ const LATEST_END_MS = 30_000;
 const MOST_STEPS = 20_000;
 
 let surroundings: Surroundings | undefined;
-const workflows = Object.values(defineWorkflows(() => surroundings!));
+export const workflows = Object.values(defineWorkflows(() => surroundings!));
 
 /** Plays one seed. The workflows are shared, so wait for one simulation before starting the next. */
 export async function simulate(seed: number, { trace = false } = {}): Promise<Report> {
@@ -61,17 +61,19 @@ export async function simulate(seed: number, { trace = false } = {}): Promise<Re
 
   await books.open();
   world.onCommit = (subject, events, commit) => people.react(subject, events, commit);
-  for (let left = random.between(2, 3); left > 0; left--) boot();
+  for (let left = random.pick([1, 2, 2, 3, 3]); left > 0; left--) boot();
   for (let left = random.pick([1, 1, 1, 2]); left > 0; left--) {
     const workflow = random.weighted({ extract: 3, triage: 2, support: 5, hurried: 2, plan: 2 });
     const subject = new Case(`case-${cases.all.length}`, workflow, random.pick(TENANTS));
     world.log(`${subject.key} is a run of ${workflow} for ${subject.tenant}`);
+    subject.isWordy = "cost" in BUDGETS[workflow] && random.chance(0.5);
     cases.all.push(subject);
     people.request(subject, random.between(0, 500));
   }
 
   const isQuiet = (): boolean =>
     world.underWay === 0 &&
+    world.nowMs >= world.troubleUntilMs &&
     processes.every(({ awaited }) => awaited === 0) &&
     cases.all.every(({ hasEnded, lease }) => hasEnded && !lease);
   let steps = 0;
@@ -91,6 +93,7 @@ export async function simulate(seed: number, { trace = false } = {}): Promise<Re
       workflows,
       model,
       store: world.store,
+      price,
       clock: { now: () => world.nowMs, after: () => () => {} },
     });
     for (const subject of cases.all) await checkEnding(world, observer, subject);
@@ -99,7 +102,7 @@ export async function simulate(seed: number, { trace = false } = {}): Promise<Re
       (await world.store.due(Infinity, { limit: 1 })).length === 0,
       "a run that has ended is still due",
     );
-    await books.close();
+    await books.close(observer);
   }
   return { seed, violations: world.violations, steps, counts: world.counts, trace: world.trace };
 }

@@ -24,11 +24,12 @@ const MUST_OCCUR = [
   "decision without the role", "decision from the requester", "decision from another tenant", "call from another tenant",
   "ignored model.replied", "ignored approval.decided", "ignored receipt.arrived", "ignored run.cancelled",
   "reconciliation recorded", "reconciliation too_early", "idempotent write repeated", "credit refused", "hold left to lapse",
+  "late billed reply", "long outage", "stall with nobody else to take over", "throttling",
   ...["accepted", "degraded", "rejected", "failed", "cancelled", "transferred"].map((status) => `ended ${status}`),
   ...[
     "repair", "reroute", "consultRouter", "consultJudge", "fallBack", "requestWaiver", "approveStage", "dispatchReads",
     "dispatchWrite", "loseAttempt", "loseCalls", "takeOver", "exhaustTakeovers", "receiveLateReceipt", "deferCancellation",
-    "expireLifetime",
+    "expireLifetime", "wait", "holdBack", "postponeVerdict", "postponeScreening", "retryCheck",
   ].map((id) => `edge ${id}`),
 ];
 

@@ -26,6 +26,8 @@ export type Answer = z.infer<typeof answer>;
 export interface Outside {
   /** Takes no time, some time or for ever, or throws. */
   work(input: string): Promise<void>;
+  /** Passes, unless its database is away. */
+  lookUp(): true;
   fallback(input: string): Promise<Answer>;
   read(args: unknown, run: ToolRun): Promise<unknown>;
   write(name: string, args: unknown, run: ToolRun): Promise<unknown>;
@@ -42,12 +44,24 @@ const common = {
 const prompt = (input: string, { route }: RunInfo & { route?: string }) => `${route}: ${input}`;
 
 const counted = { repairs: 2, replays: 2, clarifications: 2, regenerations: 1, reprepares: 1, replans: 1, reroutes: 1 };
-const roomy = { ...counted, modelCalls: 6, toolCalls: 6, approvals: 4, takeovers: 3, lifetimeMs: 9_000 };
+const patience = { throttles: 3, checkRetries: 1 };
+const roomy = { ...counted, ...patience, modelCalls: 6, toolCalls: 6, approvals: 4, takeovers: 3, lifetimeMs: 9_000 };
 export const BUDGETS = {
-  extract: roomy,
+  // Three calls that write all that they may, or two that are written off.
+  extract: { ...roomy, cost: 10_000 },
   triage: roomy,
   support: roomy,
-  hurried: { ...counted, replays: 1, modelCalls: 3, toolCalls: 3, approvals: 2, takeovers: 1, lifetimeMs: 1_200 },
+  hurried: {
+    ...counted,
+    ...patience,
+    cost: 9_000,
+    replays: 1,
+    modelCalls: 3,
+    toolCalls: 3,
+    approvals: 2,
+    takeovers: 1,
+    lifetimeMs: 1_200,
+  },
   plan: roomy,
 };
 export type WorkflowId = keyof typeof BUDGETS;
@@ -110,6 +124,7 @@ export function defineWorkflows(outside: () => Outside): Record<WorkflowId, Work
       fallback,
       waiver: true,
       approval,
+      settings: { maxOutputTokens: 1_000 },
       budget: BUDGETS.extract,
     }),
     triage: workflow({
@@ -139,6 +154,7 @@ export function defineWorkflows(outside: () => Outside): Record<WorkflowId, Work
       prompt,
       checks,
       tools,
+      guardrails: { before: { reachable: () => outside().lookUp() } },
       fallback,
       approval,
       budget: BUDGETS.support,

@@ -30,6 +30,8 @@ export class World {
   onCommit: (subject: Case, events: ControlEvent[], commit: Commit) => void = () => {};
   /** Visits that have not begun, and requests that have not reached the store. */
   underWay = 0;
+  /** Until then, a process may be waiting to try the store again. */
+  troubleUntilMs = 0;
   /** The tenants whose accounts this step has written to. */
   readonly changedAccounts: string[] = [];
   readonly violations: string[] = [];
@@ -44,7 +46,15 @@ export class World {
     const random = (this.random = new Random(seed));
     this.trace = isTraced ? [] : undefined;
     const rate = () => random.pick([0, 0, 0.004, 0.015, 0.05]);
-    this.#rates = { crash: rate(), pause: rate(), delay: rate(), outage: rate(), failure: rate(), loss: rate() };
+    this.#rates = {
+      crash: rate(),
+      pause: rate(),
+      delay: rate(),
+      outage: rate(),
+      failure: rate(),
+      loss: rate(),
+      throttling: 10 * rate(),
+    };
   }
 
   get nowMs(): number {
@@ -55,7 +65,7 @@ export class World {
     return this.nowMs < START_MS + STORM_MS;
   }
 
-  strikes(fault: "crash" | "pause" | "delay" | "outage" | "failure" | "loss"): boolean {
+  strikes(fault: "crash" | "pause" | "delay" | "outage" | "failure" | "loss" | "throttling"): boolean {
     return this.isStormy && this.random.chance(this.#rates[fault]);
   }
 

@@ -36,7 +36,7 @@ test("a specification has a row and an arrow for every edge", async () => {
     expect(rowOf(spec, `\`${id}\` | `), id).toBeDefined();
     expect(diagram).toMatch(new RegExp(`[:,] ${id}(,|\n)`));
   }
-  expect(rowOf(spec, "`fallBack`")).toContain("recoverable → fallingBack | `always` | `not mayReplay and mayFallBack`");
+  expect(rowOf(spec, "`fallBack`")).toContain("recoverable → fallingBack | `always` | `not mayResend and mayFallBack`");
 });
 
 test("a specification states the workflow's own checks, recoveries, fallback and gates", async () => {
@@ -49,11 +49,42 @@ test("a specification states the workflow's own checks, recoveries, fallback and
   ]);
   expect(rowOf(spec, "repair |")).toMatch(/`schema_mismatch`, .*`negative` .* 5 `repairs` \| `prepared`/);
   expect(rowOf(spec, "replay |")).toContain("`rate_limited`");
-  expect(rowOf(spec, "`nothing`")).toMatch(/`negative` .* amount \| never after a write/);
+  expect(rowOf(spec, "`nothing`")).toMatch(/`negative` .* amount, each check .* \| never after a write/);
   expect(rowOf(spec, "a call of `refund`")).toContain("role `manager` | 3 days | the call is denied");
   expect(rowOf(spec, "a candidate of `(fallback)`")).toContain("transferred");
 });
 
 test("a workflow's own words can't break out of their cell", async () => {
-  expect(rowOf(await specOf(refunds), "Purpose")).toBe("| Purpose | Refunds \\| \\<b\\>orders\\</b\\> # fast |");
+  expect(rowOf(await specOf(refunds), "Workflow purpose")).toBe(
+    "| Workflow purpose | Refunds \\| \\<b\\>orders\\</b\\> # fast |",
+  );
+});
+
+test("a specification has all fourteen fields of a definition, and marks what the workflow can't say as open", async () => {
+  const fieldsOf = async (flow) => {
+    const [, head] = (await specOf(flow)).split(/\n## .*\n/);
+    const rows = head.trim().split("\n").slice(2);
+    return rows.map((row) => row.slice(2, -2).split(" | "));
+  };
+  const openIn = (fields) => fields.flatMap(([, value], at) => (value.includes("**Open:**") ? at + 1 : []));
+  const fields = await fieldsOf(refunds);
+  expect(fields).toHaveLength(14);
+  expect(fields.filter(([, value]) => value === "–")).toEqual([]);
+  expect(openIn(fields)).toEqual([4, 5, 6, 10, 11, 12]);
+  expect(fields[8]).toEqual(["Applicable authority and policy inputs", expect.stringContaining("`too_large`")]);
+  expect(fields[12][1]).toContain("20 model calls");
+
+  const bare = workflow({
+    id: "bare",
+    version: 2,
+    migrations: { 1: String },
+    input: z.string(),
+    admission: { member: { test: () => true, version: 7 } },
+    context: () => ({ id: "none", data: 0 }),
+    prompt: (text) => text,
+  });
+  const others = await fieldsOf(bare);
+  expect(openIn(others)).toEqual([2, 4, 5, 6, 7, 11, 12]);
+  expect(others[8][1]).toContain("`member@7`");
+  expect(others[11][1]).toContain("takes over runs of version 1");
 });

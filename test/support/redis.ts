@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, writeFileSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -100,7 +101,8 @@ function serverAt(path: string, port: number, dir: string, args: string[]): Redi
     },
     async stop() {
       await kill();
-      rmSync(dir, { recursive: true, force: true, maxRetries: 5 });
+      // A child that is rewriting the AOF outlives its server for a moment, and only this `rm` looks again for its files.
+      await rm(dir, { recursive: true, force: true, maxRetries: 10 });
     },
   };
 }
@@ -125,16 +127,35 @@ async function stopAll(servers: RedisServer[]): Promise<void> {
 /** Starts a replica of `master`, and waits until it confirms writes. */
 export async function startReplica(master: RedisServer, { args = [], program }: RedisOptions = {}) {
   const replica = await startRedis({ program, args: [...args, "--replicaof", HOST, String(master.port)] });
-  await until("the replica is in step", async () => {
-    // A master streams to a new replica only after its first acknowledgement, so wait for something to get through.
-    await master.call("PUBLISH", "ping", "");
-    return new RegExp(`port=${replica.port},state=online,offset=[1-9]`).test(await master.call("INFO", "replication"));
-  });
+  await untilInStep(master, replica);
   return replica;
 }
 
-/** Three masters. Connect with `new Cluster(nodes)`. */
-export async function startCluster({ args = [], program }: RedisOptions = {}) {
+export function untilInStep(master: RedisServer, replica: RedisServer): Promise<void> {
+  return until("the replica is in step", async () => {
+    // A master streams to a new replica only after its first acknowledgement, so wait for something to get through.
+    await master.call("EVAL", "redis.call('SET', KEYS[1], '') redis.call('DEL', KEYS[1])", 1, await keyOn(master));
+    return new RegExp(`port=${replica.port},state=online,offset=[1-9]`).test(await master.call("INFO", "replication"));
+  });
+}
+
+/** A key that this master may write, whether it is alone or in a cluster. */
+async function keyOn(master: RedisServer): Promise<string> {
+  for (let number = 0; ; number++) {
+    const refusal = await master.call("EXISTS", `ping${number}`).then(() => "", String);
+    if (!refusal.includes("MOVED")) return `ping${number}`;
+  }
+}
+
+/** Keeps a replica running but away from its master, by giving it a password that the master doesn't have. */
+export async function cutLink(replica: RedisServer): Promise<{ mend(): Promise<void> }> {
+  await replica.call("CONFIG", "SET", "masterauth", "cut");
+  await replica.call("CLIENT", "KILL", "TYPE", "master");
+  return { mend: () => replica.call("CONFIG", "SET", "masterauth", "") };
+}
+
+/** Three masters, which are the `servers`, and if asked a replica of each. Connect with `new Cluster(nodes)`. */
+export async function startCluster({ args = [], program, replicated }: RedisOptions & { replicated?: boolean } = {}) {
   const start = () =>
     startServer(program, async () => [
       ...DURABLE,
@@ -144,24 +165,40 @@ export async function startCluster({ args = [], program }: RedisOptions = {}) {
       `${await freePort()}`,
       ...args,
     ]);
-  const servers = await Promise.all([start(), start(), start()]);
+  const all = await Promise.all(Array.from({ length: replicated ? 6 : 3 }, start));
+  const [servers, replicas] = [all.slice(0, 3), all.slice(3)];
   for (const [at, server] of servers.entries()) {
     const [first, next] = [at, at + 1].map((share) => Math.round((16_384 * share) / servers.length));
     await server.call("CLUSTER", "ADDSLOTSRANGE", first!, next! - 1);
-    await server.call("CLUSTER", "SET-CONFIG-EPOCH", at + 1);
   }
-  for (const [at, server] of servers.entries()) {
+  for (const [at, server] of all.entries()) await server.call("CLUSTER", "SET-CONFIG-EPOCH", at + 1);
+  for (const [at, server] of all.entries()) {
     const [, busPort] = await server.call("CONFIG", "GET", "cluster-port");
-    for (const other of servers.slice(0, at)) await other.call("CLUSTER", "MEET", HOST, server.port, busPort);
+    for (const other of all.slice(0, at)) await other.call("CLUSTER", "MEET", HOST, server.port, busPort);
   }
-  for (const server of servers) {
+  for (const server of all) {
     await until("the cluster is up", async () => (await server.call("CLUSTER", "INFO")).includes("cluster_state:ok"));
+  }
+  for (const [at, replica] of replicas.entries()) {
+    await replica.call("CLUSTER", "REPLICATE", await servers[at]!.call("CLUSTER", "MYID"));
+    await untilInStep(servers[at]!, replica);
+  }
+  for (const server of all) {
+    const known = async () => (await server.call("CLUSTER", "NODES")).match(/slave/g)?.length ?? 0;
+    await until("each node knows the replicas", async () => (await known()) === replicas.length);
   }
   return {
     servers,
+    replicas,
     nodes: servers.map(({ port }) => ({ host: HOST, port })),
-    stop: () => stopAll(servers),
+    stop: () => stopAll(all),
   };
+}
+
+/** Starts a master that has been replaced as a replica of its successor, as Sentinel would in its own time. */
+export async function rejoin(former: RedisServer, master: RedisServer): Promise<void> {
+  await former.restart(["--replicaof", HOST, String(master.port)]);
+  await untilInStep(master, former);
 }
 
 /** A master, its replica and one Sentinel. Connect with `new Redis({ sentinels, name })`. */

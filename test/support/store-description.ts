@@ -3,7 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { Cluster, Redis } from "ioredis";
-import type { StoreWithLedger } from "../../contract/ledger.ts";
+import type { StoreWithLedger } from "../../persistence/ports/ledger.ts";
 import { redisStore } from "../../persistence/redis/index.ts";
 import { sqliteStore } from "../../persistence/sqlite/index.ts";
 

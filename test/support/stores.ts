@@ -2,8 +2,8 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe } from "vitest";
-import type { StoreWithLedger } from "../../contract/ledger.ts";
 import { memoryStore } from "../../persistence/memory/index.ts";
+import type { StoreWithLedger } from "../../persistence/ports/ledger.ts";
 import { startCluster, startRedis, startSentinel } from "./redis.ts";
 import { freshPrefix, freshRedis, freshSqlite, openStore, type StoreDescription } from "./store-description.ts";
 

@@ -31,7 +31,7 @@ test("a tenant's model takes the place of the router's, the route's and the judg
   expect([named.calls, [...new Set(purposes)]]).toEqual([[], ["router", "answer", "judge"]]);
 });
 
-test("resolve is asked again for each attempt, and what it gives is not stored", async () => {
+test("resolve is asked again for each attempt, and neither its key nor the name of that key is stored", async () => {
   const before = Object.assign(
     scriptedModel(() => ((model = after), reply.call("clock"))),
     { apiKey: "key-one" },
@@ -43,7 +43,7 @@ test("resolve is asked again for each attempt, and what it gives is not stored",
   expect([status, before.calls.length, after.calls.length]).toEqual(["accepted", 1, 1]);
   const stored = JSON.stringify([await store.load(runId), await store.payloads(runId), await store.events(runId, 0)]);
   expect(stored).toContain("Done");
-  expect(stored).not.toMatch(/key-one|vault-path|House style/);
+  expect(stored).not.toMatch(/key-one|vault-path/);
 });
 
 test.each([
@@ -105,7 +105,7 @@ test("a cap that is lifted in mid-run stays for that run", async () => {
 
 test.each([
   [{ domain: ["billing"] }, "domain"],
-  [{ tools: "invoice" }, "lists"],
+  [{ tools: "invoice" }, "`tools` must be a list"],
   [{ model: "gpt-5" }, "model"],
   [{ budget: { modelCalls: Infinity } }, "modelCalls"],
 ])("the overrides %j fail the run by name, and no model is called", async (overrides, word) => {

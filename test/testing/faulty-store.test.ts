@@ -3,6 +3,7 @@ import { creditLedger } from "pawl/credits";
 import { faultyStore, manualClock, reply, type Script, scriptedModel } from "pawl/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
+import { until } from "../credits/setup.ts";
 import { eachStore } from "../support/stores.ts";
 
 const greet = workflow({ id: "greet", input: z.string(), prompt: (name) => `Greet ${name}` });
@@ -12,10 +13,11 @@ function twoProcesses(store: Store, script: Script = ["Hello", "Hello again"], f
   const model = scriptedModel(script);
   const faults = faultyStore(store);
   const options = { workflows: [flow], model, approver: () => "approve" as const };
-  const first = createHarness({ ...options, store: faults, clock: manualClock(0) });
+  const clock = manualClock(0);
+  const first = createHarness({ ...options, store: faults, clock, onError: () => {} });
   const second = createHarness({ ...options, store, clock: manualClock(16_000) });
   const run = (harness = first) => harness.run(flow, "Ada", { key: "ada" });
-  return { model, faults, first, second, run };
+  return { model, faults, clock, first, second, run };
 }
 
 eachStore((open) => {
@@ -70,9 +72,12 @@ eachStore((open) => {
   });
 
   test("a commit whose replies keep getting lost throws, and is stored", async () => {
-    const { faults, model, second, run } = twoProcesses(open());
+    const { faults, clock, model, second, run } = twoProcesses(open());
     faults.loseReply(2);
-    await expect(run()).rejects.toMatchObject({ code: "store_unavailable" });
+    let error: unknown;
+    run().catch((thrown) => (error = thrown));
+    await until(async () => (await clock.advance({ seconds: 5 }), error));
+    expect(error).toMatchObject({ code: "store_unavailable" });
     expect(await run(second)).toMatchObject({ status: "accepted", value: "Hello" });
     expect(model.calls).toHaveLength(1);
   });

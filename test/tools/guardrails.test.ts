@@ -97,7 +97,7 @@ test.each([
     guardrails: { before: { rule: rule as Guardrail } },
   });
   const running = run();
-  await clock.advance({ seconds: 31 });
+  await clock.advance({ minutes: 4 });
   expect(denialCodes(await running)).toEqual(["guardrail_blocked"]);
   expect(effects).toEqual([]);
 });
@@ -146,4 +146,33 @@ test.each([
   const result = await run();
   expect(result).toMatchObject({ status: "accepted", receipts: [{ tool: "refund" }] });
   expect(JSON.stringify(await harness.history(result.runId))).not.toMatch(/orderId|refunded/);
+});
+
+const random = "a1B2c3D4".repeat(4);
+
+async function sending(text: string, policy: object = {}) {
+  const refund = { risk: "read", thirdParty: true, input: { type: "object" }, ...policy };
+  const { run, effects } = openDesk({ script: [reply.call("refund", { text }), "Done."], refund });
+  return { denials: (await run()).denials, effects };
+}
+
+test.each([
+  ["a model provider's key", `Why does sk-proj-${random} fail?`],
+  ["a key in hex", `sk-${"0f".repeat(16)}`],
+  ["a key in an encoded URL", `https://example.org/?q=key%3Dghp_${random}`],
+  ["a payment key", `sk_live_${random}`],
+  ["a private key", "-----BEGIN PRIVATE KEY-----\nMIIE"],
+])("%s goes to a third party only in an exempt field", async (_, text) => {
+  const message = expect.stringContaining("secret in text");
+  expect(await sending(text)).toMatchObject({ denials: [{ code: "guardrail_blocked", message }], effects: [] });
+  expect((await sending(text, { allowPersonalData: ["text"] })).denials).toEqual([]);
+  expect((await sending(text, { thirdParty: false })).denials).toEqual([]);
+});
+
+test.each([
+  "https://example.org/sk-learn-pipeline-tutorial-2024",
+  `https://example.org/report.pdf?X-Amz-Credential=AKIA${"A".repeat(16)}`,
+  `token=eyJ${random}.${random}.${random}`,
+])("%s is not taken for a secret key", async (text) => {
+  expect((await sending(text)).denials).toEqual([]);
 });

@@ -15,7 +15,7 @@ const inBothOrders = [
 
 test("the same read with the same result is no progress", async () => {
   const { run } = openDesk({ script: [poll], workflow: { tools: { status: status(() => "queued") } } });
-  expect(await run()).toMatchObject({ status: "failed", reason: { code: "no_progress" }, usage: { modelCalls: 2 } });
+  expect(await run()).toMatchObject({ status: "failed", reason: { code: "no_progress" }, usage: { modelCalls: 3 } });
 });
 
 test("alternating between two reads is no progress", async () => {
@@ -23,7 +23,7 @@ test("alternating between two reads is no progress", async () => {
     script: (_, turn) => reply.call(turn % 2 ? "a" : "b"),
     workflow: { tools: { a: status(() => 1), b: status(() => 2) } },
   });
-  expect(await run()).toMatchObject({ reason: { code: "no_progress" }, usage: { modelCalls: 3 } });
+  expect(await run()).toMatchObject({ reason: { code: "no_progress" }, usage: { modelCalls: 4 } });
 });
 
 test("a read whose result changes may be repeated", async () => {

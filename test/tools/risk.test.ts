@@ -9,7 +9,7 @@ const city = z.object({ city: z.string() });
 const askWeather = [reply.call("weather", { city: "Oslo" }), "Done."];
 
 test("a tool without a risk can't be defined", () => {
-  expect(() => tool({ input: city, run: () => 1 })).toThrow(/risk is not declared/);
+  expect(() => tool({ input: city, run: () => 1 })).toThrow(/`risk` is not declared/);
 });
 
 test("a name that nothing can run goes back to the model, and holds back the writes after it", async () => {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { manualClock } from "../../testing/manual-clock.ts";
-import { createBreakers } from "../../transport/breaker.ts";
+import { manualClock } from "../../integrations/testing/manual-clock.ts";
+import { createBreakers } from "../../transport/gates/breaker.ts";
 import { FREE } from "./call.ts";
 
 const acme = { provider: "openai", model: "gpt", credential: "acme" };

@@ -1,7 +1,7 @@
 import { getEventListeners } from "node:events";
 import { expect, test } from "vitest";
-import { manualClock } from "../../testing/manual-clock.ts";
-import { reply, scriptedModel } from "../../testing/scripted-model.ts";
+import { manualClock } from "../../integrations/testing/manual-clock.ts";
+import { reply, scriptedModel } from "../../integrations/testing/scripted-model.ts";
 import { eventStream } from "../support/provider-server.ts";
 import { call, FREE, providers } from "./call.ts";
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { manualClock } from "../../testing/manual-clock.ts";
-import { scriptedModel } from "../../testing/scripted-model.ts";
+import { manualClock } from "../../integrations/testing/manual-clock.ts";
+import { scriptedModel } from "../../integrations/testing/scripted-model.ts";
 import { testConnection } from "../../transport/test-connection.ts";
 import { chatReply } from "../support/provider-server.ts";
 import { call, FREE, providers } from "./call.ts";

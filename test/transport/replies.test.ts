@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { MAX_CALLS_PER_REPLY, MAX_NESTING, MAX_PAYLOAD_BYTES } from "../../contract/limits.ts";
-import { reply, scriptedModel } from "../../testing/scripted-model.ts";
+import { MAX_CALLS_PER_REPLY, MAX_NESTING, MAX_PAYLOAD_BYTES } from "../../base/limits.ts";
+import { reply, scriptedModel } from "../../integrations/testing/scripted-model.ts";
 import { boundInputTokens, estimateInputTokens } from "../../transport/token-estimate.ts";
 import { chatReply, eventStream } from "../support/provider-server.ts";
 import { call, providers, TOOLS } from "./call.ts";
@@ -201,7 +201,7 @@ describe("files", () => {
     const outcome = await call({ specificationVersion: "v4", doGenerate }, request);
     expect(prompt[0].content).toMatchObject([
       { mediaType: "text/csv", data: { type: "data", data: Buffer.from("a,b") } },
-      { mediaType: "image/*", data: { type: "url", url: new URL("https://example.test/a") } },
+      { mediaType: "image", data: { type: "url", url: new URL("https://example.test/a") } },
     ]);
     expect(outcome.reply.content).toEqual([{ type: "file", mediaType: "image/png", data: base64 }]);
   });

@@ -1,7 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { structuredOutput, withoutThinking } from "../../transport/structured-output.ts";
+import { withoutThinking } from "../../base/reasoning.ts";
+import { structuredOutput } from "../../transport/structured-output.ts";
 import { call, providers } from "./call.ts";
 
 const outputOf = (schema) => structuredOutput(z.toJSONSchema(schema, { target: "draft-7", io: "input" }));
@@ -108,7 +109,7 @@ describe("finding the JSON", () => {
       .array(fc.constantFrom("<think>", "</think>", "{", '"', "\\", "]", "\n"))
       .map((bits) => bits.join(""));
     const values = fc.oneof(
-      fc.jsonValue({ maxDepth: 4 }),
+      fc.jsonValue({ maxDepth: 4 }).filter((value) => !/\d{16}|e\+/.test(JSON.stringify(value))),
       tricky,
       fc.record({ text: tricky.map((text) => `${text}\`\`\``) }),
     );

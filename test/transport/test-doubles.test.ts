@@ -1,8 +1,8 @@
 import { generateText, streamText } from "ai";
 import { expect, test } from "vitest";
-import { pause } from "../../contract/clock.ts";
-import { manualClock } from "../../testing/manual-clock.ts";
-import { reply, scriptedModel } from "../../testing/scripted-model.ts";
+import { pause } from "../../base/clock.ts";
+import { manualClock } from "../../integrations/testing/manual-clock.ts";
+import { reply, scriptedModel } from "../../integrations/testing/scripted-model.ts";
 import { call, TOOLS } from "./call.ts";
 
 test("the AI SDK itself takes a scripted model", async () => {

@@ -36,7 +36,7 @@ const book = workflow({
     check.judge("strict", { criteria: "…", onFail: "reject" }),
   ],
   approval: { role: "host", expiresInMs: 60_000, evidence: (booking) => booking.on.getDay() },
-  fallback: { ...label, run: ({ input, reason }) => [input.guests, reason.code] },
+  fallback: { ...label, run: ({ input, reason }) => ({ room: "loft", on: input.guests, sources: [reason.code] }) },
   budget: { modelCalls: 3 },
 });
 const booked = await harness.run(book, { mail: "Friday?" });
@@ -71,7 +71,10 @@ workflow({
   prompt: (_, { context }) => (expectTypeOf(context).toEqualTypeOf<{ rooms: string[] }>(), ""),
   routes: { short: { when: (question) => question.length < 9, prompt: (_, { context }) => context.rooms.join() } },
   checks: (check) => [check.referential("room", (text, { context }) => context.rooms.includes(text))],
-  fallback: { ...label, run: ({ context }) => expectTypeOf(context).toEqualTypeOf<{ rooms: string[] } | undefined>() },
+  fallback: {
+    ...label,
+    run: ({ context }) => (expectTypeOf(context).toEqualTypeOf<{ rooms: string[] } | undefined>(), ""),
+  },
 });
 
 // The schemas may stand anywhere. `context` must come before the functions that use it.

@@ -2,8 +2,8 @@ import { createInspector } from "@statelyai/inspect";
 import { inspectHistory, inspectRun } from "pawl/inspect";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { createMachine } from "xstate";
-import { STATES } from "../../contract/states.ts";
 import { chartEdges } from "../../machines/graph.ts";
+import { STATES } from "../../run/states.ts";
 import { openShop } from "./shop.ts";
 
 function listening() {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { STATES, TERMINAL_STATES, WAITING_STATES, WORKING_STATES } from "../../contract/states.ts";
 import { chartEdges } from "../../machines/graph.ts";
+import { STATES, TERMINAL_STATES, WAITING_STATES, WORKING_STATES } from "../../run/states.ts";
 import { bundlesOf, isChip, routeOf } from "../../visualizer/chart/bundles.ts";
 import { BOXES, pointsOf, ROUTES, wayOut } from "../../visualizer/chart/layout.ts";
 

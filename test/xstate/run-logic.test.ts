@@ -1,7 +1,7 @@
 import { createHarness, memoryStore, workflow } from "pawl";
 import { manualClock, reply, scriptedModel } from "pawl/testing";
 import { runLogic } from "pawl/xstate";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { createActor, setup, toPromise, waitFor } from "xstate";
 import { z } from "zod";
 
@@ -133,6 +133,21 @@ test("an actor takes over a run that went on, and lost its worker, while the act
   await clock.advance({ seconds: 20 });
   expect(actor.getSnapshot().context.result).toMatchObject({ status: "waiting", usage: { modelCalls: 3 } });
   actor.stop();
+});
+
+test("an actor ends when its run's wait expires, with no worker, and leaves no timer", async () => {
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "Date"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const checks = (check) => [check.review()];
+  const flow = workflow({ id: "brief", input: z.string(), prompt: String, checks, approval: { expiresInMs: 90_000 } });
+  const harness = world(["Dear supplier"]).open({ workflows: [flow], clock: undefined });
+  const actor = createActor(runLogic(harness, flow), { input: { input: "Write" } }).start();
+  await vi.advanceTimersByTimeAsync(89_000);
+  expect(actor.getSnapshot().context.result).toMatchObject({ status: "waiting" });
+
+  await vi.advanceTimersByTimeAsync(2_000);
+  expect(actor.getSnapshot().output).toMatchObject({ status: "cancelled", reason: { code: "approval_expired" } });
+  expect(vi.getTimerCount()).toBe(0);
 });
 
 test("misuse is the actor's error", async () => {

@@ -17,18 +17,25 @@ export function isSecretField(name: string): boolean {
 const atLeast = (count: number, chars: string): string => `[${chars}]{${count}}[${chars}]*`;
 const BASE64URL = String.raw`\w\-`;
 
-const KNOWN_SHAPE = new RegExp(
-  `(?<![A-Za-z0-9])(?:${[
-    `sk-${atLeast(16, BASE64URL)}`, // OpenAI, Anthropic, OpenRouter, DeepSeek
-    `(?:[sr]k_live|[sr]k_test|whsec)_${atLeast(10, "A-Za-z0-9")}`, // Stripe
-    `(?:gsk_|xai-|pplx-|hf_|r8_|npm_|gh[pousr]_)${atLeast(20, "A-Za-z0-9")}`, // Groq, xAI, Perplexity and others
-    `(?:github_pat_|glpat-|xox[abeprs]-|AIza|ya29\\.)${atLeast(16, BASE64URL)}`, // GitHub, GitLab, Slack, Google
-    "A[KS]IA[A-Z0-9]{16}", // AWS
-    `(?<![_-])eyJ${atLeast(8, BASE64URL)}\\.${atLeast(2, BASE64URL)}\\.[${BASE64URL}.]*`, // JWT
-    "-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^]*?(?:-----END [A-Z ]{0,20}PRIVATE KEY-----|$)",
-  ].join("|")})`,
-  "g",
-);
+const anyOf = (shapes: string[]): RegExp => new RegExp(`(?<![A-Za-z0-9])(?:${shapes.join("|")})`, "g");
+
+const SECRET_KEYS = [
+  `sk-${atLeast(16, BASE64URL)}`, // OpenAI, Anthropic, OpenRouter, DeepSeek
+  `(?:[sr]k_live|[sr]k_test|whsec)_${atLeast(10, "A-Za-z0-9")}`, // Stripe
+  `(?:gsk_|xai-|pplx-|hf_|r8_|npm_|gh[pousr]_)${atLeast(20, "A-Za-z0-9")}`, // Groq, xAI, Perplexity and others
+  `(?:github_pat_|glpat-|xox[abeprs]-)${atLeast(16, BASE64URL)}`, // GitHub, GitLab, Slack
+  "-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^]*?(?:-----END [A-Z ]{0,20}PRIVATE KEY-----|$)",
+];
+
+/** These are at home in signed links, maps' URLs and sessions, which a model passes from one tool to the next. */
+const PASSED_AROUND = [
+  `(?:AIza|ya29\\.)${atLeast(16, BASE64URL)}`, // Google
+  "A[KS]IA[A-Z0-9]{16}", // AWS
+  `(?<![_-])eyJ${atLeast(8, BASE64URL)}\\.${atLeast(2, BASE64URL)}\\.[${BASE64URL}.]*`, // JWT
+];
+
+const SECRET_KEY = anyOf(SECRET_KEYS);
+const KNOWN_SHAPE = anyOf([...SECRET_KEYS, ...PASSED_AROUND]);
 
 // In each of these the secret is the last group to match, and what comes before it is kept.
 const BEARER = new RegExp(
@@ -42,7 +49,22 @@ const ASSIGNED = new RegExp(
   "dgi",
 );
 
-/** For redaction only: a tool may well have to send a key to a third party. */
+/** "sk-learn-pipeline-tutorial" has a key's prefix and length, but is made of short words in one case. */
+function looksRandom(key: string): boolean {
+  const rest = key.slice(3);
+  return /[A-Za-z0-9]{20}|PRIVATE KEY/.test(rest) || [/[a-z][A-Z]/, /\d/].every((sign) => sign.test(rest));
+}
+
+/** For the guardrail: only what is surely a lasting key, since a finding stops the call. */
+export const secretKeys: Detector = {
+  kind: "secret",
+  find: (text) =>
+    confirmedMatches(text, SECRET_KEY, (match) => spanOf(match)).filter(({ start, end }) =>
+      looksRandom(text.slice(start, end)),
+    ),
+};
+
+/** For redaction, which loses little by hiding too much. */
 export const credentials: Detector = {
   kind: "secret",
   find(text) {

@@ -1,11 +1,11 @@
-import { PawlError } from "../../contract/errors.ts";
-import { MAX_NESTING } from "../../contract/limits.ts";
+import { PawlError } from "../../base/errors.ts";
+import { MAX_NESTING } from "../../base/limits.ts";
 import { credentials } from "./credentials.ts";
 import type { Detector, Hint } from "./detector.ts";
 import { builtInDetectors } from "./detectors/built-in.ts";
 import { redactText } from "./redaction.ts";
 import { type Hit, mask, scan } from "./scan.ts";
-import { shapeOf } from "./shape.ts";
+import { shapeOf, walkBound } from "./shape.ts";
 
 export interface Finding {
   kind: string;
@@ -31,6 +31,7 @@ export function findPersonalData(
   const findings: Finding[] = [];
   const steps: Step[] = [];
   const ancestors = new Set<unknown>();
+  const mayRead = walkBound();
   const isFull = (): boolean => findings.length >= MAX_FINDINGS;
 
   function report(hits: readonly Hit[]): void {
@@ -41,9 +42,16 @@ export function findPersonalData(
 
   /** `allowed` holds the exempt paths as seen from this value. */
   function visit(value: unknown, hint: Hint, allowed: readonly string[]): void {
+    if (ancestors.has(value)) return;
     const shape = shapeOf(value);
+    if (!mayRead(value, shape)) {
+      throw new PawlError(
+        "limit_exceeded",
+        "The value is too large, so it was not checked for personal data. Check it in parts.",
+      );
+    }
     if (shape.is === "scalar") return report(scan(String(shape.value), detectors, hint));
-    if (shape.is === "opaque" || ancestors.has(value)) return;
+    if (shape.is === "opaque") return;
     if (ancestors.size >= MAX_NESTING) {
       throw new PawlError(
         "limit_exceeded",

@@ -1,10 +1,10 @@
-import type { Json } from "../../contract/json.ts";
-import { MAX_NESTING } from "../../contract/limits.ts";
+import type { Json } from "../../base/json.ts";
+import { MAX_NESTING } from "../../base/limits.ts";
 import { credentials, isSecretField } from "./credentials.ts";
 import type { Detector, Hint } from "./detector.ts";
 import { builtInDetectors } from "./detectors/built-in.ts";
 import { mask, scan } from "./scan.ts";
-import { shapeOf } from "./shape.ts";
+import { shapeOf, walkBound } from "./shape.ts";
 
 /** The text with personal data and credentials replaced by placeholders such as `[email]` and `[secret]`. */
 export function redactText(text: string, detectors: readonly Detector[] = builtInDetectors): string {
@@ -15,9 +15,12 @@ export function redactText(text: string, detectors: readonly Detector[] = builtI
 export function redact(value: unknown, detectors: readonly Detector[] = builtInDetectors): Json {
   const all = [credentials, ...detectors];
   const ancestors = new Set<unknown>();
+  const mayRead = walkBound();
 
   function copy(value: unknown, hint: Hint, isSecret: boolean): Json {
+    if (ancestors.has(value)) return "[circular]";
     const shape = shapeOf(value);
+    if (!mayRead(value, shape)) return "[too large]";
     if (shape.is === "opaque") return shape.standIn;
     if (shape.is === "scalar") {
       if (isSecret) return `[${credentials.kind}]`;
@@ -25,7 +28,6 @@ export function redact(value: unknown, detectors: readonly Detector[] = builtInD
       const hits = scan(text, all, hint);
       return hits.length > 0 ? mask(text, hits) : shape.value;
     }
-    if (ancestors.has(value)) return "[circular]";
     if (ancestors.size >= MAX_NESTING) return "[too deep]";
 
     ancestors.add(value);

@@ -1,4 +1,5 @@
-import { PawlError } from "../../contract/errors.ts";
+import { atOnce } from "../../base/awaitable.ts";
+import { PawlError } from "../../base/errors.ts";
 import { decode } from "./decoding.ts";
 import type { Detector, Hint, Span } from "./detector.ts";
 
@@ -37,7 +38,7 @@ export function mask(text: string, hits: readonly Hit[]): string {
 function hitsIn(text: string, detectors: readonly Detector[], hint: Hint, layers: number): Hit[] {
   const hits: Hit[] = [];
   for (const detector of detectors) {
-    for (const { start, end } of detector.find(text, hint)) {
+    for (const { start, end } of atOnce(detector.find(text, hint), "A detector's `find`")) {
       if (!(start >= 0 && start <= end && end <= text.length)) {
         throw new PawlError(
           "invalid_argument",

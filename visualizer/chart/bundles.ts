@@ -1,7 +1,7 @@
-import type { ControlEvent } from "../../contract/control-event.ts";
-import { isTerminal, type State } from "../../contract/states.ts";
 import type { ChartEdge, ChartState } from "../../machines/graph.ts";
-import { ANY, type Place, ROUTES } from "./layout.ts";
+import type { ControlEvent } from "../../run/control-event.ts";
+import { isTerminal, type State } from "../../run/states.ts";
+import { ANY, ROUTES, type Vertex } from "./layout.ts";
 
 export interface Chart {
   states: readonly ChartState[];
@@ -11,8 +11,8 @@ export interface Chart {
 /** The edges between the same two states, which share one line or one chip. */
 export interface Bundle {
   key: string;
-  from: Place;
-  to: Place;
+  from: Vertex;
+  to: Vertex;
   edges: ChartEdge[];
 }
 
@@ -40,7 +40,7 @@ export const routeOf = ({ key }: Bundle) => ROUTES[key as keyof typeof ROUTES];
 export const isChip = (bundle: Bundle): boolean =>
   !routeOf(bundle) && (bundle.from === bundle.to || isTerminal(bundle.to));
 
-export const placeName = (place: Place): string => (place === ANY ? "any live state" : place);
+export const vertexName = (vertex: Vertex): string => (vertex === ANY ? "any live state" : vertex);
 
 export function marksOf(events: readonly ControlEvent[]): Marks {
   const transitions = events.filter(({ kind }) => kind === "transition");

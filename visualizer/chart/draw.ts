@@ -1,5 +1,5 @@
-import { isTerminal, type State } from "../../contract/states.ts";
-import { type Bundle, bundlesOf, type Chart, isChip, type Marks, placeName, routeOf } from "./bundles.ts";
+import { isTerminal, type State } from "../../run/states.ts";
+import { type Bundle, bundlesOf, type Chart, isChip, type Marks, routeOf, vertexName } from "./bundles.ts";
 import {
   ANY,
   BOXES,
@@ -7,10 +7,10 @@ import {
   CELL_PX,
   GROUPS,
   MAIN_LINE_Y,
-  type Place,
   type Point,
   pointsOf,
   SIZE,
+  type Vertex,
   wayOut,
 } from "./layout.ts";
 
@@ -72,7 +72,7 @@ export function drawChart<Node>(h: Element<Node>, chart: Chart, { marks, control
   function bundled(bundle: Bundle, kind: string, ...children: Node[]): Node {
     const { key, from, to, edges } = bundle;
     const count = countOf(bundle);
-    const ends = from === to ? `within ${placeName(from)}` : `${placeName(from)} to ${to}`;
+    const ends = from === to ? `within ${vertexName(from)}` : `${vertexName(from)} to ${to}`;
     const title = `${ends}: ${edges.map(({ id }) => id).join(", ")}${count > 0 ? ` (×${count})` : ""}`;
     const names = classes(kind, count > 0 && "taken", isLast(bundle) && "last");
     return h("g", { class: names, "data-bundle": key, ...control?.(bundle) }, h("title", {}, title), ...children);
@@ -103,38 +103,38 @@ export function drawChart<Node>(h: Element<Node>, chart: Chart, { marks, control
     return [h("g", { class: "count" }, pill, h("text", { x: px(x), y: px(y) + 4 }, text))];
   }
 
-  function disc(x: number, y: number, place: Place): Node[] {
+  function disc(x: number, y: number, vertex: Vertex): Node[] {
     const loop = `M${x + 3.5} ${y - 1.5}a3.8 3.8 0 1 0 0 3M${x + 4} ${y - 4.5}v3.3h-3.3`;
-    const sign = isTerminal(place)
-      ? h("text", { x, y: y + 3.7 }, place.charAt(0).toUpperCase())
+    const sign = isTerminal(vertex)
+      ? h("text", { x, y: y + 3.7 }, vertex.charAt(0).toUpperCase())
       : h("path", { d: loop });
     return [h("circle", { cx: x, cy: y, r: 8.5 }), sign];
   }
 
-  function state(place: Place, kind: string, description: string): Node {
-    const box = rect(BOXES[place]);
+  function state(vertex: Vertex, kind: string, description: string): Node {
+    const box = rect(BOXES[vertex]);
     const [middleX, middleY] = [box.x + box.width / 2, box.y + box.height / 2];
     const chips = bundles
-      .filter((bundle) => bundle.from === place && isChip(bundle))
+      .filter((bundle) => bundle.from === vertex && isChip(bundle))
       .sort((a, b) => rankOf(a) - rankOf(b));
-    const arrivals = bundles.filter(({ to }) => to === place).reduce((sum, bundle) => sum + countOf(bundle), 0);
-    const isVisited = path ? path.visited.includes(place as State) : arrivals > 0 || (marks && place === "received");
-    const isCurrent = path && (last?.to ?? "received") === place;
-    const names = classes("state", kind, `is-${place}`, isVisited && "visited", isCurrent && "current");
-    const name = (x: number, y: number): Node => h("text", { class: "name", x, y }, placeName(place));
+    const arrivals = bundles.filter(({ to }) => to === vertex).reduce((sum, bundle) => sum + countOf(bundle), 0);
+    const isVisited = path ? path.visited.includes(vertex as State) : arrivals > 0 || (marks && vertex === "received");
+    const isCurrent = path && (last?.to ?? "received") === vertex;
+    const names = classes("state", kind, `is-${vertex}`, isVisited && "visited", isCurrent && "current");
+    const name = (x: number, y: number): Node => h("text", { class: "name", x, y }, vertexName(vertex));
     const chip = (bundle: Bundle, at: number): Node => {
       const x = middleX + (at - (chips.length - 1) / 2) * CHIP_PITCH_PX;
       return bundled(bundle, `chip is-${bundle.to}`, ...disc(x, box.y + 36, bundle.to));
     };
-    const inside = isTerminal(place)
+    const inside = isTerminal(vertex)
       ? [
-          h("g", { class: `chip is-${place}` }, ...disc(box.x + 19, middleY, place)),
+          h("g", { class: `chip is-${vertex}` }, ...disc(box.x + 19, middleY, vertex)),
           name(box.x + 35, middleY + 5),
-          ...badge([BOXES[place][0] + BOXES[place][2] - 1.6, BOXES[place][1]], path ? 0 : arrivals),
+          ...badge([BOXES[vertex][0] + BOXES[vertex][2] - 1.6, BOXES[vertex][1]], path ? 0 : arrivals),
         ]
       : [name(middleX, chips.length > 0 ? box.y + 20 : middleY + 5), ...chips.map(chip)];
     const frame = h("rect", { class: "box", ...box, rx: kind === "terminal" ? 20 : 8 });
-    return h("g", { class: names, "data-state": place }, h("title", {}, description), frame, ...inside);
+    return h("g", { class: names, "data-state": vertex }, h("title", {}, description), frame, ...inside);
   }
 
   const groups = Object.entries(GROUPS).map(([title, box]) => {

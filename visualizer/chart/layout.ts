@@ -1,4 +1,4 @@
-import type { State } from "../../contract/states.ts";
+import type { State } from "../../run/states.ts";
 
 // Where everything stands, in cells. Which states and edges exist is the machine's to say: this only places them.
 
@@ -8,13 +8,13 @@ export const MAIN_LINE_Y = 17.5;
 
 /** Stands for the source of the edges that leave any live state. */
 export const ANY = "any";
-export type Place = State | typeof ANY;
+export type Vertex = State | typeof ANY;
 
 export type Point = [x: number, y: number];
 export type Box = [x: number, y: number, width: number, height: number];
 
 // biome-ignore format: one row of the picture to a line.
-export const BOXES: Record<Place, Box> = {
+export const BOXES: Record<Vertex, Box> = {
   recoverable: [18, 4, 74, 5], fallingBack: [98, 4, 13.5, 5],
   received: [4, 15, 10, 5], admitted: [18, 15, 10, 5], routed: [32, 15, 10, 5],
   prepared: [46, 15, 10, 5], invoking: [60, 15, 10, 5], validating: [74, 15, 10, 5],
@@ -70,6 +70,7 @@ export const ROUTES: Partial<Record<`${State}>${State}`, [line: string, count: P
   "validating>prepared": ["75.5 20 V23.4 H53.5 V20", [70.5, 23.4]],
   "screening>prepared": ["77.5 34 V28.6 H51 V20", [68, 28.6]],
   "awaitingApproval>prepared": ["77 52 V55 H35 V28.6 H51 V20", [70, 55]],
+  "prepared>admitted": ["49.75 20 V26 H23.8 V20", [47.5, 26]],
   "invoking>admitted": ["65 20 V26 H23.8 V20", [61.5, 26]],
   "validating>admitted": ["77.5 20 V26 H23.8 V20", [72.5, 26]],
   "awaitingApproval>admitted": ["80 52 V57 H32 V26 H23.8 V20", [62, 57]],

@@ -1,8 +1,8 @@
 import { h, type VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
-import { describeReason } from "../../contract/reasons.ts";
 import type { ChartEdge } from "../../machines/graph.ts";
-import { type Bundle, bundlesOf, type Chart, type Marks, placeName } from "../chart/bundles.ts";
+import { describeReason } from "../../run/reasons.ts";
+import { type Bundle, bundlesOf, type Chart, type Marks, vertexName } from "../chart/bundles.ts";
 import { drawChart, type Element, LEGEND } from "../chart/draw.ts";
 import { Facts } from "./parts.tsx";
 import { store } from "./store.ts";
@@ -53,7 +53,7 @@ function Contracts({ bundle: { from, to, edges }, marks }: { bundle: Bundle; mar
       onClick={(event) => event.target === dialog.current && close()}
     >
       <header>
-        <h2 id="contracts">{from === to ? `Within ${placeName(from)}` : `${placeName(from)} → ${to}`}</h2>
+        <h2 id="contracts">{from === to ? `Within ${vertexName(from)}` : `${vertexName(from)} → ${to}`}</h2>
         <button type="button" onClick={close}>
           Close
         </button>

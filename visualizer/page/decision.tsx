@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
-import type { ApprovalRequest } from "../../contract/approval-request.ts";
-import type { DecisionAnswer } from "../../runtime/approvals.ts";
+import type { ApprovalRequest } from "../../run/approval-request.ts";
+import type { DecisionAnswer } from "../../runtime/api/approvals.ts";
 import { refresh } from "./loading.ts";
 import { editableJson, Message } from "./parts.tsx";
 import { ask } from "./requests.ts";

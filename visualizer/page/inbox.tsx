@@ -1,4 +1,4 @@
-import type { ApprovalRequest } from "../../contract/approval-request.ts";
+import type { ApprovalRequest } from "../../run/approval-request.ts";
 import type { InboxRow } from "../api.ts";
 import { linkTo } from "./address.ts";
 import { DecisionForm } from "./decision.tsx";

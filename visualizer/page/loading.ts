@@ -1,4 +1,4 @@
-import { isTerminal } from "../../contract/states.ts";
+import { isTerminal } from "../../run/states.ts";
 import type { InboxRow, RunReport } from "../api.ts";
 import { searchOf } from "./address.ts";
 import { ask } from "./requests.ts";

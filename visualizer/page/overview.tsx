@@ -1,5 +1,5 @@
-import { describeReason } from "../../contract/reasons.ts";
-import { RUN_STATUSES } from "../../contract/store.ts";
+import { describeReason } from "../../run/reasons.ts";
+import { RUN_STATUSES } from "../../run/states.ts";
 import type { Setup } from "../api.ts";
 import type { Overview } from "../overview.ts";
 import { linkTo } from "./address.ts";

@@ -1,21 +1,20 @@
 import type { ComponentChildren } from "preact";
-
-/** Runs of what reorders text, takes no room or passes for a space. Line feeds and tabs are left alone. */
-const UNSEEN = /((?:(?![\n\t ])[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{Default_Ignorable_Code_Point}\u2800])+)/gu;
+import { escapeDisguises, splitAtDisguises } from "../disguises.ts";
 
 const hex = (code: number): string => code.toString(16).toUpperCase().padStart(4, "0");
 
 /** Somebody else's text. Nothing in it is hidden, and it can't reorder what stands around it. */
 export function Text({ of }: { of: string }) {
   const codesOf = (run: string): string => Array.from(run, (one) => `U+${hex(one.codePointAt(0) ?? 0)}`).join(" ");
-  const parts = of.split(UNSEEN).map((part, at) => (at % 2 ? <mark title="Invisible">{codesOf(part)}</mark> : part));
+  const parts = splitAtDisguises(of).map((part, at) =>
+    at % 2 ? <mark title="Invisible, or from another alphabet">{codesOf(part)}</mark> : part,
+  );
   return <bdi dir="ltr">{parts}</bdi>;
 }
 
 /** JSON for a text field, which can't hold marks. */
 export function editableJson(value: unknown): string {
-  const escape = (unit: string): string => `\\u${hex(unit.charCodeAt(0))}`;
-  return (JSON.stringify(value, null, 2) ?? "").replace(UNSEEN, (run) => run.split("").map(escape).join(""));
+  return escapeDisguises(JSON.stringify(value, null, 2) ?? "");
 }
 
 /** A value in full: text as it is, and anything else as JSON. */

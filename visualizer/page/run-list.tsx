@@ -1,5 +1,5 @@
-import { RUN_STATUSES } from "../../contract/store.ts";
-import type { RunSummary } from "../../runtime/records.ts";
+import { RUN_STATUSES } from "../../run/states.ts";
+import type { RunSummary } from "../../runtime/api/records.ts";
 import type { Setup } from "../api.ts";
 import { linkTo } from "./address.ts";
 import { PAGE_SIZE } from "./loading.ts";

@@ -1,6 +1,6 @@
-import { BUDGET_LINES, type BudgetLine } from "../../contract/budget.ts";
-import type { ControlEvent } from "../../contract/control-event.ts";
-import type { RunView } from "../../contract/result.ts";
+import { BUDGET_LINES, type BudgetLine } from "../../run/budget.ts";
+import type { ControlEvent } from "../../run/control-event.ts";
+import type { RunView } from "../../run/result.ts";
 import type { RunReport, Setup } from "../api.ts";
 import { marksOf } from "../chart/bundles.ts";
 import { linkTo } from "./address.ts";

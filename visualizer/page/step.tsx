@@ -1,7 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
-import type { CheckResult } from "../../contract/checks.ts";
-import type { ControlEvent } from "../../contract/control-event.ts";
-import { describeReason } from "../../contract/reasons.ts";
+import type { CheckResult } from "../../run/checks.ts";
+import type { ControlEvent } from "../../run/control-event.ts";
+import { describeReason } from "../../run/reasons.ts";
 import { Facts, Message, Text, Value } from "./parts.tsx";
 import { ask } from "./requests.ts";
 import { headlineOf } from "./timeline.tsx";

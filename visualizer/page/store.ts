@@ -1,5 +1,5 @@
 import { createStore } from "@xstate/store";
-import type { RunSummary } from "../../runtime/records.ts";
+import type { RunSummary } from "../../runtime/api/records.ts";
 import type { InboxRow, OpenedRequest, RunReport, Setup } from "../api.ts";
 import type { Overview } from "../overview.ts";
 import type { Address } from "./address.ts";

@@ -1,7 +1,7 @@
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
-import type { ControlEvent } from "../../contract/control-event.ts";
-import { ADVANCES } from "../../contract/reasons.ts";
-import { isTerminal, isWaiting } from "../../contract/states.ts";
+import type { ControlEvent } from "../../run/control-event.ts";
+import { ADVANCES } from "../../run/reasons.ts";
+import { isTerminal, isWaiting } from "../../run/states.ts";
 import { Text } from "./parts.tsx";
 import { store } from "./store.ts";
 import { between, figure } from "./wording.ts";

@@ -1,4 +1,4 @@
-import { REMEMBERED_COMMITS } from "../../../contract/store.ts";
+import { REMEMBERED_COMMITS } from "../../ports/store.ts";
 import { DUE, HEAD, LISTED, REQUESTS, SET_ARGUMENTS } from "./fragments.ts";
 import { script } from "./script.ts";
 
@@ -8,12 +8,12 @@ export const COMMIT = script(
   "write",
   String.raw`
 -- Advances a run by one version, storing its record, events, payloads, requests and index members together.
--- KEYS     run, index, and requests if any open or close (one hash slot)
--- ARGV     the 13 values named below; field and text of "listed" (for a new run) and of each payload; the field of
---          each closed request; field, placement and entry of each opened request
+-- KEYS     run, index, requests if any open or close or the text is dropped, and then text (one hash slot)
+-- ARGV     the 13 values named below; field and text of "listed" (for a new run), of each payload and of
+--          "durable" (if it is); the field of each closed request; field, placement and entry of each opened one
 -- Returns  committed | conflict | missing
 -- Redis does not undo a script that fails midway, so every check precedes the first write.
-local run, index, requests = KEYS[1], KEYS[2], KEYS[3]
+local run, index, requests, text = unpack(KEYS)
 local id, commit_id, expected, lease_ended_by, record, events, next_holder, next_until, next_deadline, next_status,
   next_ended, payload_count, closed_count = unpack(ARGV, 1, 13)
 ${HEAD}
@@ -60,6 +60,7 @@ version, logged = string.format("%d", expected + 1), string.format("%d", logged 
 status, ended, deadline, commits = next_status, next_ended, next_deadline, commits .. commit_id
 redis.call("HSET", run, "record", record, "e:" .. logged, events, "head", head_text())
 if not erased then set_arguments(run, 14, last) end
+if text then redis.call("UNLINK", text) end
 if #removed > 0 then redis.call("ZREM", index, unpack(removed)) end
 if #added > 0 then redis.call("ZADD", index, unpack(added)) end
 

@@ -3,6 +3,7 @@
 //   head                   version, the log's length, status, time of its end, end of the lease, deadline and holder,
 //                          then the latest commit ids, each after a newline. One field, as every commit needs it all.
 //   record, ignored, erased
+//   durable                the version that its latest durable commit made
 //   listed                 the unchanging part of its row in the index, then its scopes, one a line
 //   e:<number>             an entry of the log
 //   p:<id>                 a payload

@@ -18,12 +18,15 @@ export const PAYLOADS = script(
   "read",
   `
 -- KEYS     run
--- ARGV     the fields wanted, or none for all
--- Returns  field and text of each payload that exists
-local found = {}
+-- ARGV     how many bytes are enough for one reply, then the fields wanted, or none for all
+-- Returns  field and text of each payload that exists; once the reply is long enough, only its field
+local room, found = tonumber((table.remove(ARGV, 1))), {}
 for _, field in ipairs(#ARGV > 0 and ARGV or redis.call("HKEYS", KEYS[1])) do
-  local text = string.sub(field, 1, 2) == "p:" and redis.call("HGET", KEYS[1], field)
-  if text then found[#found + 1] = { field, text } end
+  if string.sub(field, 1, 2) == "p:" then
+    local text = room > 0 and redis.call("HGET", KEYS[1], field)
+    if text or room <= 0 then found[#found + 1] = { field, text or nil } end
+    if text then room = room - #text end
+  end
 end
 return found`,
 );

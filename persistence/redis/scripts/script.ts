@@ -11,6 +11,19 @@ export interface Script {
 const FIRST_LINES = { read: "#!lua flags=no-writes", write: "#!lua", erase: "#!lua flags=allow-oom" };
 
 export function script(kind: keyof typeof FIRST_LINES, source: string): Script {
-  const lua = `${FIRST_LINES[kind]}\n${source}`;
+  return named(`${FIRST_LINES[kind]}\n${source}`);
+}
+
+/** Gives a function that puts some Lua before a script's own. The prelude's locals end with it. */
+export function withPrelude(prelude: string): (body: Script) => Script {
+  const made = new WeakMap<Script, Script>();
+  return (body) => {
+    const whole = made.get(body) ?? named(body.lua.replace("\n", () => `\ndo ${prelude}\nend\n`));
+    made.set(body, whole);
+    return whole;
+  };
+}
+
+function named(lua: string): Script {
   return { name: `pawl${createHash("sha1").update(lua).digest("hex")}`, lua };
 }

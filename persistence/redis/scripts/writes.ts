@@ -1,4 +1,6 @@
-import { MAX_IGNORED_EVENTS } from "../../../contract/limits.ts";
+import { MAX_IGNORED_EVENTS } from "../../../base/limits.ts";
+import { ERASED } from "../../erased.ts";
+import { ENDED_LANES } from "../../lanes.ts";
 import { DUE, HEAD, LISTED, REQUESTS, SET_ARGUMENTS } from "./fragments.ts";
 import { script } from "./script.ts";
 
@@ -27,12 +29,15 @@ export const SWAP_LEASE = script(
   `
 -- Replaces a run's lease if the given or the next holder has it, and moves the run in the due lane.
 -- KEYS     run, index
--- ARGV     run id, holder, next holder, next until (the last two "" to release)
--- Returns  swapped | refused
+-- ARGV     run id, holder, next holder, next until (the last two "" to release), then "1" to stop at a durable commit,
+--          and the time until which the lease must run, if only that very lease may be replaced
+-- Returns  swapped | refused | durable
 local run, index = KEYS[1], KEYS[2]
-local id, claimed_holder, next_holder, next_until = unpack(ARGV)
+local id, claimed_holder, next_holder, next_until, stops_at_durable, only_until = unpack(ARGV)
 ${HEAD}
 if not head or holder == "" or (holder ~= claimed_holder and holder ~= next_holder) then return "refused" end
+if only_until and only_until ~= lease_until then return "refused" end
+if stops_at_durable == "1" and redis.call("HGET", run, "durable") == version then return "durable" end
 ${DUE}
 redis.call("ZREM", index, due_member(id, lease_until, deadline))
 holder, lease_until = next_holder, next_until
@@ -48,8 +53,9 @@ export const APPEND_TEXT = script(
 -- Appends a chunk of provisional text. A writer numbers its chunks in rising order, so a resent one is dropped.
 -- KEYS     run, text
 -- ARGV     writer, number, chunk
-local head, erased, writer, number = unpack(redis.call("HMGET", KEYS[1], "head", "erased", "writer", "chunk"))
-if not head or erased or (writer == ARGV[1] and tonumber(number) >= tonumber(ARGV[2])) then return end
+${HEAD}
+local writer, number = unpack(redis.call("HMGET", KEYS[1], "writer", "chunk"))
+if not head or ended ~= "" or (writer == ARGV[1] and tonumber(number) >= tonumber(ARGV[2])) then return end
 redis.call("HSET", KEYS[1], "writer", ARGV[1], "chunk", ARGV[2])
 redis.call("RPUSH", KEYS[2], ARGV[3])`,
 );
@@ -74,7 +80,7 @@ if part == "payloads" then
   for _, field in ipairs(redis.call("HKEYS", run)) do
     if string.sub(field, 1, 2) == "p:" then redis.call("HDEL", run, field) end
   end
-  redis.call("HSET", run, "erased", "1")
+  redis.call("HSET", run, "erased", "${ERASED.allText}")
   remove((ended_members(id, ended)))
   return "erased"
 end
@@ -89,16 +95,48 @@ redis.call("UNLINK", run)
 return "erased"`,
 );
 
-export const WITNESS = script(
-  "write",
+export const REWRITE_LOG = script(
+  "erase",
   `
--- Shows that this server has an earlier write, and writes the same value again. WAIT and WAITAOF cover only the writes
--- of their own connection, but the AOF and replication keep order, so covering this one covers the earlier one too.
--- KEYS     a hash
--- ARGV     field, text that its value must contain
--- Returns  seen | unseen
-local value = redis.call("HGET", KEYS[1], ARGV[1])
-if not value or not string.find(value, ARGV[2], 1, true) then return "unseen" end
-redis.call("HSET", KEYS[1], ARGV[1], value)
-return "seen"`,
+-- Replaces entries of a run's log.
+-- KEYS     run
+-- ARGV     field and text of each entry
+for at = 1, #ARGV, 2 do
+  if redis.call("HEXISTS", KEYS[1], ARGV[at]) == 1 then redis.call("HSET", KEYS[1], ARGV[at], ARGV[at + 1]) end
+end`,
+);
+
+const RELISTED_AT_ONCE = 200;
+
+export const RELIST = script(
+  "erase",
+  `
+-- Goes on through a shard's ended runs, and lists for retention again those of which only the payloads were erased.
+-- How far it has got is a member of the index, so each run is looked at once. The runs' keys share the index's slot.
+-- KEYS     index
+-- Returns  more | done
+local index = KEYS[1]
+local lane, runs = "${ENDED_LANES.run} ", string.sub(index, 1, -#"index" - 1) .. "run:"
+local mark = redis.call("ZRANGEBYLEX", index, "(relisted ", "(relisted!", "LIMIT", "0", "1")[1]
+local after = mark and string.sub(mark, #"relisted " + 1) or ""
+local members = redis.call("ZRANGEBYLEX", index, "(" .. lane .. after, "(" .. lane .. "~", "LIMIT", "0", "${RELISTED_AT_ONCE}")
+for _, member in ipairs(members) do
+  after = string.sub(member, #lane + 1)
+  if redis.call("HGET", runs .. string.match(after, " (.*)"), "erased") == "${ERASED.payloadsOnly}" then
+    redis.call("ZADD", index, "0", "${ENDED_LANES.payloads} " .. after)
+  end
+end
+if #members < ${RELISTED_AT_ONCE} and not mark then return "done" end
+if mark then redis.call("ZREM", index, mark) end
+redis.call("ZADD", index, "0", "relisted " .. after)
+return #members < ${RELISTED_AT_ONCE} and "done" or "more"`,
+);
+
+export const EXISTS = script(
+  "erase",
+  `
+-- Writes nothing. It is sent as a write so that it is confirmed, and with it everything before it.
+-- KEYS     run
+-- Returns  exists | missing
+return redis.call("EXISTS", KEYS[1]) == 1 and "exists" or "missing"`,
 );

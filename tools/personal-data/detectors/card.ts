@@ -1,5 +1,5 @@
 import { cue } from "../cue.ts";
-import { confirmedMatches, type Detector, spanOf } from "../detector.ts";
+import { confirmedMatches, type Detector, type Hint, type Span, spanOf } from "../detector.ts";
 
 // Unbroken, or grouped as cards are printed. Never part of a longer token or of a decimal fraction.
 const CANDIDATE =
@@ -22,24 +22,54 @@ const ISSUED = new RegExp(
 // Also issued, but seldom, and these are the lengths of barcodes and 64-bit ids.
 const RARELY_ISSUED = /^(?:4\d{12}|[3-6]\d{16,18}|(?:5[06-8]|6\d)\d{11,13})$/;
 
-const hasCue = cue("(?:credit|debit)?cards?(?:number)?|cc|pan|visa|mastercard|maestro|unionpay");
+// What a cue vouches for: any issuer, and any grouping. Never a part of a longer row of groups.
+const CUED_CANDIDATE =
+  /(?<![A-Za-z\d]|\d{4}[ -]|\d\.)(?:\d{12,19}|\d{3,6}([ -])\d{3,13}(?:\1\d{1,7}){0,4}|\d{4}(?:\.\d{1,6}){2,4})(?![A-Za-z\d]|\.\d)/g;
+const SHORTEST = 12;
+const ANY_CARD = /^(?!0+$)\d{12,19}$/;
+/** A security code, or the month of an expiry date. */
+const SHORT_LAST_GROUP = /[ .-]\d{1,3}$/;
+
+const hasCue = cue(
+  "(?:credit|debit)?cards?(?:number|num|no)?|cc(?:number|num)?|pan|primary account|visa|mastercard|maestro|unionpay|amex",
+);
+
+const digitsOf = (number: string): string => number.replace(/\D/g, "");
+
+function knownByForm(text: string): Span[] {
+  return confirmedMatches(text, CANDIDATE, (match) => {
+    const [written, separator, fifthGroup] = match;
+    const isCard = (number: string): boolean => {
+      const digits = digitsOf(number);
+      if (!passesLuhn(digits)) return false;
+      return ISSUED.test(digits) || (separator !== undefined && RARELY_ISSUED.test(digits));
+    };
+    if (isCard(written)) return spanOf(match);
+    // Three more digits may be the security code.
+    const withoutCode = fifthGroup && written.slice(0, -fifthGroup.length);
+    return withoutCode && isCard(withoutCode) ? spanOf(match, withoutCode.length) : undefined;
+  });
+}
+
+function knownByCue(text: string, hint: Hint): Span[] {
+  return confirmedMatches(text, CUED_CANDIDATE, (match) => {
+    const [written] = match;
+    const number = [written, written.replace(SHORT_LAST_GROUP, "")].find((candidate) => {
+      const digits = digitsOf(candidate);
+      return ANY_CARD.test(digits) && passesLuhn(digits);
+    });
+    return number && hasCue(text, match.index, hint) ? spanOf(match, number.length) : undefined;
+  });
+}
 
 export const card: Detector = {
   kind: "card",
-  find: (text, hint) =>
-    confirmedMatches(text, CANDIDATE, (match) => {
-      const [written, separator, fifthGroup] = match;
-      const isCard = (number: string): boolean => {
-        const digits = separator ? number.replaceAll(separator, "") : number;
-        if (!passesLuhn(digits)) return false;
-        if (ISSUED.test(digits)) return true;
-        return RARELY_ISSUED.test(digits) && (separator !== undefined || hasCue(text, match.index, hint));
-      };
-      if (isCard(written)) return spanOf(match);
-      // Three more digits may be the security code.
-      const withoutCode = fifthGroup && written.slice(0, -fifthGroup.length);
-      return withoutCode && isCard(withoutCode) ? spanOf(match, withoutCode.length) : undefined;
-    }),
+  find(text, hint) {
+    if (text.length < SHORTEST) return [];
+    const byForm = knownByForm(text);
+    const starts = new Set(byForm.map(({ start }) => start));
+    return [...byForm, ...knownByCue(text, hint).filter(({ start }) => !starts.has(start))];
+  },
 };
 
 function passesLuhn(digits: string): boolean {

@@ -1,4 +1,4 @@
-import { lazy } from "../../../contract/lazy.ts";
+import { lazy } from "../../../base/lazy.ts";
 import { confirmedMatches, type Detector } from "../detector.ts";
 
 const ALPHANUMERIC = String.raw`\p{L}\p{M}\p{N}`;

@@ -1,5 +1,5 @@
 import type * as PhoneLibrary from "libphonenumber-js/min";
-import { lazy } from "../../../contract/lazy.ts";
+import { lazy } from "../../../base/lazy.ts";
 
 const lengthsByCallingCode = lazy(readPlans);
 

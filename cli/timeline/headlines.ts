@@ -1,0 +1,138 @@
+import type { EdgeId } from "../../machines/edges.ts";
+import type { Budget, BudgetLine } from "../../run/budget.ts";
+import type { AuditedCall, ControlEvent } from "../../run/control-event.ts";
+import type { EventType } from "../../run/events.ts";
+import type { State } from "../../run/states.ts";
+import { DEFAULT_ROUTE } from "../../workflow/definition.ts";
+import { bold, dim, type Line, styled } from "../output.ts";
+import { figure } from "../wording.ts";
+
+/** Steps that every run takes, or that the events of the calls themselves tell better. */
+// biome-ignore format: a list of names.
+const ROUTINE: readonly string[] = [
+  "prepare", "announce", "screen", "rescreen", "awaitDecisions", "dispatchReads", "dispatchWrite", "recordOutcomes",
+  "returnOutcomes", "nextTurn", "endCallsStage",
+] satisfies EdgeId[];
+
+export function isRoutine({ kind, transition = "", route, approvals = [], usage }: ControlEvent): boolean {
+  if (kind !== "transition" || usage || approvals.some(({ decision, digest }) => decision ?? digest)) return false;
+  return ROUTINE.includes(transition) || (transition === "takeFirstRoute" && route === DEFAULT_ROUTE);
+}
+
+/** Edges that spend a line of the budget. */
+const COUNTED: Partial<Record<EdgeId, [name: string, line: BudgetLine]>> = {
+  invoke: ["Model call", "modelCalls"],
+  repair: ["Repair", "repairs"],
+  revise: ["Repair", "repairs"],
+  replay: ["Replay", "replays"],
+  repeatCalls: ["Replay", "replays"],
+  wait: ["Back in line", "throttles"],
+  retryCheck: ["Check asked again", "checkRetries"],
+  regenerate: ["Regeneration", "regenerations"],
+  reprepare: ["Fresh context", "reprepares"],
+  replan: ["New plan", "replans"],
+  reroute: ["Reroute", "reroutes"],
+  takeOver: ["Takeover", "takeovers"],
+};
+
+const NO_ANSWER = "A check gave no answer";
+
+/** Edges that say more than the state that they lead to. */
+const BY_EDGE: Partial<Record<EdgeId, string>> = {
+  admit: "Admitted",
+  prepare: "Prompt ready",
+  hearRouter: "The router replied",
+  receiveReply: "The model replied",
+  failAttempt: "The call failed",
+  holdBack: "The call has to wait its turn",
+  postponeRequest: NO_ANSWER,
+  postponeVerdict: NO_ANSWER,
+  postponeScreening: NO_ANSWER,
+  postponeApproval: NO_ANSWER,
+  postponeFault: NO_ANSWER,
+  findDefect: "Checks failed",
+  proposeCalls: "The model asked for tools",
+  listCalls: "Calls listed",
+  consultRouter: "A router is needed",
+  consultJudge: "A judge is needed",
+  passStage: "Stage passed",
+  approveStage: "Stage approved",
+  receiveFallback: "The fallback answered",
+  receiveAnswer: "Question answered",
+  announce: "Approver notified",
+  decideCall: "Request decided",
+  decideSibling: "Request decided",
+  denyUnansweredCall: "The approver gave no decision",
+  denyOverreach: "The approver lacked the authority",
+  expireCall: "Request expired",
+  reconcile: "Reconciled by an operator",
+  receiveLateReceipt: "A late receipt arrived",
+  loseCalls: "Calls lost",
+  deferCancellation: "To be cancelled after the write in flight",
+  deferTransfer: "To be transferred after the write in flight",
+  deferLifetime: "To fail after the write in flight",
+  migrate: "Migrated",
+  renewPrompt: "Starting from the new input",
+};
+
+const BY_STATE: Record<State, string> = {
+  received: "Received",
+  admitted: "Choosing a route",
+  routed: "Routed",
+  prepared: "Next turn",
+  invoking: "Calling the model",
+  validating: "Checking",
+  recoverable: "Could not go on",
+  fallingBack: "Falling back",
+  screening: "Screening calls",
+  dispatching: "Dispatching calls",
+  awaitingClarification: "Waiting for an answer",
+  awaitingApproval: "Waiting for approval",
+  awaitingReconciliation: "Waiting to hear whether a write happened",
+  accepted: "Accepted",
+  degraded: "Degraded",
+  rejected: "Rejected",
+  failed: "Failed",
+  cancelled: "Cancelled",
+  transferred: "Transferred",
+};
+
+const CALL_WORDS: Record<AuditedCall["status"], string> = {
+  running: "called",
+  succeeded: "returned",
+  failed: "failed",
+  unknown: "has an unknown outcome",
+  denied: "denied",
+};
+
+const IGNORED_WORDS: Partial<Record<EventType, string>> = {
+  "approval.decided": "a decision",
+  "clarification.answered": "an answer",
+  "run.cancelled": "a cancellation",
+  "call.reconciled": "a reconciliation",
+  "receipt.arrived": "a late receipt",
+  "model.replied": "a late reply",
+};
+
+function aside({ transition, attempt, route, to, context }: ControlEvent): string | undefined {
+  if (transition === "invoke")
+    return [attempt?.model, attempt?.consulting && `as ${attempt.consulting}`, context && `context ${context}`]
+      .filter(Boolean)
+      .join(", ");
+  return to === "routed" ? route : undefined;
+}
+
+export function headlineOf(event: ControlEvent, limits: Budget | undefined): Line {
+  const { kind, call, trigger, count, to, budget } = event;
+  if (kind === "ignored")
+    return styled("gray", `Ignored ${count ? `${figure(count)} more events` : (IGNORED_WORDS[trigger] ?? trigger)}`);
+  if (call)
+    return [
+      bold(`Tool ${call.tool} ${CALL_WORDS[call.status]}`),
+      dim(`  ${[call.risk, call.id].filter(Boolean).join(", ")}`),
+    ];
+  const edge = event.transition as EdgeId;
+  const [name, line] = COUNTED[edge] ?? [];
+  const counted = line && `${name} ${budget.after[line] ?? 0} of ${limits?.[line]}`;
+  return [bold(counted ?? BY_EDGE[edge] ?? BY_STATE[to]), dim(`  ${aside(event) ?? ""}`)];
+}

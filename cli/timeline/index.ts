@@ -1,0 +1,135 @@
+import { BUDGET_LINES, type Budget, type BudgetLine } from "../../run/budget.ts";
+import type { ControlEvent } from "../../run/control-event.ts";
+import { describeReason } from "../../run/reasons.ts";
+import { block, dim, type Line, type Part, styled, table } from "../output.ts";
+import { clipped, duration, figure, inline, plural, tokensText } from "../wording.ts";
+import { headlineOf, isRoutine } from "./headlines.ts";
+
+/** By an event's id: what a check, a provider or a person said with it. */
+export type Remarks = Record<string, string>;
+
+const SHOWN_CHARACTERS = 200;
+const SHOWN_LINES = 6;
+
+/** Codes that a headline has already put in words. */
+// biome-ignore format: a list of names.
+const PLAIN_REASONS = [
+  "request_valid", "prompt_ready", "request_cleared", "reply_received", "checks_passed", "fallback_ready",
+  "question_answered", "approval_requested", "approval_granted", "approval_refused", "decision_recorded",
+  "calls_proposed", "calls_cleared", "calls_settled", "call_succeeded", "outcome_reconciled", "cancelled",
+];
+
+function checkLines({ checks = [] }: ControlEvent): Line[] {
+  const passed = checks.filter(({ status }) => status === "passed").map(({ code }) => code);
+  const failed = checks.filter(({ status }) => status !== "passed");
+  return [
+    ...(passed.length > 0 ? [[styled("green", "✓ "), dim(passed.join(", "))]] : []),
+    ...failed.map(({ code, status, layer, onFail, owner, version }) => [
+      styled(onFail === "review" ? "yellow" : "red", `✗ ${code}`),
+      dim(` (${layer} check${status === "errored" ? " gave no verdict" : ""}, asks for ${onFail})`),
+      dim(`${owner === undefined ? "" : ` · rule of ${owner}`}${version === undefined ? "" : ` · version ${version}`}`),
+    ]),
+  ];
+}
+
+/** A reason is spelled out the first time, and only named after that. */
+function reasonLines({ reason, cause, checks }: ControlEvent, explained: ReadonlySet<string>): Line[] {
+  if (PLAIN_REASONS.includes(reason) || checks?.some(({ code }) => code === reason)) return [];
+  const meaning = explained.has(reason) ? undefined : describeReason(reason);
+  return [["because ", reason, cause ? ` on ${cause}` : "", dim(meaning ? `: ${meaning}` : "")]];
+}
+
+function costLines({ usage, budget: { before, after } }: ControlEvent): Line[] {
+  if (!usage || usage.inputTokens + usage.outputTokens === 0) return [];
+  const cost = (after.cost ?? 0) - (before.cost ?? 0);
+  const tokens = tokensText(usage);
+  return [dim(cost > 0 ? `${tokens} · ${plural(cost, "credit")}` : tokens)];
+}
+
+const DECIDED: Record<string, string> = {
+  approve: "approved",
+  reject: "refused",
+  revise: "sent back",
+  transfer: "handed over",
+};
+
+function approvalLines({ approvals = [], kind }: ControlEvent): Line[] {
+  return approvals.flatMap(({ id, digest, decision, reviewer = "the approver's standing policy" }) => {
+    if (digest) return [dim(`request ${id}`)];
+    if (!decision) return [];
+    return [`${kind === "ignored" ? "would have been " : ""}${DECIDED[decision] ?? decision} by ${reviewer}`];
+  });
+}
+
+function callLines({ call }: ControlEvent): Line[] {
+  if (!call) return [];
+  const value = call.status === "running" || call.status === "denied" ? call.args : call.output;
+  return value === undefined ? [] : [dim(clipped(inline(value), SHOWN_CHARACTERS))];
+}
+
+function remarkLines(remark: string | undefined): Line[] {
+  const lines = remark === undefined ? [] : block(remark);
+  const more = lines.length > SHOWN_LINES ? [`and ${plural(lines.length - SHOWN_LINES, "more line")}`] : [];
+  return [...lines.slice(0, SHOWN_LINES), ...more].map((line) => [dim("│ "), clipped(line, SHOWN_CHARACTERS)]);
+}
+
+function edgeLine({ from, to, trigger, transition, owner, version }: ControlEvent): Part {
+  return dim(
+    `${from} → ${to} on ${trigger}${transition ? ` · edge ${transition}` : ""} · ${owner} · version ${version}`,
+  );
+}
+
+function limitsOf(events: readonly ControlEvent[]): Budget | undefined {
+  return events.findLast(({ budget }) => budget.limits)?.budget.limits;
+}
+
+/** A run's decisions in words. `showsAll` adds the routine steps, and each step's place in the statechart. */
+export function timelineLines(events: readonly ControlEvent[], remarks: Remarks, showsAll: boolean): Line[] {
+  const limits = limitsOf(events);
+  const startMs = Date.parse(events[0]?.at ?? "");
+  const rows: Line[][] = [];
+  const explained = new Set<string>();
+  let stage: string | undefined;
+  for (const event of events) {
+    if (isRoutine(event) && !showsAll) continue;
+    const details = [
+      ...reasonLines(event, explained),
+      ...checkLines(event),
+      ...approvalLines(event),
+      ...remarkLines(remarks[event.id]),
+      ...callLines(event),
+      ...costLines(event),
+      ...(showsAll ? [edgeLine(event)] : []),
+    ];
+    if (event.stage !== undefined && event.stage !== stage)
+      rows.push(["", styled("underline", `Stage ${event.stage}`)]);
+    rows.push([dim(`+${duration(Date.parse(event.at) - startMs)}`.padStart(9)), headlineOf(event, limits)]);
+    rows.push(...details.map((line) => ["", ["  ", ...[line].flat()]]));
+    explained.add(event.reason);
+    stage = event.stage;
+  }
+  return table(rows);
+}
+
+const LINE_NAMES: Partial<Record<BudgetLine, string>> = {
+  modelCalls: "model calls",
+  toolCalls: "tool calls",
+  checkRetries: "check retries",
+  activeMs: "active time",
+  cost: "credits",
+};
+const GAUGE_WIDTH = 10;
+
+/** What was spent of each line of the budget that the run touched. */
+export function budgetLines(events: readonly ControlEvent[]): Line[] {
+  const limits = limitsOf(events);
+  const spent = events.findLast(({ kind }) => kind !== "ignored")?.budget.after ?? {};
+  const rows = BUDGET_LINES.filter((line) => spent[line]).map((line) => {
+    const [name, amount, limit] = [LINE_NAMES[line] ?? line, spent[line] ?? 0, limits?.[line]];
+    const say = line.endsWith("Ms") ? duration : figure;
+    if (limit === undefined) return [name, "", say(amount)];
+    const filled = Math.min(GAUGE_WIDTH, Math.round((amount / limit) * GAUGE_WIDTH));
+    return [name, ["█".repeat(filled), dim("░".repeat(GAUGE_WIDTH - filled))], `${say(amount)} of ${say(limit)}`];
+  });
+  return rows.length > 0 ? table(rows, "  ") : ["  Nothing."];
+}

@@ -1,0 +1,50 @@
+import { asSize, type Json, toJson } from "../../base/json.ts";
+import { type Message, type ModelReply, type ToolOutput, textOfOutput } from "../../base/model.ts";
+import { turnMessages } from "../../run/conversation/replies.ts";
+import type { Call, Turn } from "../../run/record.ts";
+import type { Reader } from "../execution.ts";
+import { argsOf, denialOf } from "./reports.ts";
+
+// What a model is told of each call that it made.
+
+async function plainOutputOf(reader: Reader, call: Call): Promise<ToolOutput> {
+  const { payloads } = reader;
+  if (call.status === "denied") {
+    const { code, message } = await denialOf(reader, call);
+    return { type: "error-text", value: `Not run (${code}). ${message}` };
+  }
+  if (call.shown !== undefined) return payloads.get<ToolOutput>(call.shown);
+  const result = call.result && (await payloads.get(call.result));
+  if (call.status === "succeeded")
+    return typeof result === "string"
+      ? { type: "text", value: result }
+      : { type: "json", value: toJson(result, asSize) };
+  if (call.status !== "failed")
+    return { type: "error-text", value: "It is not known whether this call took effect. Do not repeat it." };
+  const told = call.reconciled ? "An operator confirmed that this call had no effect." : "The tool did not answer.";
+  return { type: "error-text", value: typeof result === "string" ? result : told };
+}
+
+export function withNotice(output: ToolOutput, notice: string): ToolOutput {
+  if (output.type === "content") return { ...output, value: [...output.value, { type: "text", text: notice }] };
+  return {
+    type: output.type.startsWith("error") ? "error-text" : "text",
+    value: `${textOfOutput(output)}\n\n${notice}`,
+  };
+}
+
+export async function outputOf(reader: Reader, call: Call): Promise<ToolOutput> {
+  const output = await plainOutputOf(reader, call);
+  if (!call.revised) return output;
+  const revision = { notice: "A reviewer changed the arguments.", arguments: toJson(await argsOf(reader, call)) };
+  if (output.type === "content") return withNotice(output, JSON.stringify(revision));
+  const value: Json = { ...revision, result: output.value };
+  return { type: output.type.startsWith("error") ? "error-json" : "json", value };
+}
+
+/** None for a calls stage, whose turn no model proposed. */
+export async function messagesIn(reader: Reader, { reply, calls }: Turn): Promise<Message[]> {
+  if (reply === undefined) return [];
+  const outputs = await Promise.all(calls.map((call) => outputOf(reader, call)));
+  return turnMessages(await reader.payloads.get<ModelReply>(reply), outputs);
+}

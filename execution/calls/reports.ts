@@ -1,0 +1,74 @@
+import { shortHash } from "../../base/digest.ts";
+import { PawlError } from "../../base/errors.ts";
+import { requestIdOf } from "../../run/approval.ts";
+import { DENIALS } from "../../run/reasons.ts";
+import type { Call, RunIdentity, Turn } from "../../run/record.ts";
+import type { Denial, Receipt, UnknownWrite, Write } from "../../run/result.ts";
+import { isWrite } from "../../run/turn.ts";
+import type { Execution, Reader } from "../execution.ts";
+
+// A run's calls as its result tells of them: receipts, denials and unknown writes.
+
+export function idempotencyKeyOf(run: RunIdentity, call: Call): string {
+  return `pawl_${shortHash(`${run.salt}call`)}_${call.id}`;
+}
+
+/** A call's arguments, for a report. One whose arguments were tampered with is still reported. */
+export async function argsOf(
+  { payloads }: Pick<Execution, "payloads">,
+  call: Pick<Call, "args" | "input">,
+): Promise<unknown> {
+  try {
+    return await payloads.get(call.args ?? call.input);
+  } catch (error) {
+    if (error instanceof PawlError && error.code === "record_corrupt") return undefined;
+    throw error;
+  }
+}
+
+async function writeOf(reader: Reader, call: Call): Promise<Write> {
+  return {
+    callId: call.id,
+    tool: call.tool,
+    args: await argsOf(reader, call),
+    idempotencyKey: idempotencyKeyOf(reader.context.run, call),
+  };
+}
+
+export function receiptsIn(reader: Reader, { calls }: Turn): Promise<Receipt[]> {
+  const { context, payloads } = reader;
+  const receiptOf = async (call: Call): Promise<Receipt> => ({
+    ...(await writeOf(reader, call)),
+    output: call.result && (await payloads.get(call.result)),
+    at: new Date(call.settledAtMs ?? context.nowMs).toISOString(),
+    approvalId: call.grant && requestIdOf(context.run.id, call.grant.request),
+    reviewer: call.grant?.reviewer && (await payloads.get<string>(call.grant.reviewer)),
+    reconciled: call.reconciled === true,
+  });
+  return Promise.all(calls.filter((call) => call.status === "succeeded" && isWrite(call)).map(receiptOf));
+}
+
+export function unknownWritesIn(reader: Reader, { calls }: Turn): Promise<UnknownWrite[]> {
+  const unknownOf = async (call: Call): Promise<UnknownWrite> => ({
+    ...(await writeOf(reader, call)),
+    deadlineAt: new Date(call.deadlineAtMs ?? 0).toISOString(),
+    error: call.result && (await reader.payloads.get<string>(call.result)),
+  });
+  return Promise.all(calls.filter((call) => call.status === "unknown" && isWrite(call)).map(unknownOf));
+}
+
+export async function denialOf(reader: Pick<Execution, "payloads">, call: Call): Promise<Denial> {
+  const code = call.denial ?? "call_abandoned";
+  const detail = call.result && (await reader.payloads.get<string>(call.result));
+  return {
+    callId: call.id,
+    tool: call.tool,
+    args: await argsOf(reader, call),
+    code,
+    message: detail ? `${DENIALS[code]} ${detail}` : DENIALS[code],
+  };
+}
+
+export function denialsIn(reader: Reader, { calls }: Turn): Promise<Denial[]> {
+  return Promise.all(calls.filter(({ status }) => status === "denied").map((call) => denialOf(reader, call)));
+}

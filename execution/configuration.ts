@@ -1,0 +1,84 @@
+import type { Awaitable } from "../base/awaitable.ts";
+import { sha256 } from "../base/digest.ts";
+import type { LanguageModel } from "../base/model.ts";
+import { ROUTER } from "../run/record.ts";
+import type { Caller } from "../run/scope.ts";
+import type { RegisteredTool } from "../tools/registry.ts";
+import { allTools, inScope, type Overrides, overridesFor, type ResolveRequest } from "../workflow/config.ts";
+import type { Definition, NamedRoute, Stage } from "../workflow/definition.ts";
+import { formFor } from "./acceptance.ts";
+import { type Execution, type Services, stageOf } from "./execution.ts";
+import { within } from "./user-code.ts";
+
+/** What a turn resolves to. A live run and `resolvedConfig` both get it from `configure`, and nowhere else. */
+export interface Configuration {
+  overrides: Overrides;
+  tools: RegisteredTool[];
+  /** The system message of a request for an answer. */
+  system: string;
+}
+
+export interface ConfigScope {
+  definition: Definition;
+  services: Services;
+  signal: AbortSignal;
+  caller: Caller;
+  stage: Stage;
+  route?: NamedRoute;
+  purpose: ResolveRequest["purpose"];
+  withDynamicTools: boolean;
+}
+
+export function configScopeOf(execution: Execution, stage = stageOf(execution)): ConfigScope {
+  const { context, definition, services, signal } = execution;
+  const { run, consulting } = context;
+  const route = stage.routes.find(({ name }) => name === context.route?.name);
+  const purpose = consulting === undefined ? "answer" : consulting === ROUTER ? "router" : "judge";
+  const caller = { tenant: run.tenant, actor: run.actor, roles: run.roles };
+  return { definition, services, signal, caller, stage, route, purpose, withDynamicTools: true };
+}
+
+function toolsAt(scope: ConfigScope): Awaitable<RegisteredTool[]> {
+  const { definition, caller, signal, stage, purpose, withDynamicTools } = scope;
+  if (purpose !== "answer" || stage.tools?.length === 0) return [];
+  if (!withDynamicTools || !definition.options.dynamicTools) return definition.staticTools();
+  return within(scope, () => allTools(definition, { ...caller, signal }));
+}
+
+export async function configure(scope: ConfigScope): Promise<Configuration> {
+  const { definition, services, caller, stage, route, purpose } = scope;
+  const request = { tenant: caller.tenant, workflow: definition.id, stage: stage.name, route: route?.name, purpose };
+  const overrides = services.resolve ? await within(scope, () => overridesFor(services.resolve, request)) : {};
+  const tools = await toolsAt(scope);
+  const system = [route?.instructions, overrides.instructions, formFor(stage)?.instruction]
+    .filter(Boolean)
+    .join("\n\n");
+  return { overrides, tools: inScope(tools, stage, overrides), system };
+}
+
+/** A tenant's model wins over all of the workflow's, so that its data never goes to a provider it didn't choose. */
+export function modelAt(
+  { definition, services, route }: ConfigScope,
+  { overrides }: Configuration,
+  own?: LanguageModel,
+): LanguageModel {
+  const model = overrides.model ?? own ?? route?.model ?? definition.options.model ?? services.model;
+  if (!model) throw new Error("There is no model. Give the harness or the workflow one, or return one from `resolve`.");
+  return model;
+}
+
+/** Names the key of a model that `resolve` gave. */
+export function accountOf({ caller }: ConfigScope, { overrides }: Configuration): string | undefined {
+  return overrides.model && (overrides.credential ?? `tenant:${caller.tenant ?? ""}`);
+}
+
+// A workflow sends the same system message run after run.
+const lastHashed = new WeakMap<Stage, { system: string; hash: string }>();
+
+export function promptHashOf({ stage }: ConfigScope, { system }: Configuration): string {
+  const last = lastHashed.get(stage);
+  if (last?.system === system) return last.hash;
+  const hash = sha256(system, "hex");
+  lastHashed.set(stage, { system, hash });
+  return hash;
+}

@@ -1,0 +1,129 @@
+import { callIdsIn, type Message, type ModelReply, type ModelRequest, type ToolOutput } from "../../base/model.ts";
+import type { Entry, Start, StartEntry, StoredOutput } from "../../run/conversation/entries.ts";
+import { turnMessages } from "../../run/conversation/replies.ts";
+import { sendable } from "../../run/conversation/sendable.ts";
+import { type Departure, departureOf, further, unbind } from "../../run/conversation/unbinding.ts";
+import type { Ref } from "../../run/record.ts";
+import { unreadLinks } from "../../run/stored/chain.ts";
+import type { Payloads, RunCache } from "../../run/stored/payloads.ts";
+import { hasCacheMarks } from "../../transport/prompt-cache.ts";
+import { tallyOf } from "../../transport/token-estimate.ts";
+
+// Turns stored entries into messages. What is sent and what is read back both come from here, and so can't differ.
+
+/** A conversation up to one entry. Its messages are shared with later requests, so users' code is given copies. */
+export interface Transcript extends Required<Pick<ModelRequest, "messages" | "known">> {
+  start: Start;
+  hasCacheMarks: boolean;
+}
+
+/** An entry with its payloads read. The messages of a start are its system text and its prompt. */
+interface ReadEntry {
+  ref: Ref;
+  entry: Entry;
+  messages: Message[];
+}
+
+function payloadsIn(entry: Entry): (Ref | undefined)[] {
+  if (entry.kind === "start") return [entry.system, entry.withFiles ?? entry.prompt];
+  if (entry.kind === "messages") return [];
+  return [entry.reply, ...entry.outputs.map((output) => ("whole" in output ? output.whole : output.value))];
+}
+
+async function readOutput(payloads: Payloads, output: StoredOutput): Promise<ToolOutput> {
+  if ("whole" in output) return payloads.get<ToolOutput>(output.whole);
+  return { type: output.type, value: await payloads.get(output.value) } as ToolOutput;
+}
+
+export async function promptMessages(payloads: Payloads, ref: Ref): Promise<Message[]> {
+  const prompt = await payloads.get<string | Message[]>(ref);
+  return typeof prompt === "string" ? [{ role: "user", content: prompt }] : prompt;
+}
+
+async function messagesOf(payloads: Payloads, entry: Entry): Promise<Message[]> {
+  return sendable(await storedMessages(payloads, entry));
+}
+
+async function storedMessages(payloads: Payloads, entry: Entry): Promise<Message[]> {
+  if (entry.kind === "messages") return entry.messages;
+  if (entry.kind === "turn") {
+    const outputs = await Promise.all(entry.outputs.map((output) => readOutput(payloads, output)));
+    return turnMessages(await payloads.get<ModelReply>(entry.reply), outputs);
+  }
+  const prompt = await promptMessages(payloads, entry.withFiles ?? entry.prompt);
+  if (entry.system === undefined) return prompt;
+  return [{ role: "system", content: await payloads.get<string>(entry.system) }, ...prompt];
+}
+
+/** A conversation as far as this process has read it. Adding an entry costs what the entry holds, but for a break. */
+class Rendering {
+  last: Ref | undefined;
+  #start: Start | undefined;
+  #opening: Message[] = [];
+  #body: Message[] = [];
+  #departure: Departure | undefined;
+  #tokens = tallyOf([]);
+  #hasCacheMarks = false;
+  /** Also those that a break replaced, since a run's result and events still go by them. */
+  readonly #callIds = new Set<string>();
+
+  has(ref: Ref): boolean {
+    return ref === this.last;
+  }
+
+  add({ ref, entry, messages }: ReadEntry): void {
+    this.last = ref;
+    for (const id of callIdsIn(messages)) this.#callIds.add(id);
+    if (entry.kind === "start") return this.#restart(entry, messages);
+    this.#body.push(...messages);
+    this.#tokens = tallyOf(messages, this.#tokens);
+    this.#hasCacheMarks ||= hasCacheMarks(messages);
+  }
+
+  #restart(start: StartEntry, opening: Message[]): void {
+    if (start.break) {
+      const departure = departureOf(start.break);
+      this.#body = unbind(this.#body, departure);
+      // A prompt may hold earlier runs' replies, and is read afresh at each start.
+      this.#departure = further(departure, this.#departure);
+    }
+    this.#start = start;
+    this.#opening = this.#departure ? unbind(opening, this.#departure) : opening;
+    this.#tokens = tallyOf(this.#body, tallyOf(this.#opening));
+    this.#hasCacheMarks = hasCacheMarks(this.#opening) || hasCacheMarks(this.#body);
+  }
+
+  followedBy(tail: Message[]): Transcript {
+    return {
+      start: this.#start as Start,
+      messages: this.#opening.concat(this.#body, tail),
+      known: {
+        tokens: tallyOf(tail, this.#tokens),
+        callIds: this.#callIds,
+        body: this.#body,
+        bodyAt: this.#opening.length,
+        bodyEnd: this.#opening.length + this.#body.length,
+      },
+      hasCacheMarks: this.#hasCacheMarks,
+    };
+  }
+}
+
+const renderings = new WeakMap<RunCache, Rendering>();
+
+/** The conversation up to `last`. `feedback` is an entry after that, which a later request may replace. */
+export async function transcriptOf(payloads: Payloads, last: Ref, feedback?: Ref): Promise<Transcript> {
+  const tail = feedback === undefined ? [] : await messagesOf(payloads, await payloads.get<Entry>(feedback));
+  const known = renderings.get(payloads.cache);
+  const { links, after } = await unreadLinks<Entry>(payloads, last, known);
+  await payloads.load(links.flatMap(([, entry]) => payloadsIn(entry)));
+  const read: ReadEntry[] = [];
+  for (const [ref, entry] of links) read.push({ ref, entry, messages: await messagesOf(payloads, entry) });
+
+  const rendering = known && after !== undefined ? known : new Rendering();
+  // Another reader has moved it on in the meantime.
+  if (rendering.last !== after) return transcriptOf(payloads, last, feedback);
+  for (const each of read) rendering.add(each);
+  renderings.set(payloads.cache, rendering);
+  return rendering.followedBy(tail);
+}

@@ -1,0 +1,70 @@
+import type { Awaitable } from "../base/awaitable.ts";
+import { withLazyFields } from "../base/lazy.ts";
+import { type Parser, parse, type Schema } from "../base/schemas/schema.ts";
+import { describeReason } from "../run/reasons.ts";
+import type { Failure, Ref } from "../run/record.ts";
+import type { Reason } from "../run/result.ts";
+import type { RunInfo, Scope } from "../run/scope.ts";
+import { CallHistory } from "./calls/history.ts";
+import { receiptsIn } from "./calls/reports.ts";
+import type { Execution, Reader } from "./execution.ts";
+import { scrub, within } from "./user-code.ts";
+
+// A run's stored values, as its workflow's functions are given them.
+
+type Holder = Pick<Execution, "payloads" | "services" | "signal">;
+
+export function parserOf(execution: Holder, schema: Schema | undefined): Parser {
+  return (source) => (schema ? within(execution, () => parse(schema, source)) : { ok: true, value: source });
+}
+
+export function readAs(execution: Holder, ref: Ref, schema: Schema | undefined): Awaitable<unknown> {
+  return execution.payloads.getParsed(ref, parserOf(execution, schema));
+}
+
+export function infoOf({ context: { run }, signal }: Execution): RunInfo {
+  return { runId: run.id, tenant: run.tenant, actor: run.actor, roles: [...(run.roles ?? [])], signal };
+}
+
+export async function answersOf({ context, payloads }: Reader): Promise<Scope["answers"]> {
+  const answers = [];
+  for (const { question, answer } of context.answers ?? []) {
+    answers.push({ question: await payloads.get<string>(question.text), answer: await payloads.get<string>(answer) });
+  }
+  return answers;
+}
+
+export async function scopeOf(execution: Execution): Promise<Scope> {
+  const { context, definition, payloads } = execution;
+  const previous = context.outputs.at(-1);
+  if (context.package || previous) await payloads.load([context.input, context.package?.data, previous]);
+  const { runId, tenant, actor, roles, signal } = infoOf(execution);
+  const scope: Scope = {
+    runId,
+    tenant,
+    actor,
+    roles,
+    signal,
+    input: context.input && (await readAs(execution, context.input, definition.options.input)),
+    context: context.package && (await payloads.get(context.package.data)),
+    previous: previous && (await readAs(execution, previous, definition.stages[context.outputs.length - 1]?.output)),
+    answers: context.answers ? await answersOf(execution) : [],
+    route: context.route?.name,
+    receipts: [],
+  };
+  if (!context.wrote) return scope;
+  const history = await CallHistory.of(execution);
+  return withLazyFields(scope, { receipts: await history.collect(receiptsIn) });
+}
+
+export async function reasonOf(execution: Pick<Execution, "payloads" | "services">, failure: Failure): Promise<Reason> {
+  const { code, cause, exhausted } = failure;
+  const detail = failure.detail && scrub(execution.services, await execution.payloads.get<string>(failure.detail));
+  const sentences = [
+    describeReason(code),
+    detail === describeReason(code) ? undefined : detail,
+    exhausted && `The budget for ${exhausted} is spent.`,
+  ];
+  const message = sentences.filter(Boolean).join(" ") || `The check "${code}" failed.`;
+  return { code, message, ...(cause && { cause }), ...(exhausted && { exhausted }) };
+}

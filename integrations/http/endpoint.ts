@@ -1,0 +1,44 @@
+import type { z } from "zod";
+import type { Client } from "../../runtime/api/client.ts";
+import type { Login, Settings } from "./options.ts";
+import type { Detail } from "./views.ts";
+
+/** One authenticated request. `client` is the harness confined to the caller, and the source of all that they get. */
+export interface Visit {
+  client: Client;
+  /** The view of the caller's whole tenant. It serves only to learn a run's workflow, so as to hide the run. */
+  tenantView(): Pick<Client, "get" | "history">;
+  login: Login;
+  detail: Detail;
+  settings: Settings;
+  signal: AbortSignal;
+}
+
+type Parameters<Path> = Path extends `${string}{${infer Name}}${infer Rest}` ? Name | Parameters<Rest> : never;
+
+/** Routing, validation and the OpenAPI document all read this one description. */
+export interface Endpoint<Path extends string = string, Query = unknown, Headers = unknown, Body = unknown> {
+  id: string;
+  summary: string;
+  path: Path;
+  query?: z.ZodObject & z.ZodType<Query>;
+  headers?: z.ZodObject & z.ZodType<Headers>;
+  /** An endpoint with a body is a POST, and any other a GET. */
+  body?: z.ZodType<Body>;
+  /** By status: what it means, and the schema of its JSON. */
+  responses: Record<number, [meaning: string, content?: z.ZodType | "text/event-stream"]>;
+  handle(
+    visit: Visit,
+    given: { path: Record<Parameters<Path>, string>; query: Query; headers: Headers; body: Body },
+  ): Promise<Response> | Response;
+}
+
+export function endpoint<Path extends string, Query, Headers, Body>(
+  description: Endpoint<Path, Query, Headers, Body>,
+): Endpoint {
+  return description as Endpoint;
+}
+
+export function methodOf({ body }: Endpoint): "GET" | "POST" {
+  return body ? "POST" : "GET";
+}

@@ -1,0 +1,109 @@
+import { type Context, Hono } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import { z } from "zod";
+import type { Awaitable } from "../../base/awaitable.ts";
+import { validate } from "../../base/options.ts";
+import { bounded } from "../../base/schemas/bounded-schema.ts";
+import { describeDefects } from "../../base/schemas/schema.ts";
+import { ADMIN_ROLE, callerSchema, nameSchema } from "../../runtime/api/access.ts";
+import type { Harness } from "../../runtime/harness.ts";
+import { decide, listApprovals } from "./approvals.ts";
+import { resumeChat, sendChat } from "./chat/endpoints.ts";
+import { type Endpoint, methodOf, type Visit } from "./endpoint.ts";
+import { isJsonType, readJson } from "./json.ts";
+import { openApi } from "./openapi.ts";
+import { type HandlerOptions, type Login, type Settings, settingsOf } from "./options.ts";
+import { Problem, problemOf } from "./problems.ts";
+import { streamRun } from "./run-stream.ts";
+import { answerRun, cancelRun, getConfig, getHistory, getRun, listRuns, reconcileRun, startRun } from "./runs.ts";
+
+export type Handler = (request: Request) => Promise<Response>;
+
+type Env = { Bindings: { visit: Visit } };
+
+// biome-ignore format: a list of names.
+const ENDPOINTS = [
+  startRun, listRuns, getRun, getHistory, streamRun, cancelRun, answerRun, reconcileRun,
+  listApprovals, decide, getConfig, sendChat, resumeChat,
+];
+
+const NO_QUERY = z.strictObject({});
+const loginSchema = callerSchema().extend({ actor: nameSchema() });
+
+/** Whatever the host's function throws is the server's fault, even a `PawlError` that would pass for the caller's. */
+async function askHost<T>(name: string, work: () => Awaitable<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (cause) {
+    throw new Error(`\`${name}\` threw.`, { cause });
+  }
+}
+
+async function loginOf({ authenticate }: Settings, request: Request): Promise<Login> {
+  const given = await askHost("authenticate", () => authenticate(request));
+  // With no actor, the harness would give the view of the whole tenant.
+  if (!given || (typeof given === "object" && !given.actor)) throw new Problem("unauthenticated");
+  return validate(loginSchema, given, "`authenticate` must give { actor, tenant?, roles? }.");
+}
+
+function valid(schema: z.ZodType | undefined, value: unknown, whole: string): unknown {
+  const { data, error } = bounded(schema)?.safeParse(value) ?? {};
+  if (error) throw new Problem("invalid_request", describeDefects(error.issues, whole));
+  return data;
+}
+
+async function serve(endpoint: Endpoint, { req, env }: Context<Env>): Promise<Response> {
+  return endpoint.handle(env.visit, {
+    path: req.param(),
+    query: valid(endpoint.query ?? NO_QUERY, req.query(), "query"),
+    headers: valid(endpoint.headers, req.header(), "headers"),
+    body: endpoint.body && valid(endpoint.body, await readJson(req.raw), "body"),
+  });
+}
+
+function routerOf({ basePath, maxBodyBytes }: Settings): Hono<Env> {
+  const app = new Hono<Env>();
+  const tooLarge = (): Response => new Problem("too_large", `The limit is ${maxBodyBytes} bytes.`).toResponse();
+  app.use(bodyLimit({ maxSize: maxBodyBytes, onError: tooLarge }));
+  for (const endpoint of [...ENDPOINTS, openApi(ENDPOINTS)]) {
+    const path = basePath + endpoint.path.replaceAll(/{(\w+)}/g, ":$1");
+    const method = methodOf(endpoint);
+    app.on(method, path, (context) => {
+      if (method === "POST" && !isJsonType(context.req.header("content-type")))
+        throw new Problem("unsupported_media_type");
+      return serve(endpoint, context);
+    });
+    app.all(path, () => new Problem("method_not_allowed").toResponse({ allow: method }));
+  }
+  app.notFound(() => new Problem("not_found").toResponse());
+  app.onError((error) => Promise.reject(error));
+  return app;
+}
+
+/** Serves a harness's runs to those who log in, each confined to what is theirs. */
+export function createHandler(harness: Harness, options: HandlerOptions): Handler {
+  const settings = settingsOf(harness, options);
+  const router = routerOf(settings);
+
+  async function respond(request: Request): Promise<Response> {
+    try {
+      const login = await loginOf(settings, request);
+      const { signal } = request;
+      const detail = await askHost("detail", () => settings.detail(login));
+      const tenantView = () => harness.as({ ...login, roles: [ADMIN_ROLE] });
+      const visit = { login, client: harness.as(login), tenantView, detail, settings, signal };
+      return await router.fetch(request, { visit });
+    } catch (error) {
+      // A caller who hung up is no fault of the server's.
+      return problemOf(error, request.signal.aborted ? () => {} : settings.onError).toResponse();
+    }
+  }
+
+  return async (request) => {
+    const response = await respond(request);
+    // Each answer is for one caller. Compression would hold a stream back.
+    response.headers.set("cache-control", "no-store, no-transform");
+    response.headers.set("x-content-type-options", "nosniff");
+    return response;
+  };
+}

@@ -1,0 +1,78 @@
+import type { Message, ToolOutput } from "../../base/model.ts";
+import type { Ref } from "../record.ts";
+
+// A conversation is a chain of payloads, each of which names the one before it. So one ref stands for a whole request,
+// a request costs only the entries that it adds, and no entry can be changed without changing every later ref.
+//
+//   start ◀─ turn ◀─ turn ◀─ messages (an answer) ◀─ start (a break) ◀─ turn ◀─ messages (feedback)
+//
+// A request is the system text and the prompt of its latest start, and then the messages of all the other entries.
+
+/** What a request begins with, and whom it goes to. */
+export interface Start {
+  route?: string;
+  provider: string;
+  modelId: string;
+  /** A hash of the name of a tenant's own key. */
+  account?: string;
+  system?: Ref;
+  tools?: Ref;
+  /** A named tool choice for Claude, whose provider packages may then send that tool alone. */
+  forcedTool?: string;
+  responseSchema?: Ref;
+  settings?: Ref;
+  prompt: Ref;
+}
+
+/** Why a request does not begin with the one before it. "upgrade": the earlier ones were sent by a Pawl that kept none. */
+export type BreakCause =
+  "route" | "model" | "account" | "system" | "tools" | "settings" | "prompt" | "stage" | "upgrade";
+
+/** Most results are shown as they are, and then `value` is the payload that the call already has. */
+export type StoredOutput = { type: ToolOutput["type"]; value: Ref } | { whole: Ref };
+
+export interface StartEntry extends Start {
+  kind: "start";
+  break?: BreakCause[];
+  /** The prompt with the files that Pawl had to fetch. */
+  withFiles?: Ref;
+}
+
+export type Entry = { previous?: Ref } & (
+  | StartEntry
+  /** A reply that called tools or was paused, and their results in the same order. */
+  | { kind: "turn"; reply: Ref; outputs: StoredOutput[] }
+  /** What Pawl itself added, in the words that it used at the time. */
+  | { kind: "messages"; messages: Message[] }
+);
+
+/** What an attempt's first event keeps of its request. */
+export interface StoredRequest {
+  /** The request's last entry. */
+  entry: Ref;
+  /** As they were sent, with the output limit that the budget allowed. */
+  settings?: Ref;
+  break?: BreakCause[];
+  /** Its text is streamed to readers before it is checked. */
+  provisional?: boolean;
+}
+
+const CAUSES: Record<keyof Start, BreakCause> = {
+  route: "route",
+  provider: "model",
+  modelId: "model",
+  account: "account",
+  system: "system",
+  tools: "tools",
+  forcedTool: "tools",
+  responseSchema: "settings",
+  settings: "settings",
+  prompt: "prompt",
+};
+
+const FIELDS = Object.keys(CAUSES) as (keyof Start)[];
+
+/** Empty if a request with the one start can extend a request with the other. */
+export function differences(before: Start, after: Start): BreakCause[] {
+  return [...new Set(FIELDS.filter((field) => before[field] !== after[field]).map((field) => CAUSES[field]))];
+}

@@ -1,0 +1,10 @@
+/** What a model is told after a candidate of its own. There are no defects where an approval was invalidated. */
+export function feedbackText(
+  kind: "repair" | "replan",
+  defects = "It has to be reviewed anew under the current rules.",
+): string {
+  // The defects come last. Told at the end to give its answer again, a small model gives the same one (docs/trial.md).
+  if (kind === "repair")
+    return `That answer was not accepted. Write a corrected answer in full, keeping what was right. Fix this:\n\n${defects}`;
+  return `That proposal was rejected:\n\n${defects}\n\nDo not patch it. Start over with a different approach.`;
+}

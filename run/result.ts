@@ -1,0 +1,117 @@
+import type { Message } from "../base/model.ts";
+import type { BudgetLine } from "./budget.ts";
+import type { Handover } from "./handover.ts";
+import type { DenialCode } from "./reasons.ts";
+
+export interface Usage {
+  modelCalls: number;
+  toolCalls: number;
+  inputTokens: number;
+  outputTokens: number;
+  /** Some call's tokens were not reported, and are a guess. */
+  estimated: boolean;
+  /** In the meter's credits; 0 without prices. */
+  cost: number;
+  activeMs: number;
+}
+
+export interface Reason {
+  code: string;
+  message: string;
+  /** Under `no_progress`: the failure that kept coming back. */
+  cause?: string;
+  /** The line of the budget that allowed no further attempt. */
+  exhausted?: BudgetLine;
+}
+
+/**
+ * A call that has run. Where a type has the parameter `Call`, it takes a union of these with one member for each tool,
+ * so that comparing `tool` narrows `args` and `output`.
+ */
+export interface ToolCall {
+  tool: string;
+  args: unknown;
+  output: unknown;
+}
+
+export interface Write {
+  callId: string;
+  tool: string;
+  args: unknown;
+  idempotencyKey: string;
+}
+
+/** Proof that a write or an external call happened. */
+export type Receipt<Call = ToolCall> = Call & ReceiptFacts;
+
+export interface ReceiptFacts {
+  callId: string;
+  idempotencyKey: string;
+  at: string;
+  approvalId?: string;
+  /** Left out where a standing policy approved. */
+  reviewer?: string;
+  /** An operator vouched for it; the tool itself did not answer. */
+  reconciled: boolean;
+}
+
+export interface UnknownWrite extends Write {
+  /** Until then the tool may still be at work, and nobody can say that it didn't happen. */
+  deadlineAt: string;
+  /** What the tool threw, redacted. */
+  error?: string;
+}
+
+export interface Denial {
+  callId: string;
+  tool: string;
+  args: unknown;
+  code: DenialCode;
+  message: string;
+}
+
+export interface Transfer extends Handover {
+  evidence: { input: unknown; candidate?: unknown };
+  /** The options with which a new run carries this case on. */
+  continueWith: { supersedes: string; tenant?: string; actor?: string };
+}
+
+export interface RunFacts<Call = ToolCall> {
+  runId: string;
+  workflow: string;
+  usage: Usage;
+  receipts: Receipt<Call>[];
+  denials: Denial[];
+  /** Writes that may or may not have happened. */
+  unknownWrites: UnknownWrite[];
+  /** What the run adds to the conversation: its finished tool turns, and its answer if that was accepted. */
+  messages: Message[];
+}
+
+export type Wait = { status: "waiting"; expiresAt: string } & (
+  | { on: "approval"; approvalIds: string[] }
+  | { on: "clarification"; question: string; questionNumber: number; options?: string[] }
+  | { on: "reconciliation" }
+);
+
+export type Outcome<T, D> =
+  | { status: "accepted"; value: T }
+  | {
+      status: "degraded";
+      partial: D;
+      label: string;
+      preserves: string[];
+      lost: string[];
+      notice: string;
+      reason: Reason;
+    }
+  | Wait
+  | ({ status: "transferred"; reason: Reason } & Transfer)
+  | { status: "rejected" | "failed" | "cancelled"; reason: Reason };
+
+/** How a run ended, or what it waits for. Only an accepted run has a `value`. */
+export type Result<T = unknown, D = unknown, Call = ToolCall> = RunFacts<Call> & Outcome<T, D>;
+
+/** A run as it stands, which may be in mid-flight. */
+export type RunView<T = unknown, D = unknown, Call = ToolCall> = RunFacts<Call> &
+  (Outcome<T, D> | { status: "running" });

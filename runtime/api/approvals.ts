@@ -1,0 +1,148 @@
+import { z } from "zod";
+import { PawlError } from "../../base/errors.ts";
+import { lazy } from "../../base/lazy.ts";
+import { factOfRuling, objectionTo, recheck, rulingSchema } from "../../execution/decision.ts";
+import { NEVER } from "../../execution/user-code.ts";
+import { isInvalidated } from "../../guards/approval.ts";
+import { hasAuthority, type Refusal, refusalOf } from "../../guards/standing.ts";
+import type { InboxEntry, InboxFilter } from "../../persistence/ports/store.ts";
+import { audienceOf, expiryOf, parseRequestId } from "../../run/approval.ts";
+import { type ApprovalRequest, fromInboxBody, type InboxBody, type Ruling } from "../../run/approval-request.ts";
+import type { Fact } from "../../run/events.ts";
+import type { ToolCall } from "../../run/result.ts";
+import type { Caller } from "../../run/scope.ts";
+import type { Coordinator } from "../driver/coordinator.ts";
+import { migrate } from "../driver/migration.ts";
+import { isRunId, type WorkingCopy } from "../driver/working-copy.ts";
+import type { Environment } from "../environment.ts";
+import { checked, nameSchema, pageSchema, seesWholeTenant, type Viewer } from "./access.ts";
+import { readInbox } from "./inbox.ts";
+
+export interface ApprovalQuery {
+  runId?: string;
+  tenant?: string;
+  /** Only requests that this role can decide. */
+  role?: string;
+  /** Default 100, at most 1,000. A shorter page is the last. */
+  limit?: number;
+  /** The `cursor` of the last request already seen. */
+  after?: string;
+}
+
+export type ListedRequest<Call = ToolCall> = ApprovalRequest<Call> & { cursor: string };
+
+export interface Decision extends Ruling {
+  /** The request's own, as the reviewer was shown it. */
+  digest: string;
+}
+
+export type DecisionAnswer = "recorded" | Refusal;
+
+const querySchema = lazy(() =>
+  z.strictObject({
+    runId: z.string().optional(),
+    tenant: nameSchema().optional(),
+    role: nameSchema().optional(),
+    ...pageSchema().shape,
+  }),
+);
+const decisionSchema = lazy(() =>
+  rulingSchema()
+    .extend({ digest: z.string().max(200) })
+    .strict(),
+);
+
+function filterFor(viewer: Viewer, { runId, tenant, role }: ApprovalQuery): InboxFilter {
+  const asked = role === undefined ? undefined : [audienceOf({ role }, undefined)];
+  if (!viewer) return { runId, tenant, audiences: asked };
+  const own = [
+    audienceOf({ by: "requester" }, viewer.actor),
+    ...(viewer.roles ?? []).map((held) => audienceOf({ role: held }, undefined)),
+  ];
+  const audiences = seesWholeTenant(viewer) ? asked : own.filter((audience) => asked?.includes(audience) ?? true);
+  return { runId, tenant: viewer.tenant ?? "", audiences };
+}
+
+function isShownTo(viewer: Viewer, { run, request }: InboxBody): boolean {
+  return !viewer || seesWholeTenant(viewer) || hasAuthority(request, run, { ...viewer, id: viewer.actor ?? "" });
+}
+
+/** The store can't leave out a request that has expired, nor one that the viewer made and so may not decide. */
+function requestIn(env: Environment, viewer: Viewer, { id, body }: InboxEntry): ApprovalRequest | undefined {
+  try {
+    const stored: InboxBody = JSON.parse(body);
+    return expiryOf(stored.request) <= env.now() || !isShownTo(viewer, stored) ? undefined : fromInboxBody(stored);
+  } catch {
+    env.report(
+      new PawlError("record_corrupt", `Request ${id} can't be read, and is left out of the inbox. It will expire.`),
+    );
+    return undefined;
+  }
+}
+
+/** Open requests, oldest first. It reads the inbox alone: no record and no payload. */
+export async function listApprovals(
+  env: Environment,
+  viewer: Viewer,
+  given: ApprovalQuery = {},
+): Promise<ListedRequest[]> {
+  const { limit, after, ...query } = checked(querySchema(), given, "The query");
+  const filter = filterFor(viewer, query);
+  const listed: ListedRequest[] = [];
+  if (filter.audiences?.length === 0 || (query.runId !== undefined && !isRunId(query.runId))) return listed;
+  for await (const row of readInbox(env.store, filter, { limit, after })) {
+    const request = requestIn(env, viewer, row);
+    if (request && listed.push({ ...request, cursor: row.cursor }) === limit) break;
+  }
+  return listed;
+}
+
+/** In a caller's view the reviewer is that caller, whatever the decision says. */
+function withReviewer(viewer: Caller, decision: Partial<Decision>): unknown {
+  if (viewer.actor === undefined) throw new PawlError("forbidden", "Only a person can decide. Give `as` an actor.");
+  return { ...decision, reviewer: { id: viewer.actor, roles: viewer.roles, tenant: viewer.tenant } };
+}
+
+export async function decide(
+  coordinator: Coordinator,
+  viewer: Viewer,
+  requestId: string,
+  given: Partial<Decision>,
+): Promise<DecisionAnswer> {
+  const { env } = coordinator;
+  const decision = checked(decisionSchema(), viewer ? withReviewer(viewer, given) : given, "The decision");
+  const { runId = "", number = 0 } = parseRequestId(requestId) ?? {};
+  let answer: DecisionAnswer = "not_found";
+
+  async function eventFor(copy: WorkingCopy): Promise<Fact | undefined> {
+    const fact = factOfRuling(copy, number, decision.digest, decision);
+    const standing = (event: typeof fact): DecisionAnswer => {
+      const [context, timed] = [copy.record.context, { ...event, atMs: env.now() }];
+      return refusalOf(context, timed) ?? (event !== fact && isInvalidated(context, timed) ? "stale" : "recorded");
+    };
+    answer = viewer && viewer.tenant !== copy.record.context.run.tenant ? "not_found" : standing(fact);
+    const request = copy.record.context.requests?.find((open) => open.number === number);
+    if (answer !== "recorded" || !request) return answer === "not_found" ? undefined : fact;
+
+    const objection = objectionTo(decision, request, copy.record.context);
+    if (objection)
+      throw new PawlError("invalid_argument", `The decision is not valid, so nothing was done. ${objection}`);
+    if (decision.decision !== "approve") return fact;
+    await migrate(copy);
+    const rechecked = { ...fact, ...(await recheck(copy.execution(NEVER), request)) };
+    if (rechecked.unanswered) {
+      const why = await copy.payloads.get<string>(rechecked.hardFailure?.detail ?? "");
+      throw new PawlError(
+        "check_unavailable",
+        `Nothing was decided, and the request is still open, so try again. ${why}`,
+      );
+    }
+    answer = standing(rechecked);
+    return rechecked;
+  }
+
+  const submitted = await coordinator.submit(runId, eventFor);
+  if (!submitted) return "not_found";
+  // Valid when it was looked at, but a deadline came first.
+  return !submitted.applied && (answer as DecisionAnswer) === "recorded" ? "expired" : answer;
+}

@@ -1,0 +1,197 @@
+import { z } from "zod";
+import { admission } from "../../actors/admission.ts";
+import { randomHex, sha256 } from "../../base/digest.ts";
+import { messageOf, PawlError } from "../../base/errors.ts";
+import { lazy } from "../../base/lazy.ts";
+import { NEVER } from "../../execution/user-code.ts";
+import { newRecord } from "../../machines/step.ts";
+import type { Result } from "../../run/result.ts";
+import type { Caller } from "../../run/scope.ts";
+import { decode, encode } from "../../run/stored/encoding.ts";
+import { refOf } from "../../run/stored/payloads.ts";
+import type { Definition, Workflow } from "../../workflow/definition.ts";
+import type { Room } from "../driver/background.ts";
+import type { Coordinator } from "../driver/coordinator.ts";
+import { HeldLease, unclaimedLease } from "../driver/lease.ts";
+import { WorkingCopy } from "../driver/working-copy.ts";
+import { callerSchema, canSee, checked, nameSchema, notFound, openFor, type Viewer } from "./access.ts";
+import { viewOf } from "./results.ts";
+import { isAtRest, waitFor, whileCallerWaits } from "./waiting.ts";
+
+export interface RunOptions extends Caller {
+  /** The same key, tenant, actor and workflow give the same run. */
+  key?: string;
+  /** A run of the same tenant that this one replaces. If it is still live, it is cancelled first. */
+  supersedes?: string;
+  /** Recorded with each event, to tie the run to your own logs. */
+  correlationId?: string;
+  /** Overrides the workflow's `stream`. */
+  stream?: boolean;
+  /** Stops the caller's waiting. Only `cancel` cancels the run. */
+  signal?: AbortSignal;
+}
+
+const optionsSchema = lazy(() =>
+  z.strictObject({
+    ...callerSchema().shape,
+    key: z.string().min(1).max(2_000).optional(),
+    supersedes: nameSchema().optional(),
+    correlationId: nameSchema().optional(),
+    stream: z.boolean().optional(),
+    signal: z.instanceof(AbortSignal).optional(),
+  }),
+);
+
+export interface NewRun {
+  coordinator: Coordinator;
+  viewer: Viewer;
+  workflow: Workflow | string;
+  input: unknown;
+  options?: RunOptions;
+}
+
+/** The input as it will be stored, or why it can't be. */
+type Encoded = { text: string } | { problem: string };
+
+function encodeInput(input: unknown): Encoded {
+  try {
+    return { text: encode(input) };
+  } catch (error) {
+    return { problem: `input: ${messageOf(error)}` };
+  }
+}
+
+/** A keyed run's id follows from its key, so creating it twice is a version conflict like any other. */
+function runIdOf({ id }: Definition, { key, tenant, actor }: RunOptions): string {
+  const unique = key === undefined ? randomHex() : sha256(JSON.stringify([tenant, actor, id, key]), "hex");
+  return `run_${unique.slice(0, 28)}`;
+}
+
+function draft({ coordinator: { env }, viewer, workflow, input, options: given }: NewRun): {
+  copy: WorkingCopy;
+  options: RunOptions;
+  encoded: Encoded;
+} {
+  const definition = env.catalogue.require(workflow);
+  const own: RunOptions = given ? checked(optionsSchema(), given, "The run's options") : {};
+  own.signal?.throwIfAborted();
+  const options = viewer
+    ? { ...own, tenant: viewer.tenant, actor: viewer.actor ?? own.actor, roles: viewer.roles }
+    : own;
+  const { tenant, actor, roles, correlationId, supersedes, stream = definition.options.stream } = options;
+  const salt = randomHex();
+  const encoded = encodeInput(input);
+  const run = {
+    id: runIdOf(definition, options),
+    workflow: definition.id,
+    workflowVersion: definition.version,
+    tenant,
+    actor,
+    roles: roles && [...roles],
+    correlationId,
+    supersedes,
+    stream,
+    salt,
+    rawInput: undefined as string | undefined,
+    createdAtMs: env.now(),
+  };
+  const copy = new WorkingCopy(env, newRecord(run, definition.policy, definition.budget));
+  if ("text" in encoded) run.rawInput = copy.payloads.putText(encoded.text);
+  else
+    copy.apply({
+      type: "request.refused",
+      code: "invalid_input",
+      detail: copy.payloads.put(encoded.problem),
+      atMs: run.createdAtMs,
+      effectId: 0,
+    });
+  return { copy, options, encoded };
+}
+
+/** Whether the key is taken. If it is, by a run with this very input. */
+async function isTaken({ env, runId }: WorkingCopy, encoded: Encoded): Promise<boolean> {
+  const existing = await WorkingCopy.open(env, runId);
+  if (!existing) return false;
+  // An earlier try may have stored it without the store's confirming that.
+  await env.store.confirm?.(runId);
+  const { rawInput, salt } = existing.record.context.run;
+  const text = "text" in encoded ? encoded.text : undefined;
+  if (rawInput === (text && refOf(salt, text))) return true;
+  const { isDeepStrictEqual } = process.getBuiltinModule("node:util");
+  if (
+    rawInput &&
+    text &&
+    !existing.payloadsErased &&
+    isDeepStrictEqual(await existing.payloads.get(rawInput), decode(text))
+  )
+    return true;
+  throw new PawlError(
+    "key_conflict",
+    `This key already belongs to run ${runId}, which has another input. Use a new key; that run is unchanged.`,
+  );
+}
+
+/** The old run is cancelled before the new one is stored, so that a crash in between can't leave both live. */
+async function supersede({ coordinator, viewer }: NewRun, { tenant, supersedes }: RunOptions): Promise<void> {
+  if (supersedes === undefined) return;
+  const { record } = await openFor(coordinator.env, viewer, supersedes);
+  if (!canSee({ tenant }, record.context.run)) throw notFound(supersedes);
+  await coordinator.submit(supersedes, () => ({ type: "run.cancelled", code: "superseded" }));
+}
+
+export async function run(newRun: NewRun): Promise<Result> {
+  const { coordinator } = newRun;
+  const { env } = coordinator;
+  const { copy, options, encoded } = draft(newRun);
+  const { runId } = copy;
+  const isKeyed = options.key !== undefined;
+  if (!isKeyed || !(await isTaken(copy, encoded))) {
+    // Once the old run is cancelled, its successor must not wait for slow work before it is stored.
+    const onStored = options.supersedes === undefined ? undefined : () => {};
+    const hooks = { onAdmitted: () => supersede(newRun, options), onStored };
+    const driving = env.track(coordinator.seeThrough(coordinator.drive(copy, new HeldLease(env, runId), hooks)));
+    const left = await whileCallerWaits(copy, driving, options.signal);
+    if (left && isAtRest(left)) return (await viewOf(left)) as Result;
+    if (isKeyed) await isTaken(copy, encoded);
+  }
+  return waitFor(coordinator, undefined, runId, options.signal);
+}
+
+/** Admits the run and leaves it due, for the queue's workers or until this process has room. */
+async function storeForLater(newRun: NewRun, copy: WorkingCopy, options: RunOptions): Promise<boolean> {
+  const { env } = copy;
+  if (copy.record.effect) {
+    const fact = await admission(copy.execution(NEVER));
+    copy.apply({ ...fact, atMs: env.now(), effectId: 0 });
+    if (fact.type === "request.admitted") await supersede(newRun, options);
+  }
+  if ((await copy.commit(copy.record.effect ? unclaimedLease(env) : null)) !== "committed") return false;
+  if (copy.lease && env.options.queue) await newRun.coordinator.enqueue(copy);
+  else if (copy.lease) newRun.coordinator.background.lineUp(copy);
+  return true;
+}
+
+/** Resolves at the run's first commit, and leaves it going. */
+function storeAndDrive(newRun: NewRun, copy: WorkingCopy, options: RunOptions, room: Room): Promise<boolean> {
+  const { coordinator } = newRun;
+  return new Promise((resolve, reject) => {
+    const hooks = { onAdmitted: () => supersede(newRun, options), onStored: () => resolve(true) };
+    const driving = coordinator.drive(copy, new HeldLease(coordinator.env, copy.runId), hooks);
+    // Until the run is stored, a failure is the caller's to hear of.
+    const fail = (error: unknown): undefined => {
+      if (copy.version > 0) throw error;
+      reject(error);
+    };
+    room.fill(driving.catch(fail).finally(() => resolve(false)));
+  });
+}
+
+export async function start(newRun: NewRun): Promise<{ runId: string }> {
+  const { copy, options, encoded } = draft(newRun);
+  if (options.key === undefined || !(await isTaken(copy, encoded))) {
+    const room = copy.env.options.queue ? undefined : newRun.coordinator.background.takeRoom();
+    const storing = room ? storeAndDrive(newRun, copy, options, room) : storeForLater(newRun, copy, options);
+    if (!(await whileCallerWaits(copy, storing, options.signal))) await isTaken(copy, encoded);
+  }
+  return { runId: copy.runId };
+}

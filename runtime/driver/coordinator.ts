@@ -1,0 +1,189 @@
+import { type SpanPlan, traced } from "../../execution/telemetry.ts";
+import { deadlineOf, isBackingOff } from "../../machines/step.ts";
+import type { Fact, RunEvent } from "../../run/events.ts";
+import type { Payloads } from "../../run/stored/payloads.ts";
+import type { Environment } from "../environment.ts";
+import { Background } from "./background.ts";
+import { claimFor, isOverdue, successorFor } from "./claims.ts";
+import { Driver, type DriverHooks } from "./driver.ts";
+import { HeldLease, isUnclaimed, unclaimedLease } from "./lease.ts";
+import { migrate } from "./migration.ts";
+import { WorkingCopy } from "./working-copy.ts";
+
+const LONGEST_NAP_MS = 1_000;
+
+type Submission = Fact & Pick<RunEvent, "effectId">;
+
+export interface Submitted {
+  copy: WorkingCopy;
+  applied: boolean;
+}
+
+/** One span for each stretch that a process drives. A run that waits or is taken over has several. */
+function spanOf({ record: { context }, runId }: WorkingCopy): SpanPlan<WorkingCopy | undefined> {
+  const { workflow, workflowVersion } = context.run;
+  return {
+    operation: "invoke_workflow",
+    subject: workflow,
+    attributes: { "gen_ai.workflow.name": workflow, "pawl.workflow.version": workflowVersion, "pawl.run.id": runId },
+    conclude: (left) => ({
+      "pawl.run.state": left?.record.state,
+      "error.type": left?.record.state === "failed" ? left.record.context.failure?.code : undefined,
+    }),
+  };
+}
+
+/** Brings events to runs and runs to drivers. Every way in which a run gets going again passes through here. */
+export class Coordinator {
+  readonly env: Environment;
+  readonly background: Background;
+  readonly #heldLeases = new Map<string, HeldLease>();
+
+  constructor(env: Environment) {
+    this.env = env;
+    this.background = new Background(env, (runId) => this.#resume(runId));
+  }
+
+  isDriving(runId: string): boolean {
+    return this.#heldLeases.has(runId);
+  }
+
+  /** Drives a run whose lease is `held`, or which is not stored yet. */
+  async drive(copy: WorkingCopy, held: HeldLease, hooks: Partial<DriverHooks> = {}): Promise<WorkingCopy | undefined> {
+    const { runId } = copy;
+    const deliver: DriverHooks["deliver"] = (fact, payloads) => this.submit(runId, () => fact, payloads);
+    const onHandedOver = (): Promise<void> => this.enqueue(copy);
+    // Of two drives that race to create one keyed run, the first stays the one that a cancellation stops.
+    if (copy.version > 0 || !this.#heldLeases.has(runId)) this.#heldLeases.set(runId, held);
+    try {
+      return await traced(
+        () => spanOf(copy),
+        () => new Driver(copy, held, { deliver, onHandedOver, ...hooks }).run(),
+      );
+    } finally {
+      if (this.#heldLeases.get(runId) === held) this.#heldLeases.delete(runId);
+      this.env.changes.announce(runId);
+    }
+  }
+
+  /** Sits out a run's backoffs here, for a caller who waits. On close they are left in the store. */
+  async seeThrough(driving: Promise<WorkingCopy | undefined>): Promise<WorkingCopy | undefined> {
+    const { env } = this;
+    const copy = await driving;
+    if (!copy || !isBackingOff(copy.record)) return copy;
+    const delayMs = (deadlineOf(copy.record) ?? 0) - env.now();
+    if (delayMs > 0) {
+      // The run may be cancelled meanwhile, here or elsewhere.
+      const watch = env.changes.watch(copy.runId);
+      await watch.next(Math.min(delayMs, LONGEST_NAP_MS), [env.closing]);
+      watch.stop();
+    }
+    return env.closing.aborted ? undefined : this.seeThrough(this.#resume(copy.runId));
+  }
+
+  /** Wakes a run that this process has taken on. Nobody else may ever look at it, so an outage is waited out. */
+  async #resume(runId: string): Promise<WorkingCopy | undefined> {
+    const copy = await WorkingCopy.openPatiently(this.env, runId, () => !this.env.closing.aborted);
+    return copy && this.wake(runId, copy);
+  }
+
+  /** The store's due index is the outbox, so a wake-up that can't be enqueued is only late. */
+  async enqueue({ record, runId }: WorkingCopy): Promise<void> {
+    const wakeUp = { runId, tenant: record.context.run.tenant };
+    await this.env.options.queue?.enqueue(wakeUp).catch((error: unknown) => this.env.report(error));
+  }
+
+  /**
+   * Brings an event from outside to a run, and sets going whatever follows from it. `eventFor` is asked again after
+   * each conflict, and gives undefined to leave the run alone. `late` are the payloads of a driver that has lost the run:
+   * its fact can't be learnt again, and so is kept until it is stored.
+   */
+  async submit(
+    runId: string,
+    eventFor: (copy: WorkingCopy) => Promise<Submission | undefined> | Submission | undefined,
+    late?: Payloads,
+  ): Promise<Submitted | undefined> {
+    const { env } = this;
+    const copy = await (late ? WorkingCopy.openPatiently(env, runId, () => true, late) : WorkingCopy.open(env, runId));
+    const fact = copy && (await eventFor(copy));
+    if (!copy || !fact) return undefined;
+    const applied = copy.apply({ ...fact, atMs: env.now() });
+    if (!copy.isAhead) {
+      await copy.note();
+      return { copy, applied };
+    }
+    const isDrivable = !env.options.queue && !env.closing.aborted;
+    const room = isDrivable && copy.definition ? this.background.takeRoom() : undefined;
+    let held: HeldLease | "conflict" | undefined;
+    try {
+      held = await this.#handOn(copy, room !== undefined);
+    } finally {
+      if (!(held instanceof HeldLease)) room?.giveBack();
+    }
+    if (held === "conflict") return this.submit(runId, eventFor, late);
+    // The drive steps the copy on, and the caller is to see it as it was committed.
+    const committed = { copy: copy.snapshot(), applied };
+    if (held) room?.fill(this.drive(copy, held));
+    else if (
+      isDrivable &&
+      isUnclaimed(copy.lease) &&
+      (copy.definition ?? env.catalogue.successorOf(copy.record.context))
+    )
+      this.background.lineUp(copy);
+    return committed;
+  }
+
+  /** Commits steps that were taken without the lease. Gives the lease if it is this process that goes on. */
+  async #handOn(
+    copy: WorkingCopy,
+    canDriveHere: boolean,
+    ifLeaseEndedByMs?: number,
+  ): Promise<HeldLease | "conflict" | undefined> {
+    const { env } = this;
+    const successor = successorFor(copy, canDriveHere);
+    const held = successor === "thisProcess" ? new HeldLease(env, copy.runId) : undefined;
+    const leaseOf = {
+      sameHolder: () => "keep" as const,
+      thisProcess: () => held?.lease() ?? null,
+      anyWorker: () => unclaimedLease(env),
+      nobody: () => null,
+    };
+    const commit = async (): Promise<boolean> =>
+      (await copy.commit(leaseOf[successor](), ifLeaseEndedByMs)) === "committed";
+    if (!(await (held ? held.acquireBy(commit) : commit()))) return "conflict";
+    if (successor !== "sameHolder") this.#heldLeases.get(copy.runId)?.lose();
+    if (isUnclaimed(copy.lease)) await this.enqueue(copy);
+    return held;
+  }
+
+  /** Does whatever is due, as `claimFor` decides it, and then drives on. */
+  async wake(runId: string, opened?: WorkingCopy): Promise<WorkingCopy | undefined> {
+    const copy = opened ?? (await WorkingCopy.open(this.env, runId));
+    if (!copy) return undefined;
+    const { record } = copy;
+    const { holders, outages } = this.env;
+    const atMs = this.env.now();
+    const claim = claimFor(copy, atMs, (holder) => holders.has(holder) || !outages.trustsLapsedLeases);
+    if (claim === "leave") return record.effect ? undefined : copy;
+
+    // A run whose life is over ends without its workflow, so it needs no migration.
+    if (atMs < record.context.run.createdAtMs + record.context.limits.lifetimeMs) await migrate(copy);
+    if (isOverdue(record, atMs)) copy.apply({ type: "deadline.passed", atMs });
+    if (claim === "takeOver" && copy.hasSameEffect) copy.apply({ type: "worker.lost", atMs });
+
+    // Work that is as it was stored needs no commit to change hands.
+    if (!copy.isAhead || (claim === "claim" && copy.hasSameEffect)) return this.#swapAndDrive(copy);
+    const held = await this.#handOn(copy, true, claim === "takeOver" ? atMs : undefined);
+    if (held === "conflict") return undefined;
+    if (held) return this.drive(copy, held);
+    return copy.record.effect ? undefined : copy;
+  }
+
+  async #swapAndDrive(copy: WorkingCopy): Promise<WorkingCopy | undefined> {
+    const { lease } = copy;
+    const held = lease && new HeldLease(this.env, copy.runId);
+    if (!held || !(await held.acquireBy(() => copy.insist(() => held.take(lease.holder))))) return undefined;
+    copy.lease = held.lease();
+    return this.drive(copy, held);
+  }
+}

@@ -1,0 +1,232 @@
+import { actors } from "../../actors/index.ts";
+import type { LeasedExecution } from "../../execution/execution.ts";
+import { isStoreFault, keepError, NoAnswer } from "../../execution/user-code.ts";
+import type { Fact, RunEvent } from "../../run/events.ts";
+import type { RunRecord, Unsettled } from "../../run/record.ts";
+import { type ActorName, OUTWARD_ACTORS } from "../../run/states.ts";
+import type { Payloads } from "../../run/stored/payloads.ts";
+import { type HeldLease, unclaimedLease } from "./lease.ts";
+import { settleCharges, settleUnrecorded } from "./settlement.ts";
+import { TextWriter } from "./text-writer.ts";
+import { WorkingCopy } from "./working-copy.ts";
+
+type Effect = NonNullable<RunRecord["effect"]>;
+
+/** Each model call and each tool call follows from one of these, so a process that is closing stops at them. */
+const OPENING_ACTORS: readonly ActorName[] = ["clearance", "screening"];
+
+export interface DriverHooks {
+  /** Submits a fact that this drive can no longer commit itself. */
+  deliver(fact: Fact & Pick<RunEvent, "effectId">, payloads: Payloads): Promise<unknown>;
+  /** The run was left due, since this process is closing. */
+  onHandedOver(): Promise<void>;
+  /** Runs once a new run is admitted, before anything of it is stored. */
+  onAdmitted?(): Promise<void>;
+  /** Someone is waiting for the run to be stored, so its first commit is not put off behind slow work. */
+  onStored?(): void;
+}
+
+/**
+ * The commit loop: step, commit, act, and step again on what the actor says. It decides nothing. Steps whose actors
+ * can be run again for free ride along in the next commit.
+ *
+ * Once its run is stored, a driver waits for a store that is away. Closing ends that wait, unless the driver holds a
+ * fact that cost money or had an effect, which nobody could learn again.
+ */
+export class Driver {
+  readonly #held: HeldLease;
+  readonly #hooks: DriverHooks;
+  readonly #text: TextWriter;
+  readonly #handoff: LeasedExecution["handoff"] = {};
+  readonly #lateFacts: Promise<Fact | undefined>[] = [];
+  readonly #onSettled: (() => void)[] = [];
+  #copy: WorkingCopy;
+  /** The first event since the last commit. All later ones follow from it. */
+  #cause: { event: RunEvent; charges: Unsettled[]; isOutward: boolean } | undefined;
+
+  constructor(copy: WorkingCopy, held: HeldLease, hooks: DriverHooks) {
+    this.#copy = copy;
+    this.#held = held;
+    this.#hooks = hooks;
+    this.#text = new TextWriter(copy.env, copy.runId);
+    copy.waitOutOutages(this.#isWorthWaiting);
+  }
+
+  readonly #isWorthWaiting = (): boolean => {
+    const { version, env } = this.#copy;
+    return version > 0 && (!env.closing.aborted || this.#cause?.isOutward === true);
+  };
+
+  #stopsAt(actor: ActorName): boolean {
+    return this.#copy.env.closing.aborted && OPENING_ACTORS.includes(actor);
+  }
+
+  /** Runs until no effect is open. Gives the run as it left it, or undefined if someone else moved it first. */
+  async run(): Promise<WorkingCopy | undefined> {
+    try {
+      if (this.#copy.version > 0) await this.#afterCommit();
+      for (;;) {
+        const { effect } = this.#copy.record;
+        const mustStop = !effect || this.#stopsAt(effect.actor);
+        const mustCommit = this.#copy.isAhead && (mustStop || OUTWARD_ACTORS.includes(effect.actor));
+        if (!mustCommit && mustStop) return await (effect ? this.#handOver() : this.#rest());
+        const isCurrent = mustCommit || !effect ? await this.#commit() : await this.#perform(effect);
+        if (!isCurrent && !(await this.#catchUp())) return undefined;
+      }
+    } catch (error) {
+      // The reply may be lost with the commit, but it was paid for.
+      const charges = this.#cause?.charges ?? [];
+      if (charges.length > 0) await settleUnrecorded(this.#copy.env, this.#copy.record.context.run, charges);
+      throw error;
+    } finally {
+      this.#held.end();
+      this.#handoff.ticket?.leave();
+      this.#announceSettled();
+      const { env, payloads } = this.#copy;
+      for (const late of this.#lateFacts)
+        late.then((fact) => fact && env.inBackground(this.#hooks.deliver(fact, payloads))).catch(() => {});
+    }
+  }
+
+  async #commit(): Promise<boolean> {
+    const { effect, unsettled } = this.#copy.record;
+    if ((await this.#copy.commit(effect || unsettled ? this.#held.lease() : null)) !== "committed") return false;
+    this.#cause = undefined;
+    this.#hooks.onStored?.();
+    await this.#afterCommit();
+    return true;
+  }
+
+  async #afterCommit(): Promise<void> {
+    const copy = this.#copy;
+    const { unsettled, context } = copy.record;
+    if (copy.lease) this.#held.keepAlive();
+    if (unsettled) copy.record = { ...copy.record, unsettled: await settleCharges(copy.env, context.run, unsettled) };
+    this.#announceSettled();
+  }
+
+  #announceSettled(): void {
+    for (const tell of this.#onSettled.splice(0)) tell();
+  }
+
+  /** A charge that could not be settled keeps the lease, so that the run falls due and a worker tries again. */
+  async #rest(): Promise<WorkingCopy> {
+    const { lease, record, env } = this.#copy;
+    if (lease && !record.unsettled) await this.#held.release(null).catch((error: unknown) => env.report(error));
+    return this.#copy;
+  }
+
+  /** Nothing of the open effect has begun, so whoever claims the run needs no takeover. */
+  async #handOver(): Promise<undefined> {
+    const { env } = this.#copy;
+    await this.#held.release(unclaimedLease(env)).catch((error: unknown) => env.report(error));
+    await this.#hooks.onHandedOver();
+  }
+
+  async #perform({ id, actor }: Effect): Promise<boolean> {
+    const copy = this.#copy;
+    const { env } = copy;
+    if (actor !== "invocation") this.#handoff.ticket?.leave();
+    const charges: Unsettled[] = [];
+    const execution = this.#execution(charges);
+    const startedAtMs = env.now();
+    const working = actors[actor](execution);
+    const isUrgent = this.#cause?.isOutward || (this.#hooks.onStored && copy.version === 0 && copy.record.sequence > 0);
+    // A paid reply or a tool's result is not left uncommitted behind slow work.
+    if (isUrgent && (await isSlow(working)) && !(await this.#commit())) return false;
+    let fact: Fact;
+    try {
+      fact = await working;
+    } catch (error) {
+      if (actor === "admission" || actor === "dispatch" || isStoreFault(error)) throw error;
+      fact = {
+        type: "actor.faulted",
+        detail: keepError(execution, error),
+        unanswered: error instanceof NoAnswer || undefined,
+      };
+    }
+    if (this.#text.flushed) await this.#text.flushed;
+    if (this.#stopsAt(actor)) return true;
+
+    const atMs = env.now();
+    const event = Object.assign(fact, { atMs, effectId: id, tookMs: atMs - startedAtMs });
+    this.#cause ??= { event, charges, isOutward: OUTWARD_ACTORS.includes(actor) };
+    if (this.#held.signal.aborted) return false;
+    if (!this.#apply(event, charges) && !copy.isAhead)
+      throw new Error(`The chart has no edge for ${fact.type} in ${copy.record.state}.`);
+    if (this.#hooks.onAdmitted && fact.type === "request.admitted") await this.#hooks.onAdmitted();
+    return true;
+  }
+
+  #execution(charges: Unsettled[]): LeasedExecution {
+    const { env, runId } = this.#copy;
+    const { context, definition, payloads, services, signal } = this.#copy.execution(this.#held.signal);
+    return {
+      context,
+      definition,
+      payloads,
+      services,
+      signal,
+      handoff: this.#handoff,
+      owe: (charge, onSettled) => {
+        charges.push(charge);
+        this.#onSettled.push(onSettled);
+      },
+      deliverLate: (fact) => this.#lateFacts.push(fact),
+      confirmLease: () =>
+        env.outages.outlast(
+          () => this.#held.renew(),
+          () => true,
+          runId,
+        ),
+      showText: (attempt, text) => this.#text.write(attempt, text),
+    };
+  }
+
+  #apply(event: RunEvent, charges: Unsettled[]): boolean {
+    const copy = this.#copy;
+    if (charges.length > 0) copy.record = { ...copy.record, unsettled: [...(copy.record.unsettled ?? []), ...charges] };
+    const applied = copy.apply(event);
+    // A deadline may have ended the run under a write.
+    if (!applied) this.#lateFacts.push(...receiptsIn(event).map((fact) => Promise.resolve(fact)));
+    return applied;
+  }
+
+  /** After a conflict: steps again from what is stored if the run is still this drive's, and otherwise lets go of it. */
+  async #catchUp(): Promise<boolean> {
+    const { env, runId, payloads, version, record } = this.#copy;
+    const cause = this.#cause;
+    const stored =
+      version > 0 ? await WorkingCopy.openPatiently(env, runId, this.#isWorthWaiting, payloads) : undefined;
+    if (stored?.lease?.holder === this.#held.holder && !this.#held.signal.aborted) {
+      this.#copy = stored;
+      if (cause) this.#apply(cause.event, cause.charges);
+      return true;
+    }
+    this.#held.lose();
+    if (!cause?.isOutward) return false;
+    await settleUnrecorded(env, record.context.run, cause.charges);
+    const receipts = receiptsIn(cause.event);
+    // With an id that no effect has, the event is recorded as late whatever has become of the run.
+    for (const fact of receipts.length > 0 ? receipts : [{ ...cause.event, effectId: -1 }])
+      await this.#hooks.deliver(fact, payloads);
+    return false;
+  }
+}
+
+function receiptsIn(event: RunEvent): Fact[] {
+  const known = event.type === "calls.settled" ? event.outcomes.filter(({ status }) => status !== "unknown") : [];
+  return known.map((outcome) => ({ type: "receipt.arrived", outcome }));
+}
+
+/** Slow is whatever waits for a timer or for I/O, and so outlasts this turn of the event loop. */
+function isSlow(work: Promise<unknown>): Promise<boolean> {
+  return new Promise((resolve) => {
+    const turn = setImmediate(resolve, true);
+    const finish = (): void => {
+      clearImmediate(turn);
+      resolve(false);
+    };
+    work.then(finish, finish);
+  });
+}

@@ -1,0 +1,258 @@
+import { PawlError } from "../../base/errors.ts";
+import type { Execution } from "../../execution/execution.ts";
+import { errorText } from "../../execution/user-code.ts";
+import { isWriteInFlight } from "../../guards/calls.ts";
+import { deadlineOf, statusOf, step } from "../../machines/step.ts";
+import type { Commit, InboxEntry, Lease } from "../../persistence/ports/store.ts";
+import { audienceOf, requestIdOf } from "../../run/approval.ts";
+import { toInboxBody } from "../../run/approval-request.ts";
+import type { ControlEvent } from "../../run/control-event.ts";
+import type { RunEvent } from "../../run/events.ts";
+import type { OpenRequest, RunRecord } from "../../run/record.ts";
+import { isTerminal } from "../../run/states.ts";
+import { readRecord, saltIn, writeRecord } from "../../run/stored/format.ts";
+import { packEvents, unpackEvents } from "../../run/stored/log.ts";
+import { Payloads } from "../../run/stored/payloads.ts";
+import type { Definition } from "../../workflow/definition.ts";
+import { parked } from "../catalogue.ts";
+import type { Environment } from "../environment.ts";
+import { audit } from "./audit.ts";
+import { refreshed } from "./lease.ts";
+
+/** Anything else can't name a run, and never reaches a store's keys. */
+export function isRunId(id: unknown): id is string {
+  return typeof id === "string" && /^[\w-]{1,128}$/.test(id);
+}
+
+/** One process's copy of a run: what is stored, and the steps that have been taken since. */
+export class WorkingCopy {
+  readonly env: Environment;
+  readonly payloads: Payloads;
+  /** With the steps that are not stored yet. */
+  record: RunRecord;
+  /** Of what is stored. 0: the run is not. */
+  version = 0;
+  lease: Lease | null = null;
+  payloadsErased = false;
+  #isWorthWaiting: (() => boolean) | undefined;
+  #stored: RunRecord | undefined;
+  #events: ControlEvent[] = [];
+
+  constructor(env: Environment, record: RunRecord, payloads = new Payloads(env.store, record.context.run)) {
+    this.env = env;
+    this.record = record;
+    this.payloads = payloads;
+  }
+
+  /** `held` are the run's payloads as another copy has them, with those that it has not stored. */
+  static async open(env: Environment, runId: string, held?: Payloads): Promise<WorkingCopy | undefined> {
+    const stored = isRunId(runId) ? await env.store.load(runId) : undefined;
+    if (!stored) return undefined;
+    const salt = saltIn(stored.record) ?? "";
+    const payloads = held ?? new Payloads(env.store, { id: runId, salt }, env.caches.get(runId));
+    const record = await readRecord(runId, stored.record, payloads);
+    if (isTerminal(record.state)) env.caches.delete(runId);
+    // A lease is given up only once every charge is settled.
+    const copy = new WorkingCopy(env, stored.lease ? record : { ...record, unsettled: undefined }, payloads);
+    copy.#stored = record;
+    return Object.assign(copy, {
+      version: stored.version,
+      lease: stored.lease,
+      payloadsErased: stored.payloadsErased,
+    });
+  }
+
+  /** Opens a copy that waits for a store that is away, from its first read on, for as long as `isWorthWaiting` says. */
+  static async openPatiently(
+    env: Environment,
+    runId: string,
+    isWorthWaiting: () => boolean,
+    held?: Payloads,
+  ): Promise<WorkingCopy | undefined> {
+    const copy = await env.outages.outlast(() => WorkingCopy.open(env, runId, held), isWorthWaiting, runId);
+    copy?.waitOutOutages(isWorthWaiting);
+    return copy;
+  }
+
+  get runId(): string {
+    return this.record.context.run.id;
+  }
+
+  get definition(): Definition | undefined {
+    return this.env.catalogue.of(this.record.context);
+  }
+
+  /** Whether there are steps to commit. */
+  get isAhead(): boolean {
+    return this.record.sequence !== this.#stored?.sequence;
+  }
+
+  /** Whether the effect that is open is the one that the lease's holder is working on. */
+  get hasSameEffect(): boolean {
+    return this.record.effect !== undefined && this.record.effect.id === this.#stored?.effect?.id;
+  }
+
+  waitOutOutages(isWorthWaiting: () => boolean): void {
+    this.#isWorthWaiting = isWorthWaiting;
+    this.payloads.source = { payloads: (runId, ids) => this.insist(() => this.env.store.payloads(runId, ids)) };
+  }
+
+  /** Makes a call of the store that is safe to repeat, with whatever patience this copy has. */
+  insist<T>(call: () => Promise<T>): Promise<T> {
+    return this.env.outages.outlast(call, () => this.#isWorthWaiting?.() === true, this.runId);
+  }
+
+  /** A copy to read from, which later steps leave as it is. */
+  snapshot(): WorkingCopy {
+    return Object.assign(new WorkingCopy(this.env, this.record, this.payloads), {
+      payloadsErased: this.payloadsErased,
+    });
+  }
+
+  /** The run's whole log, without the redacted text that `history` adds to it. */
+  async storedEvents(): Promise<ControlEvent[]> {
+    const { env, runId } = this;
+    return (await env.store.events(runId, 0)).flatMap((entry) => unpackEvents(runId, entry));
+  }
+
+  assertHasPayloads(): void {
+    if (!this.payloadsErased) return;
+    throw new PawlError(
+      "payload_erased",
+      `Run ${this.runId} ended as ${this.record.state}, and retention has since removed its payloads. Its history remains.`,
+    );
+  }
+
+  execution(signal: AbortSignal): Execution {
+    const { definition, payloads, record, env } = this;
+    if (!definition) throw parked(record.context);
+    return { context: record.context, definition, payloads, services: env.services, signal };
+  }
+
+  /** Takes a step, in memory. Says whether the chart had a use for the event. */
+  apply(event: RunEvent): boolean {
+    const { record, events, applied } = step(
+      this.record,
+      { ...event, rules: this.definition?.policy },
+      this.version + 1,
+    );
+    this.record = record;
+    this.#events.push(...events);
+    return applied;
+  }
+
+  /** Stores the steps taken, all or none. After anything but "committed", this copy is out of date. */
+  async commit(lease: Commit["lease"], ifLeaseEndedByMs?: number): Promise<"committed" | "conflict" | "missing"> {
+    const { env, record } = this;
+    const { run, nowMs } = record.context;
+    const events = await this.#takeEvents();
+    const hasRequests = record.context.requests !== undefined || this.#stored?.context.requests !== undefined;
+    const { opened, closed } = hasRequests ? await this.#inboxChanges() : { opened: [], closed: [] };
+    const commit: Commit = {
+      runId: run.id,
+      id: env.newId(),
+      expectedVersion: this.version,
+      ifLeaseEndedByMs,
+      record: writeRecord(record, this.payloads),
+      events: packEvents(events),
+      payloads: this.payloads.unsaved(),
+      listing: {
+        workflow: run.workflow,
+        tenant: run.tenant,
+        actor: run.actor,
+        status: statusOf(record),
+        createdAtMs: run.createdAtMs,
+        endedAtMs: isTerminal(record.state) ? nowMs : undefined,
+      },
+      lease,
+      deadlineAtMs: deadlineOf(record),
+      opened,
+      closed,
+      durable: isWriteInFlight(record.context),
+      dropsText: this.#dropsText(),
+    };
+    // A store that throws may have committed all the same, and it recognises the commit when it comes again.
+    const answer = await this.insist(() => env.store.commit({ ...commit, lease: refreshed(env, lease) })).catch(
+      (cause: unknown) => Promise.reject(unconfirmed(env, run.id, cause)),
+    );
+    if (answer !== "committed") return answer;
+    this.#stored = record;
+    this.version += 1;
+    if (lease !== "keep") this.lease = lease;
+    this.payloads.markSaved(commit.payloads);
+    if (!record.effect) this.keepCache();
+    this.#publish(events);
+    return answer;
+  }
+
+  /** Provisional text is of use only while its attempt is open. After that, readers get it from the reply. */
+  #dropsText(): boolean {
+    const { run, attempt } = this.record.context;
+    const before = this.#stored?.context.attempt;
+    return (
+      run.stream === true && (isTerminal(this.record.state) || (before !== undefined && before.id !== attempt?.id))
+    );
+  }
+
+  /** Keeps what was worked out from a live run's payloads, for the next copy of the run that this process opens. */
+  keepCache(): void {
+    const { env, runId, record, payloads } = this;
+    // Deleted first, since the size of an entry is taken only when it is added.
+    env.caches.delete(runId);
+    if (record.context.turn && !isTerminal(record.state)) env.caches.set(runId, payloads.cache);
+  }
+
+  /** Stores an event that changed nothing. A late receipt or a late bill is kept, however many came before it. */
+  async note(): Promise<void> {
+    const events = await this.#takeEvents();
+    const hasReceipt = events.some(({ trigger }) => trigger === "receipt.arrived");
+    const keep = hasReceipt || events.some(({ cost }) => cost !== undefined);
+    const note = { events: packEvents(events), payloads: hasReceipt ? this.payloads.unsaved() : [], keep };
+    const store = (): Promise<void> => this.env.store.note(this.runId, note);
+    // A note that is sent again may be stored twice, which is better only than losing one that is to be kept.
+    await (keep ? this.insist(store) : store());
+    this.#publish(events);
+  }
+
+  #takeEvents(): Promise<ControlEvent[]> {
+    const events = this.#events;
+    this.#events = [];
+    for (const event of events) if (event.kind === "ignored") event.id += `.${this.env.newId()}`;
+    return audit({ services: this.env.services, payloads: this.payloads, definition: this.definition }, events);
+  }
+
+  async #inboxChanges(): Promise<Pick<Commit, "opened" | "closed">> {
+    const { run, requests: now = [] } = this.record.context;
+    const before = this.#stored?.context.requests ?? [];
+    const absentFrom = (others: OpenRequest[]) => (request: OpenRequest) =>
+      !others.some(({ number }) => number === request.number);
+    const entryOf = ({ number, gate, openedAtMs }: OpenRequest): Omit<InboxEntry, "body"> => ({
+      id: requestIdOf(run.id, number),
+      audience: audienceOf(gate, run.actor),
+      openedAtMs,
+    });
+    const opened: InboxEntry[] = [];
+    for (const request of now.filter(absentFrom(before))) {
+      opened.push({ ...entryOf(request), body: JSON.stringify(await toInboxBody(run, request, this.payloads)) });
+    }
+    return { opened, closed: before.filter(absentFrom(now)).map(entryOf) };
+  }
+
+  #publish(events: ControlEvent[]): void {
+    const { env } = this;
+    env.changes.announce(this.runId);
+    if (!env.options.onEvent) return;
+    const run = { tenant: this.record.context.run.tenant };
+    // A copy, since events share parts with the record.
+    for (const event of structuredClone(events)) env.callHook(async () => env.options.onEvent?.(event, run));
+  }
+}
+
+function unconfirmed(env: Environment, runId: string, cause: unknown): PawlError {
+  if (cause instanceof PawlError && cause.code !== "store_unavailable") return cause;
+  const advice = "Nothing was done on the strength of it. If the run is stored, `wait` or a worker carries it on.";
+  return new PawlError(
+    "store_unavailable",
+    `A commit of run ${runId} was not confirmed: ${errorText(env.services, cause)} ${advice}`,
+  );
+}

@@ -1,0 +1,130 @@
+import { LRUCache } from "lru-cache";
+import { pause } from "../base/clock.ts";
+import { randomHex } from "../base/digest.ts";
+import { PawlError } from "../base/errors.ts";
+import { shareSignal } from "../base/signals.ts";
+import { Tasks } from "../base/tasks.ts";
+import type { Services } from "../execution/execution.ts";
+import { errorText } from "../execution/user-code.ts";
+import type { Store } from "../persistence/ports/store.ts";
+import type { RunCache } from "../run/stored/payloads.ts";
+import { Catalogue } from "./catalogue.ts";
+import { Changes } from "./changes.ts";
+import { type HarnessOptions, servicesOf } from "./options.ts";
+import { Outages } from "./outages.ts";
+
+const CACHED_CHARACTERS = 16 * 2 ** 20;
+/** What an entry is taken to cost besides its text, so that many small runs are bounded too. */
+const CACHE_OVERHEAD = 16 * 2 ** 10;
+
+/** How long `close` waits for hooks that have not returned. */
+const HOOKS_MS = 3_000;
+
+/** In Pawl's own types, since the library is built in and users don't have its declarations. */
+interface RunCaches {
+  get(runId: string): RunCache | undefined;
+  set(runId: string, cache: RunCache): unknown;
+  delete(runId: string): unknown;
+}
+
+/** What the parts of one harness share. */
+export class Environment {
+  readonly options: HarnessOptions;
+  readonly services: Services;
+  readonly store: Store;
+  readonly catalogue: Catalogue;
+  readonly changes: Changes;
+  readonly leaseMs: number;
+  readonly outages: Outages;
+  /** The holders of leases that are at work in this process. */
+  readonly holders = new Set<string>();
+  /** By run. Without them, each wait of a long run would be followed by reading all of it again. */
+  readonly caches: RunCaches = new LRUCache<string, RunCache>({
+    maxSize: CACHED_CHARACTERS,
+    sizeCalculation: ({ size }) => size + CACHE_OVERHEAD,
+  });
+  /** Aborts when the harness starts to close. */
+  readonly closing: AbortSignal;
+  readonly #closer = new AbortController();
+  readonly #tasks = new Tasks();
+  readonly #hooks = new Tasks();
+  readonly #name = randomHex().slice(0, 12);
+  #idCount = 0;
+
+  constructor(options: HarnessOptions) {
+    this.services = servicesOf(options);
+    this.options = options;
+    this.store = options.store;
+    this.catalogue = new Catalogue(options.workflows);
+    this.changes = new Changes(this.services.clock);
+    this.leaseMs = options.leaseMs ?? 15_000;
+    this.outages = new Outages(this.services.clock, this.leaseMs, (error) => this.report(error));
+    this.closing = this.#closer.signal;
+    shareSignal(this.closing);
+  }
+
+  now(): number {
+    return this.services.clock.now();
+  }
+
+  /** Unique across processes, for commits and lease holders. */
+  newId(): string {
+    return this.#name + (this.#idCount++).toString(36);
+  }
+
+  /** `runId` names a run that the caller was waiting for. */
+  assertOpen(runId?: string): void {
+    if (!this.closing.aborted) return;
+    const fate = runId
+      ? `Run ${runId} is stored, and another harness can carry it on`
+      : "Its runs are stored, and another harness can carry them on";
+    throw new PawlError("harness_closed", `The harness is closed. ${fate}.`);
+  }
+
+  /** Makes `close` wait for the task. */
+  track<T>(task: Promise<T>): Promise<T> {
+    return this.#tasks.track(task);
+  }
+
+  /** A call of the public API. */
+  async serve<T>(call: () => Promise<T>): Promise<T> {
+    this.assertOpen();
+    try {
+      return await this.track(call());
+    } catch (error) {
+      if (error instanceof PawlError && error.code === "store_unavailable") this.outages.noteBlindSpell();
+      throw error;
+    }
+  }
+
+  /** For a task whose failure no caller would see. */
+  inBackground(task: Promise<unknown>): void {
+    this.track(task).catch((error: unknown) => this.report(error));
+  }
+
+  /** No run waits for a user's hook. */
+  callHook(hook: () => Promise<unknown>): void {
+    this.#hooks.track(hook()).catch((error: unknown) => this.report(error));
+  }
+
+  /** A foreign error may hold anything, so only its redacted message goes on. */
+  report(error: unknown): void {
+    const clean = error instanceof PawlError ? error : new Error(errorText(this.services, error));
+    const onError =
+      this.options.onError?.bind(this.options) ??
+      (({ message }: Error) => console.error(`pawl: ${JSON.stringify(message)}`));
+    // If the hook itself fails there is nobody left to tell, and a run must not suffer for it.
+    (async () => onError(clean))().catch(() => {});
+  }
+
+  /** Waits for the work in flight, also where that waits for the store, and then calls `release`. */
+  async close(release: () => Promise<unknown>): Promise<void> {
+    this.#closer.abort();
+    this.services.limiters.close();
+    await this.#tasks.drain();
+    const over = new AbortController();
+    await Promise.race([this.#hooks.drain(), pause(this.services.clock, HOOKS_MS, over.signal)]);
+    over.abort();
+    await release();
+  }
+}

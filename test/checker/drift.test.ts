@@ -1,0 +1,160 @@
+import { type Approver, createHarness, memoryStore, type Workflow, workflow } from "pawl";
+import { manualClock, reply, type ScriptStep, scriptedModel } from "pawl/testing";
+import { expect, test, vi } from "vitest";
+import { z } from "zod";
+import { offersAt, waitEndsAt } from "../../checker/offers/index.ts";
+import { FAMILIAR, type Offer } from "../../checker/offers/offer.ts";
+import { edgeIdsOf, take } from "../../checker/transition.ts";
+import { type World, worldOf } from "../../checker/world.ts";
+import type { Step } from "../../machines/step.ts";
+import type { RunEvent } from "../../run/events.ts";
+import type { RunRecord } from "../../run/record.ts";
+import { Payloads } from "../../run/stored/payloads.ts";
+import { simulate, workflows } from "../simulator/simulation.ts";
+import { abstractionOf, inCheckersNames, plans, REPORTED_TYPES } from "./abstraction.ts";
+import { toolOf } from "./workflows.ts";
+
+// The checker runs no actor: checker/offers says what they can report. These tests listen to the
+// real ones, and look for each of their facts among the offers for the record that it was about.
+
+const SEEDS = 400;
+/** The most calls that a turn has in these tests. */
+const CALLS_PER_REPLY = 3;
+
+interface Report {
+  record: RunRecord;
+  event: RunEvent;
+  result: Step;
+}
+
+const listener = vi.hoisted(() => ({ reports: undefined as Report[] | undefined }));
+
+vi.mock("../../machines/step.ts", async (original) => {
+  const real = await original<typeof import("../../machines/step.ts")>();
+  function step(record: RunRecord, event: RunEvent, version: number): Step {
+    const result = real.step(record, event, version);
+    if (record.effect && event.effectId === record.effect.id) listener.reports?.push({ record, event, result });
+    return result;
+  }
+  return { ...real, step };
+});
+
+// What a plan lists is in a payload, and so in no record and no fact.
+const { put } = Payloads.prototype;
+Payloads.prototype.put = function (value) {
+  const ref = put.call(this, value);
+  if (Array.isArray(value) && value.every((call) => call?.tool))
+    plans.set(
+      ref,
+      value.map(({ tool }) => tool),
+    );
+  return ref;
+};
+
+async function reportsDuring(work: () => Promise<unknown>): Promise<Report[]> {
+  const reports = (listener.reports = []);
+  await work();
+  listener.reports = undefined;
+  return reports;
+}
+
+/** What the checker lacks to stand for this report, if anything. */
+function gapIn(world: World, { record, event, result }: Report): string | undefined {
+  // Once a deadline is overdue the chart hears nothing else, and nothing else is offered.
+  if ((waitEndsAt(record) ?? Infinity) <= record.context.nowMs) return undefined;
+  const named = inCheckersNames(world, record);
+  const { context } = named;
+  const reported = abstractionOf(world, record.context, event);
+
+  function isAlike({ fact, effectId, void: isVoid, isAside, onlyAfter, recurs }: Offer): boolean {
+    if (fact.type !== event.type || effectId !== event.effectId || isVoid || isAside) return false;
+    if (onlyAfter && (context.spent[onlyAfter[0]] ?? 0) < onlyAfter[1]) return false;
+    return abstractionOf(world, recurs ? { ...context, fingerprints: [FAMILIAR] } : context, fact) === reported;
+  }
+  const alike = offersAt(world, named).filter(isAlike);
+  if (alike.length === 0) return `${record.state} is never offered ${reported}`;
+
+  // If the chart can tell the two apart, the abstraction has dropped something that it branches on.
+  const edges = result.events.flatMap(({ transition }) => transition ?? []).join();
+  const { atMs, tookMs } = event;
+  const edgesOf = (offer: Offer): string =>
+    edgeIdsOf(take(world, { record: named, memory: {} }, { ...offer, atMs, tookMs }, context.limits)).join();
+  return alike.some((offer) => edgesOf(offer) === edges) ? undefined : `No offer of ${reported} takes ${edges}`;
+}
+
+const worldFor = ({ definition }: Workflow) =>
+  worldOf(definition, { callsPerReply: CALLS_PER_REPLY, keepsNames: false });
+
+test(`each fact that an actor reports under ${SEEDS} seeds of the simulator is among the offers`, async () => {
+  const worlds = new Map<string, World>();
+  for (const simulated of workflows) worlds.set(simulated.id, await worldFor(simulated));
+  const firstSeedOf = new Map<string, number>();
+  const unheard = new Set(REPORTED_TYPES);
+  for (let seed = 1; seed <= SEEDS; seed++) {
+    for (const report of await reportsDuring(() => simulate(seed))) {
+      unheard.delete(report.event.type);
+      const gap = gapIn(worlds.get(report.record.context.run.workflow)!, report);
+      if (gap && !firstSeedOf.has(gap)) firstSeedOf.set(gap, seed);
+    }
+  }
+  expect([...firstSeedOf].map(([gap, seed]) => `seed ${seed}: ${gap}`)).toEqual([]);
+  // The simulator's workflows have no guards on their input. The scripted runs below do.
+  expect([...unheard]).toEqual(["request.refused", "input.incomplete", "request.blocked"]);
+}, 600_000);
+
+const common = { id: "scripted", input: z.string() };
+const prompt = (text: string): string => text;
+const tools = { act: toolOf({ risk: "write" }), look: toolOf() };
+const plain = (options: object) => workflow({ ...common, prompt, ...options });
+
+const planOf = (names: string[], options: object = {}) =>
+  workflow({
+    ...common,
+    tools,
+    stages: (stages) =>
+      stages
+        .model("plan", { prompt, checks: (check) => [check.review()] })
+        .calls("act", () => names.map((tool) => ({ tool, args: {} }))),
+    ...options,
+  });
+
+const rules =
+  (ruling: object, id = "reviewer"): Approver =>
+  () => ({ decision: "approve", reviewer: { id, roles: ["approver"] }, ...ruling });
+
+/** Approves, but only after it has ruled otherwise once. */
+function rulesFirst(ruling: object): Approver {
+  let asked = 0;
+  return (...args) => rules(asked++ === 0 ? ruling : {})(...args);
+}
+
+const ACT = reply.call("act", {});
+
+// biome-ignore format: one run to a line.
+test.each<[string, Workflow<string>, ScriptStep[], Approver?]>([
+  ["a refused request", plain({ admission: { closed: () => false } }), []],
+  ["missing input", plain({ requires: { account: () => "Which account?" } }), []],
+  ["a blocked request", plain({ inputGuards: { injection: () => false } }), []],
+  ["a plan that lists a write twice", planOf(["act", "act"]), []],
+  ["a plan that repeats an earlier write", planOf(["act"]), [ACT]],
+  ["a plan that its requester approves", planOf(["act", "look"], { approval: { by: "requester" } }), [], rules({}, "ada")],
+  ["a plan that can't run", planOf(["imagined"]), []],
+  ["a plan that can't run, under a waiver", planOf(["imagined"], { waiver: true }), []],
+  ["a reply that holds a write twice", plain({ tools }), [reply.calls(["act", {}], ["act", {}])]],
+  ["a call that fails as before", plain({ tools: { act: toolOf({ run: () => Promise.reject(new Error("No.")) }) } }), [ACT, ACT]],
+  ["a call that leaks as text", plain({ tools }), ["<function=act></function>"]],
+  ["a cut-off at the user's own limit", plain({ settings: { maxOutputTokens: 9 } }), [reply.cutOff()]],
+  ["an output limit that the model refuses", plain({ budget: { tokens: 50_000 } }), [reply.httpError(400, { body: "max_tokens must be at most 4096" })]],
+  ["an approver's refusal", plain({ tools }), [ACT], rules({ decision: "reject" })],
+  ["an approver's note", plain({ tools }), [ACT], rules({ decision: "revise", note: "Less." })],
+  ["an approver's edit", plain({ tools }), [ACT], rulesFirst({ decision: "revise", args: { less: true } })],
+  ["an approver's transfer", plain({ tools }), [ACT], rules({ decision: "transfer", to: "desk" })],
+])("so is each fact in a run with %s", async (_, scripted, steps, approver = rules({})) => {
+  const model = scriptedModel([...steps, "Done."], { repeatLast: true });
+  const harness = createHarness({ workflows: [scripted], model, approver, clock: manualClock(), store: memoryStore() });
+  const reports = await reportsDuring(() => harness.run(scripted, "Go.", { actor: "ada" }));
+  await harness.close();
+  const world = await worldFor(scripted);
+  expect(reports.length).toBeGreaterThan(0);
+  expect(reports.flatMap((report) => gapIn(world, report) ?? [])).toEqual([]);
+});

@@ -1,0 +1,138 @@
+import { z } from "zod";
+import { attachmentIn } from "../base/files.ts";
+import type { JsonSchema } from "../base/json.ts";
+import { lazy } from "../base/lazy.ts";
+import {
+  anything,
+  byKind,
+  callable,
+  type Fields,
+  flag,
+  isPlainObject,
+  list,
+  optionsOf,
+  synchronous,
+  tableOf,
+} from "../base/options.ts";
+import { isSchema } from "../base/schemas/schema.ts";
+import { approvalSchema, durationSchema } from "../run/options.ts";
+import { flawIn, serverSchemas } from "./json-schema.ts";
+import { isRunByProvider } from "./provider-tools.ts";
+import type { SdkTool, ToolPolicy } from "./tool.ts";
+
+const SAFEGUARDS = ["risk", "approval", "idempotent", "repeatable", "thirdParty", "allowPersonalData"];
+export const POLICY_KEYS = [...SAFEGUARDS, "timeoutMs", "version", "domain"];
+const ROOT_KEYWORDS = ["type", "properties", "$ref", "anyOf", "oneOf", "allOf"];
+
+export const NO_RISK = 'is not declared. Give it one of "read", "write" and "external".';
+
+const riskSchema = lazy(() =>
+  z.enum(["read", "write", "external"], {
+    error: ({ input }) => (input === undefined ? NO_RISK : 'must be "read", "write" or "external".'),
+  }),
+);
+
+const policyFields = lazy(
+  (): Fields<ToolPolicy> => ({
+    risk: riskSchema(),
+    approval: approvalSchema(),
+    idempotent: flag(),
+    repeatable: flag(),
+    thirdParty: flag(),
+    allowPersonalData: list().nullish(),
+    timeoutMs: durationSchema(),
+    version: anything(),
+    domain: anything(),
+  }),
+);
+
+/** A tool's policy, once the workflow's `risks` have had their say. */
+export const policySchema = lazy(() => z.object(policyFields()));
+
+export const risksSchema = lazy(() => {
+  const policy = lazy(() => optionsOf(policyFields()));
+  const entry = byKind((value) => (typeof value === "object" ? policy() : riskSchema()));
+  return tableOf(entry, '{ search: "read" }').optional();
+});
+
+function holdsOnlyData(value: unknown): boolean {
+  if (Array.isArray(value) || isPlainObject(value)) return Object.values(value).every(holdsOnlyData);
+  return value === null || (typeof value !== "object" && typeof value !== "function");
+}
+
+/** A JSON Schema ignores what it doesn't know, so a bare list of fields would let any arguments through. */
+function isJsonSchema(input: unknown): boolean {
+  if (!isPlainObject(input) || !holdsOnlyData(input)) return false;
+  return Object.keys(input).length === 0 || ROOT_KEYWORDS.some((keyword) => keyword in input);
+}
+
+function fieldsNamed(keys: string[], schema: z.ZodType): Record<string, z.ZodType> {
+  return Object.fromEntries(keys.map((key) => [key, schema]));
+}
+
+const toolFields = lazy(() => ({
+  description: anything(),
+  input: z
+    .custom(
+      (input) => isSchema(input) || isJsonSchema(input),
+      'is neither a zod schema nor a JSON Schema. Wrap its fields in z.object({ … }), or in { type: "object", properties }.',
+    )
+    .check(({ value, issues }) => {
+      const isOwnJson = !isSchema(value) && !serverSchemas.has(value as JsonSchema);
+      const message = isOwnJson ? flawIn(value as JsonSchema) : undefined;
+      if (message) issues.push({ code: "custom", message, input: value });
+    }),
+  toModelOutput: callable().optional(),
+  run: callable(),
+  ...fieldsNamed(POLICY_KEYS, anything()),
+}));
+
+// A misspelt `approval` would leave the gate open. Only an instance has fields of its own.
+const literalSchema = lazy(() => z.strictObject(toolFields()));
+const instanceSchema = lazy(() => z.object(toolFields(), "is not a tool. Make one with tool({ input, risk, run })."));
+
+const sdkToolSchema = lazy(() => {
+  const misplaced = z.never("can't be on an AI SDK tool. Put it in the workflow's `risks`.");
+  return z
+    .looseObject({
+      description: byKind((value) => (typeof value === "function" ? synchronous() : anything())).optional(),
+      execute: anything(),
+      inputSchema: z.custom(
+        (input) => !isPlainObject(input) || isSchema(input) || "jsonSchema" in input,
+        "is not a schema. Wrap its fields in z.object({ … }), or a JSON Schema in the SDK's jsonSchema().",
+      ),
+      contextSchema: z
+        .undefined("can't be met, as Pawl has no `toolsContext`. Have the tool close over what it needs.")
+        .optional(),
+      deferLoading: z
+        .literal(false, "needs the SDK's own loop. Narrow the tools with `dynamicTools` instead.")
+        .optional(),
+      ...fieldsNamed(SAFEGUARDS, misplaced.exactOptional()),
+    })
+    .refine((source) => typeof source.execute === "function" || isRunByProvider(source as SdkTool), {
+      path: ["execute"],
+      message: "must be a function, or Pawl can't run the tool.",
+    });
+});
+
+/** A tool of any kind, its policy aside. */
+export const toolSchema = lazy(() =>
+  byKind((source) => {
+    if ("inputSchema" in Object(source)) return sdkToolSchema();
+    return isPlainObject(source) ? literalSchema() : instanceSchema();
+  }),
+);
+
+/** What `toModelOutput` returns. Anything else would fail every later request of the run. */
+export const modelOutputSchema = lazy(() => {
+  const item = z.looseObject({ type: z.string() }).refine((each) => {
+    return each.type === "text"
+      ? typeof each.text === "string"
+      : each.type === "custom" || attachmentIn(each) !== undefined;
+  });
+  return z.union([
+    z.object({ type: z.enum(["text", "error-text"]), value: z.string() }),
+    z.object({ type: z.enum(["json", "error-json", "execution-denied"]) }),
+    z.object({ type: z.literal("content"), value: z.array(item) }),
+  ]);
+});
