@@ -128,6 +128,11 @@ async function stopAll(servers: RedisServer[]): Promise<void> {
 export async function startReplica(master: RedisServer, { args = [], program }: RedisOptions = {}) {
   const replica = await startRedis({ program, args: [...args, "--replicaof", HOST, String(master.port)] });
   await untilInStep(master, replica);
+  // After its first copy it writes its AOF anew. Killed before that is done, it would come back with nothing.
+  await until(
+    "the replica has its AOF",
+    async () => !/aof_rewrite_(in_progress|scheduled):1/.test(await replica.call("INFO")),
+  );
   return replica;
 }
 
