@@ -2,7 +2,7 @@ export type { Awaitable } from "./base/awaitable.ts";
 export type { Clock } from "./base/clock.ts";
 export { PawlError, type PawlErrorCode } from "./base/errors.ts";
 export type { Json, JsonSchema } from "./base/json.ts";
-export type { LanguageModel, Message, ModelSettings, TokenUsage, ToolChoice } from "./base/model.ts";
+export type { LanguageModel, Message, ModelSettings, TokenShares, TokenUsage, ToolChoice } from "./base/model.ts";
 export type { Guards, OwnedGuard } from "./base/named-guards.ts";
 export type { ModelOutput, PromptMessage } from "./base/prompt.ts";
 export type { Schema } from "./base/schemas/schema.ts";
@@ -11,6 +11,7 @@ export type { Balance, LedgerRow, LedgerStore, Posting, StoreWithLedger } from "
 export type { Queue, TakeOptions, WakeUp } from "./persistence/ports/queue.ts";
 export type {
   Commit,
+  CommitAnswer,
   Erasable,
   InboxEntry,
   InboxFilter,
@@ -23,12 +24,14 @@ export type {
   Store,
   StoredRun,
 } from "./persistence/ports/store.ts";
+export type { StoredThread, ThreadChange, ThreadListing, ThreadRow, ThreadStore } from "./persistence/ports/threads.ts";
 export type {
   ApprovalRequest,
   Approver,
   ApproverAnswer,
   Evidence,
   NoCall,
+  Referral,
   RequestFacts,
   Ruling,
 } from "./run/approval-request.ts";
@@ -53,9 +56,10 @@ export type {
   Usage,
   Wait,
 } from "./run/result.ts";
-export type { ApprovalOptions, Caller, RunInfo, Scope, Verdict } from "./run/scope.ts";
+export type { ApprovalOptions, Caller, Cap, Rule, RunInfo, Scope, ToolApproval, Verdict } from "./run/scope.ts";
 export type { RunStatus } from "./run/states.ts";
 export type { Payload } from "./run/stored/payloads.ts";
+export { threadKeyIn } from "./run/thread/ids.ts";
 export type { ApprovalQuery, Decision, DecisionAnswer, ListedRequest } from "./runtime/api/approvals.ts";
 export type { Client } from "./runtime/api/client.ts";
 export type { Diagnosis, DoctorOptions } from "./runtime/api/doctor.ts";
@@ -64,9 +68,23 @@ export type { StreamItem } from "./runtime/api/interleaver.ts";
 export type { AnswerOutcome, ReconcileOutcome, Reconciliation } from "./runtime/api/interventions.ts";
 export type { ModelCall } from "./runtime/api/model-call.ts";
 export type { RunQuery, RunSummary } from "./runtime/api/records.ts";
+export type { InboxQuery, InboxSummary } from "./runtime/api/reports/inbox-summary.ts";
+export type { TimeSpan } from "./runtime/api/reports/span.ts";
+export type { Spend } from "./runtime/api/reports/spend.ts";
+export type { UsageGroup, UsageQuery, UsageReport } from "./runtime/api/reports/usage.ts";
 export type { ConfigQuery, ResolvedConfig } from "./runtime/api/resolved-config.ts";
 export type { RunOptions } from "./runtime/api/starting.ts";
 export type { StreamOptions } from "./runtime/api/stream.ts";
+export type {
+  DroppedWrite,
+  MessageQuery,
+  ThreadMessage,
+  ThreadOwner,
+  ThreadQuery,
+  ThreadSummary,
+  TurnSummary,
+} from "./runtime/api/threads.ts";
+export type { OnceHolder, OnceName } from "./runtime/api/once.ts";
 export { createHarness, type Harness } from "./runtime/harness.ts";
 export type { HarnessOptions, Retention } from "./runtime/options.ts";
 export type { Worker, WorkOptions, WorkReport } from "./runtime/worker/worker.ts";
@@ -86,7 +104,8 @@ export {
   type ToolPolicy,
   type ToolRun,
 } from "./tools/tool.ts";
-export type { Attempt, Charge, Hold, Meter, Price } from "./transport/gates/meter.ts";
+export type { Pricing } from "./runtime/pricing.ts";
+export type { Attempt, Charge, Hold, Meter, ModelName, Price } from "./transport/gates/meter.ts";
 export { testConnection } from "./transport/test-connection.ts";
 export type { Check, CheckBuilder, CheckOptions, CitationOptions, JudgeOptions } from "./workflow/checks.ts";
 export type { Citation } from "./workflow/citations.ts";

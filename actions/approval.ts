@@ -1,6 +1,6 @@
 import { expiryOf } from "../run/approval.ts";
-import type { Fact } from "../run/events.ts";
-import type { RunContext } from "../run/record.ts";
+import type { Fact, RunEvent } from "../run/events.ts";
+import type { OpenRequest, RunContext } from "../run/record.ts";
 import { closeRequests, grantsOf, openRequest } from "./requests.ts";
 import type { Update } from "./update.ts";
 
@@ -33,6 +33,26 @@ export function markAnnounced({ requests }: RunContext, event: Fact<"approver.no
   };
 }
 
+/** The approver knows of a request that it has itself answered. */
+export function countVote({ requests }: RunContext, event: RunEvent<"approval.decided">): Update {
+  const counted = (request: OpenRequest): OpenRequest => ({
+    ...request,
+    votes: [...(request.votes ?? []), event.signature ?? ""],
+    announced: request.announced || event.effectId !== undefined,
+  });
+  return { requests: requests?.map((request) => (request.number === event.request ? counted(request) : request)) };
+}
+
+/** The votes so far were for another digest, so the new request has none. */
+export function reviewCorrection(context: RunContext, event: Fact<"approval.decided">): Update {
+  const kind = context.requests?.find(({ number }) => number === event.request)?.kind;
+  const { terms } = event;
+  if (!kind || !terms) return {};
+  const closed = closeRequests(context, ({ number }) => number === event.request, "stale");
+  const opened = openRequest({ ...context, ...closed }, terms, { kind });
+  return { ...closed, ...opened, candidate: terms.subject, corrected: true };
+}
+
 export function closeDecided(context: RunContext, event: { request: number }): Update {
   return closeRequests(context, ({ number }) => number === event.request);
 }
@@ -50,9 +70,10 @@ export function closeExpired(context: RunContext): Update {
   return closeRequests(context, (request) => expiryOf(request) <= context.nowMs, "expired");
 }
 
-/** What the run goes on with is what the reviewer saw: the request's own subject, and its own list of calls. */
+/** What the run goes on with is what the reviewer saw or wrote: the request's own subject, and its own list of calls. */
 export function acceptReviewed(context: RunContext, event: Fact<"approval.decided">): Update {
   const request = context.requests?.find(({ number }) => number === event.request);
   const plan = request?.plan === undefined ? undefined : { calls: request.plan, grants: grantsOf(request, event) };
-  return { ...closeDecided(context, event), candidate: request?.subject, plan };
+  const corrected = context.corrected || event.value !== undefined || undefined;
+  return { ...closeDecided(context, event), candidate: event.value ?? request?.subject, corrected, plan };
 }

@@ -1,5 +1,6 @@
 import { shortHash } from "../base/digest.ts";
 import type { TokenUsage } from "../base/model.ts";
+import { addUsage } from "../base/usage.ts";
 import { spend } from "../run/budget.ts";
 import type { Fact } from "../run/events.ts";
 import { callsToCount } from "../run/needs.ts";
@@ -39,11 +40,7 @@ export function closeAttempt(
   return {
     attempt: undefined,
     spent: spend(spent, { tokens: usage.inputTokens + usage.outputTokens, cost }),
-    usage: {
-      inputTokens: total.inputTokens + usage.inputTokens,
-      outputTokens: total.outputTokens + usage.outputTokens,
-      estimated: total.estimated || usage.estimated,
-    },
+    usage: addUsage(total, usage),
   };
 }
 
@@ -66,7 +63,14 @@ export function writeOffAttempt(context: RunContext): Update {
 export function recordReply({ consulting, opinions = [] }: RunContext, { reply }: Fact<"model.replied">): Update {
   if (consulting !== undefined)
     return { consulting: undefined, failure: undefined, opinions: [...opinions, { of: consulting, reply }] };
-  return { reply, opinions: undefined, candidate: undefined, failure: undefined, waivable: undefined };
+  return {
+    reply,
+    opinions: undefined,
+    candidate: undefined,
+    corrected: undefined,
+    failure: undefined,
+    waivable: undefined,
+  };
 }
 
 export function spendTakeover({ spent }: RunContext): Update {

@@ -1,7 +1,7 @@
 import { spend } from "../run/budget.ts";
 import type { CallOutcome, Fact } from "../run/events.ts";
 import type { Call, RunContext } from "../run/record.ts";
-import { callsWith, isRepeatedWrite, isWrite, nextGatedCall, readyReads } from "../run/turn.ts";
+import { callsOf, callsWith, isRepeatedWrite, isWrite, nextGatedCall, readyReads } from "../run/turn.ts";
 import { changeCalls } from "./turn.ts";
 import { inOrder, type Update } from "./update.ts";
 
@@ -73,11 +73,17 @@ export function recordReconciliation(
   const settled = settleCalls(context, [
     { callId, status: happened ? "succeeded" : "failed", result, reconciled: true },
   ]);
-  return happened ? settled : { ...settled, ruledOut: [...(context.ruledOut ?? []), { callId }] };
+  if (happened) return settled;
+  const { reservation, needs } = callsOf(context).find(({ id }) => id === callId) ?? {};
+  const freed = reservation && needs && { id: reservation.id, needs };
+  return { ...settled, ruledOut: [...(context.ruledOut ?? []), { callId, ...(freed && { freed }) }] };
 }
 
 /** The call may be in an archived turn, which is never rewritten, so the correction is kept beside it. */
 export function overruleOperator({ ruledOut }: RunContext, { outcome }: Fact<"receipt.arrived">): Update {
   const { callId, result } = outcome;
-  return { wrote: true, ruledOut: ruledOut?.map((ruling) => (ruling.callId === callId ? { callId, result } : ruling)) };
+  return {
+    wrote: true,
+    ruledOut: ruledOut?.map((ruling) => (ruling.callId === callId ? { ...ruling, result } : ruling)),
+  };
 }

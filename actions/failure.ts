@@ -12,8 +12,8 @@ const LONGEST_STAY_AWAY_MS = 60_000;
 
 // Each of these classifies what went wrong: its code, and the one remedy that could help.
 
-export function recordCause(_: RunContext, { code, detail }: FailureCause): Update {
-  return { failure: { code, detail, remedy: "stop" } };
+export function recordCause(_: RunContext, { code, detail, cause }: FailureCause): Update {
+  return { failure: { code, detail, cause, remedy: "stop" } };
 }
 
 export function recordMissingInput(_: RunContext, { code, detail }: Fact<"input.incomplete">): Update {

@@ -5,6 +5,7 @@ import * as failure from "./failure.ts";
 import * as lifecycle from "./lifecycle.ts";
 import * as migration from "./migration.ts";
 import * as recovery from "./recovery.ts";
+import * as reservation from "./reservation.ts";
 import * as screening from "./screening.ts";
 import * as task from "./task.ts";
 
@@ -16,6 +17,7 @@ export const actions = {
   ...recovery,
   ...approval,
   ...screening,
+  ...reservation,
   ...dispatch,
   ...lifecycle,
   ...migration,

@@ -6,7 +6,7 @@ import type { Update } from "./update.ts";
 
 /** A call that was approved and has not started goes through screening again, which asks anew. */
 function revokeGrant(call: Call): Call {
-  const isUnused = call.grant !== undefined && !isSettled(call) && call.dispatches === undefined;
+  const isUnused = (call.grant ?? call.reservation) !== undefined && !isSettled(call) && call.dispatches === undefined;
   return isUnused ? { ...call, status: "proposed", grant: undefined } : call;
 }
 

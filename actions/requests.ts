@@ -39,6 +39,7 @@ export function grantsOf(request: OpenRequest, { signature }: Fact<"approval.dec
     ...call,
     request: request.number,
     reviewer: signature,
+    ...(request.votes && { votes: request.votes }),
     expiresAtMs: expiryOf(request),
   }));
 }

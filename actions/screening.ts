@@ -59,8 +59,10 @@ function applyVerdict(call: Call, verdict: Screening, nowMs: number): Call {
   const { tool, risk, gated, args, fingerprint } = verdict;
   const known = { ...call, tool, risk, gated, args, fingerprint };
   if (verdict.denial) return { ...deny(known, verdict.denial, verdict.detail), repeat: verdict.repeat };
-  const cleared = { ...known, policy: verdict.policy, idempotent: verdict.idempotent, timeoutMs: verdict.timeoutMs };
-  if (!call.grant) return { ...cleared, status: "ready", terms: verdict.terms };
+  const { policy, idempotent, timeoutMs, terms, isAutomatic } = verdict;
+  // What has been reserved is what has to be closed, whatever the rules would say now.
+  const cleared = { ...known, policy, idempotent, timeoutMs, needs: call.reservation ? call.needs : verdict.needs };
+  if (!call.grant) return { ...cleared, status: "ready", terms, isAutomatic };
   const flaw = flawOf(call.grant, cleared, nowMs);
   return flaw ? deny(cleared, flaw) : { ...cleared, status: gated ? "granted" : "ready" };
 }
@@ -104,7 +106,7 @@ export function decideCall(context: RunContext, event: Fact<"approval.decided">)
     if (event.decision === "reject") return deny(call, "approval_refused", event.note);
     if (event.args === undefined) return deny(call, "revision_requested", event.note);
     // New arguments start at the top of the pipeline, and need an approval of their own.
-    return { ...call, status: "proposed", input: event.args, args: undefined, revised: true };
+    return { ...call, status: "proposed", input: event.args, args: undefined, revised: true, referral: undefined };
   });
 }
 

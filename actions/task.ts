@@ -21,7 +21,7 @@ export const takeProposedRoute = (context: RunContext, event: Assessed): Update 
 export const takeSafeRoute = (context: RunContext, event: Assessed): Update => takeRoute(context, event, event.safe);
 
 export function recordPrompt(_: RunContext, event: Fact<"prompt.ready">): Update {
-  return { prompt: event.prompt, package: event.package };
+  return { prompt: event.prompt, told: event.told, package: event.package };
 }
 
 /** The failure that stopped the run is the question. */

@@ -9,8 +9,8 @@ export function deny(call: Call, denial: DenialCode, result?: Ref): Call {
 }
 
 /**
- * The one way to change calls, so that two rules hold whatever the change: after a gated call that did not succeed,
- * no later one runs, and a call that waits no more has no open request.
+ * The one way to change calls, so that three rules hold whatever the change: after a gated call that did not succeed,
+ * no later one runs; a call that waits no more has no open request; and one that starts over has no reservation.
  */
 export function changeCalls(context: RunContext, change: (call: Call) => Call): Update {
   if (!context.turn) return {};
@@ -19,6 +19,7 @@ export function changeCalls(context: RunContext, change: (call: Call) => Call): 
     .map(change)
     .map((call) => {
       if (!call.gated) return call;
+      if (call.status === "proposed" && call.reservation && !isBroken) return { ...call, reservation: undefined };
       const isSkipped = isBroken && !isSettled(call) && call.dispatches === undefined;
       isBroken ||= call.status === "denied" || call.status === "failed";
       return isSkipped ? deny(call, "earlier_call_failed") : call;

@@ -2,7 +2,7 @@ import { whenReady } from "../base/awaitable.ts";
 import { PawlError } from "../base/errors.ts";
 import { describeDefects, type Parsed, parse } from "../base/schemas/schema.ts";
 import type { Execution } from "../execution/execution.ts";
-import { infoOf, readAs } from "../execution/scope.ts";
+import { infoOf, inputAt } from "../execution/scope.ts";
 import { askGuards, errorText, within } from "../execution/user-code.ts";
 import type { Fact } from "../run/events.ts";
 import { encodeParsed } from "../run/stored/parsed-value.ts";
@@ -33,8 +33,12 @@ export async function admission(execution: Execution): Promise<Fact> {
 
   const input = payloads.putText(encodeParsed(parsed.value, request));
   const { checks, objection } = await askGuards(execution, definition.options.admission, "reject", (guard) =>
-    whenReady(readAs(execution, input, definition.options.input), (value) => guard(value, infoOf(execution))),
+    whenReady(inputAt(execution, input), (value) => guard(value, infoOf(execution))),
   );
   if (objection?.status === "errored") throw unavailable(objection.message);
-  return objection ? { type: "request.refused", ...objection.refusal } : { type: "request.admitted", input, checks };
+  if (objection) return { type: "request.refused", ...objection.refusal };
+  // A chat's attachments would be stored twice, wherever the schema so much as reorders a field.
+  const { chat, rawInput = input } = context.run;
+  if (chat && rawInput !== input) payloads.withhold(rawInput);
+  return { type: "request.admitted", input, checks };
 }

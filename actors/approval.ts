@@ -3,6 +3,7 @@ import type { Actor } from "../execution/execution.ts";
 import { ifWithin } from "../execution/user-code.ts";
 import { fromInboxBody, toInboxBody } from "../run/approval-request.ts";
 import type { Fact } from "../run/events.ts";
+import { correctionIn } from "./validation/correction.ts";
 
 /** Announces one committed request. Whatever is not a clear answer is a denial. */
 export const approval: Actor = async (execution) => {
@@ -33,8 +34,11 @@ export const approval: Actor = async (execution) => {
         ? { decision: "reject" as const }
         : personal;
   if (!ruling) return failed("approver_error");
+  const { defect, value, terms } = personal ? await correctionIn(execution, request, personal) : {};
+  if (defect !== undefined) return failed("approver_error");
   return {
     ...factOfRuling(execution, request.number, digest, ruling),
-    ...(ruling.decision === "approve" && (await recheck(execution, request))),
+    ...(value && { value, terms }),
+    ...(ruling.decision === "approve" && (await recheck(execution, request, value))),
   };
 };

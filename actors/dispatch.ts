@@ -50,12 +50,17 @@ async function execute(
   signal: AbortSignal,
 ): Promise<CallOutcome> {
   const { id: callId, toolCallId } = call;
+  let isRunning = true;
   const info = {
     ...infoOf(execution),
     signal,
     callId,
     toolCallId,
     idempotencyKey: idempotencyKeyOf(execution.context.run, call),
+    progress(value: unknown): void {
+      const isOfUse = isRunning && !signal.aborted && execution.context.run.stream;
+      if (isOfUse) execution.showProgress({ call, args, value });
+    },
   };
   try {
     const output = await tool.run(args, info, () => messagesBeforeTurn(execution));
@@ -68,6 +73,8 @@ async function execute(
   } catch (error) {
     if (isToolFailure(error)) return failure(execution, call, messageOf(error).slice(0, LONGEST_FAILURE));
     return { callId, status: isWrite(call) ? "unknown" : "failed", result: keepError(execution, error) };
+  } finally {
+    isRunning = false;
   }
 }
 

@@ -7,6 +7,7 @@ import { dispatch } from "./dispatch.ts";
 import { fallback } from "./fallback.ts";
 import { invocation } from "./invocation.ts";
 import { preparation } from "./preparation.ts";
+import { reservation } from "./reservation.ts";
 import { routing } from "./routing.ts";
 import { screening } from "./screening.ts";
 import { validation } from "./validation/index.ts";
@@ -20,6 +21,7 @@ export const actors: Record<ActorName, Actor> = {
   validation,
   fallback,
   screening,
+  reservation,
   dispatch,
   approval,
 };

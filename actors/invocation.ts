@@ -1,9 +1,9 @@
 import type { ModelOutcome } from "../base/model.ts";
 import { ThinkingFilter } from "../base/reasoning.ts";
-import { attemptOf, costOf } from "../execution/allowance.ts";
+import { attemptOf, costOf, usageToHold } from "../execution/allowance.ts";
 import { archiveTurn } from "../execution/calls/history.ts";
 import { providerCallsIn } from "../execution/calls/provider-calls.ts";
-import { type Actor, type ClearedRequest, type LeasedExecution, timeLeftMs } from "../execution/execution.ts";
+import { type Actor, type ClearedRequest, type LeasedExecution, stageOf, timeLeftMs } from "../execution/execution.ts";
 import { limitFactsOf, limitFactsOfRefusedHold } from "../execution/output-limit.ts";
 import { chatOutcome, providerNameOf, type SpanPlan, traced } from "../execution/telemetry.ts";
 import { keepError, within } from "../execution/user-code.ts";
@@ -11,12 +11,10 @@ import { isCommentary, shownTextOf } from "../run/conversation/answer.ts";
 import type { StoredReply } from "../run/conversation/replies.ts";
 import type { Fact } from "../run/events.ts";
 import type { Ref } from "../run/record.ts";
-import type { TextListener } from "../transport/draft.ts";
+import type { StreamListeners } from "../transport/draft.ts";
 import type { Busy } from "../transport/gates/limiter.ts";
 import type { Meter } from "../transport/gates/meter.ts";
 import { type HoldPrice, type HoldRefusal, type Metered, metered } from "../transport/gates/metering.ts";
-import { boundOutputTokens } from "../transport/output-options.ts";
-import { boundInputTokens } from "../transport/token-estimate.ts";
 import { callModel } from "../transport/transport.ts";
 import { NO_USAGE } from "../transport/usage.ts";
 
@@ -27,17 +25,33 @@ function timeoutOf(execution: LeasedExecution): number {
   return Math.min(execution.services.transport.timeoutMs, timeLeftMs(execution));
 }
 
-/** Shows as much of a stream as looks like the answer, and notes in the reply if it was not. */
-function previewOf(execution: LeasedExecution): { onText: TextListener; mark(reply: StoredReply): StoredReply } {
+/** No check reads reasoning, and it may say the very thing that a check would refuse in the text. */
+function mayShowReasoning(execution: LeasedExecution): boolean {
+  return !execution.context.policy.screensText && stageOf(execution).checks.length === 0;
+}
+
+/** Shows as much of a stream as looks like the answer, and notes in the reply what a late reader has to know. */
+function previewOf(execution: LeasedExecution): StreamListeners & { mark(reply: StoredReply): StoredReply } {
+  const attemptId = execution.context.attempt?.id ?? "";
   const filter = new ThinkingFilter();
   let shown = "";
+  let hasReasoned = false;
+  const onReasoning = (delta: string): void => {
+    hasReasoned = true;
+    execution.showText(attemptId, delta, "reasoning");
+  };
   return {
     onText(delta, labels) {
       const text = isCommentary(labels) ? "" : filter.take(delta);
       shown += text;
-      if (text) execution.showText(execution.context.attempt?.id ?? "", text);
+      if (text) execution.showText(attemptId, text);
     },
-    mark: (reply) => (shownTextOf(reply).startsWith(shown) ? reply : { ...reply, withdrawn: shown.length }),
+    onReasoning: mayShowReasoning(execution) ? onReasoning : undefined,
+    mark: (reply) => ({
+      ...reply,
+      ...(hasReasoned && { showsReasoning: true }),
+      ...(!shownTextOf(reply).startsWith(shown) && { withdrawn: shown.length }),
+    }),
   };
 }
 
@@ -61,6 +75,8 @@ async function send(
     timeoutMs: timeoutOf(execution),
     signal,
     onText: context.run.stream && context.consulting === undefined ? onText : undefined,
+    onReasoning: preview?.onReasoning,
+    wantsSources: isProvisional,
   };
   const span = (): SpanPlan<ModelOutcome> => ({
     operation: "chat",
@@ -88,11 +104,7 @@ function sendMetered(
 ): Promise<Metered<ModelOutcome>> {
   const { request, model } = cleared;
   const { clock, timeouts } = execution.services;
-  const usage = {
-    inputTokens: boundInputTokens(request),
-    outputTokens: boundOutputTokens(request),
-    estimated: true,
-  };
+  const usage = usageToHold(execution, model, request);
   const expiresAtMs = clock.now() + timeouts.codeMs + timeoutOf(execution) + SETTLING_MS;
   const balance = meter.price && meter.balance?.bind(meter);
   const patient: Meter = {

@@ -1,9 +1,11 @@
 import { identityOf } from "../base/digest.ts";
+import type { Message } from "../base/model.ts";
 import { validate } from "../base/options.ts";
 import { archiveTurn } from "../execution/calls/history.ts";
 import { plannedCalls } from "../execution/calls/plan.ts";
 import { type Actor, type Execution, stageOf } from "../execution/execution.ts";
 import { reasonOf, scopeOf } from "../execution/scope.ts";
+import { storePrompt } from "../execution/thread/chat.ts";
 import { keepError, within } from "../execution/user-code.ts";
 import type { Fact, Packaged, ProposedCall } from "../run/events.ts";
 import type { Scope } from "../run/scope.ts";
@@ -65,5 +67,5 @@ export const preparation: Actor = async (execution) => {
   const prompt = await within(execution, () => route.prompt?.(scope.input, scope));
   if (typeof prompt !== "string" && !Array.isArray(prompt))
     throw new Error("`prompt` must return a string or a list of messages.");
-  return { type: "prompt.ready", prompt: payloads.put(prompt), ...loaded };
+  return { type: "prompt.ready", ...(await storePrompt(execution, prompt as string | Message[])), ...loaded };
 };

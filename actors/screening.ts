@@ -1,14 +1,17 @@
 import { CallHistory } from "../execution/calls/history.ts";
+import { objectionToName } from "../execution/calls/once.ts";
 import { areTwins, fingerprintOf } from "../execution/calls/repetition.ts";
+import { Rules } from "../execution/calls/rules.ts";
 import { callPolicyOf, readArgs, type Vetted, vet } from "../execution/calls/vetting.ts";
 import { type Configuration, configScopeOf, configure } from "../execution/configuration.ts";
 import type { Actor, Execution } from "../execution/execution.ts";
+import { twinsInThread } from "../execution/thread/writes.ts";
 import { keepError } from "../execution/user-code.ts";
-import { gateOf } from "../run/approval.ts";
+import type { Evidence } from "../run/approval-request.ts";
 import type { Screening, Unanswered } from "../run/events.ts";
 import type { DenialCode } from "../run/reasons.ts";
-import type { Call, Ref, Terms } from "../run/record.ts";
-import { callsOf, isWrite } from "../run/turn.ts";
+import type { Call, Need, Ref } from "../run/record.ts";
+import { callsOf, isSettled, isWrite } from "../run/turn.ts";
 import { findTool, hintFor, type RegisteredTool } from "../tools/registry.ts";
 import { evidenceFor } from "./validation/review.ts";
 
@@ -24,26 +27,39 @@ const FINAL: (DenialCode | undefined)[] = [
   "duplicate_call",
 ];
 
-async function termsFor(
+const STILL_PENDING = "An earlier turn has asked for it, and that request is still open.";
+
+type Cleared = Pick<Call, "terms" | "isAutomatic" | "needs">;
+
+/** Whether the tool's rule lets the call run, or else what a reviewer is shown. */
+async function approvalFor(
   execution: Execution,
   tool: RegisteredTool,
-  args: Ref,
-  duplicateOf: string | undefined,
-): Promise<Terms> {
+  call: Call & { args: Ref },
+  { rules, needs, duplicateOf }: { rules: Rules; needs: Need[]; duplicateOf: string | undefined },
+): Promise<Cleared> {
   const { approval } = tool;
+  const { args, referral, revised } = call;
+  if (referral) rules.refer(referral);
+  // Only a person can approve a repeat, or what another person has changed.
+  const share = referral || revised || duplicateOf ? undefined : await rules.auto(tool);
+  const gate = await rules.gate(approval);
+  const referrals = rules.referrals.length > 0 ? rules.referrals : undefined;
+  if (share && !referrals) return { isAutomatic: true, needs: orNone([...needs, ...share]) };
+
   const policy = callPolicyOf(execution, tool);
-  const subject = await readArgs(execution, tool, args);
-  const evidence =
-    approval?.evidence && execution.payloads.put({ evidence: await evidenceFor(execution, approval, subject) });
-  return {
-    subject: args,
-    evidence,
-    policy,
-    calls: [{ tool: tool.name, args, policy }],
-    duplicateOf,
-    ...gateOf(approval),
-  };
+  const shown: Evidence = { evidence: await evidenceFor(execution, approval, await readArgs(execution, tool, args)) };
+  if (referrals) shown.referrals = referrals;
+  const evidence = approval?.evidence || referrals ? execution.payloads.put(shown) : undefined;
+  const calls = [{ tool: tool.name, args, policy }];
+  return { terms: { subject: args, evidence, policy, calls, duplicateOf, ...gate }, needs: orNone(needs) };
 }
+
+const orNone = (needs: Need[]): Need[] | undefined => (needs.length > 0 ? needs : undefined);
+
+/** The name that a call of the present turn is about to take. */
+const nameOf = (call: Call): Need | undefined =>
+  isSettled(call) ? undefined : call.needs?.find(({ kind }) => kind === "once");
 
 /** `earlier` has the calls before this one in its own turn. */
 async function screen(
@@ -85,12 +101,25 @@ async function screen(
   const twins = [...history.earlierTwinsOf(known), ...earlier.filter((other) => areTwins(other, known))];
   // It was approved in the belief that the first one had not happened.
   if (twins.some(({ overruled }) => overruled)) return denied({ denial: "duplicate_call" });
-  if (call.grant) return cleared;
+  const rules = new Rules(execution, () => readArgs(execution, tool, args));
+  // A call keeps the name that it had when it was approved, and gives it up only with its arguments.
+  const name = (call.grant && nameOf(call)) || (await rules.once(tool));
+  const taken = call.reservation ? undefined : await objectionToName(execution, name, call, earlier.map(nameOf));
+  if (taken) return denied({ denial: "duplicate_call", detail: execution.payloads.put(taken) });
+  const needs = name ? [name] : [];
+  const inThread = tool.repeatable ? {} : await twinsInThread(execution, { ...call, ...known });
+  if (inThread.isPending) return denied({ denial: "duplicate_call", detail: execution.payloads.put(STILL_PENDING) });
+  // A plan's approval, or one that was asked for before the other turn's write, knew nothing of that write.
+  if (call.grant && inThread.original && !inThread.isKnownRepeat) return denied({ denial: "duplicate_call" });
+  // The reviewer of a plan was not told that its `once` could not be worked out.
+  if (call.grant && !call.gated && rules.referrals.length > 0) return denied({ denial: "approval_invalidated" });
+  if (call.grant) return { ...cleared, needs: orNone(needs) };
   if (twins.some(({ denial }) => FINAL.includes(denial))) return denied({ denial: "already_denied" });
   const original = tool.repeatable
     ? undefined
     : twins.find((twin) => isWrite(twin) && twin.status !== "denied" && twin.status !== "failed");
-  return { ...cleared, terms: await termsFor(execution, tool, args, original?.id) };
+  const duplicateOf = original?.id ?? inThread.original;
+  return { ...cleared, ...(await approvalFor(execution, tool, { ...call, args }, { rules, needs, duplicateOf })) };
 }
 
 /** New calls are screened, and the next approved one again: what is about to run is held against today's rules. */
@@ -123,6 +152,7 @@ export const screening: Actor = async (execution) => {
             risk: verdict.risk,
             args: verdict.args,
             fingerprint: verdict.fingerprint,
+            needs: verdict.denial ? undefined : verdict.needs,
             status: verdict.denial ? "denied" : "ready",
           }
         : call,

@@ -16,3 +16,11 @@ export const MAX_CALLS_PER_REPLY = 128;
 export const MAX_IGNORED_EVENTS = 100;
 /** Of a note, or an answer to a question. */
 export const MAX_NOTE_CHARACTERS = 100_000;
+
+/** A thread's head names each of them, and every turn rewrites it. */
+export const MAX_TURNS_IN_LINE = 500;
+
+export const MAX_QUORUM = 20;
+
+/** A cap is counted in ten-thousandths, which have to stay within the safe integers. */
+export const MAX_CAP = 100_000_000_000;

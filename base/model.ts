@@ -109,13 +109,32 @@ export interface ModelRequest extends ModelSettings {
  * A complete reply, as plain JSON. A tool call that the client should run has a unique, non-empty id, and its
  * `input` is the model's argument text, unparsed.
  */
+/** A page or a document that a reply cites. */
+export type Source =
+  | { type: "url"; url: string; title?: string }
+  | { type: "document"; title: string; mediaType: string; filename?: string };
+
 export interface ModelReply {
   content: AssistantPart[];
   /** The provider stopped in the middle of a long turn, and goes on when it is sent this reply back. */
   paused?: boolean;
+  /** Only of a reply that was streamed to readers. They are never sent back to a model. */
+  sources?: Source[];
 }
 
-export interface TokenUsage {
+/** The parts of a usage that providers price differently. Each is left out when it is zero or not reported. */
+export interface TokenShares {
+  /** Part of `inputTokens`. */
+  cacheReadTokens?: number;
+  /** Part of `inputTokens`. */
+  cacheWriteTokens?: number;
+  /** The part of `cacheWriteTokens` that is kept for an hour. */
+  cacheWrite1hTokens?: number;
+  /** Part of `outputTokens`. */
+  reasoningTokens?: number;
+}
+
+export interface TokenUsage extends TokenShares {
   inputTokens: number;
   outputTokens: number;
   /** The provider reported no figure, so this one comes from the length of the text. */

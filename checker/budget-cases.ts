@@ -41,12 +41,7 @@ export class BudgetCases {
   }
 
   /** Calls `found` once for each case, with what `run` gave at its lower end and the conditions that make it that case. */
-  each<T>(
-    spent: Spent,
-    run: () => T,
-    found: (result: T, conditions: Condition[]) => void,
-    given: Condition[] = [],
-  ): void {
+  each<T>(spent: Spent, given: Condition[], run: () => T, found: (result: T, conditions: Condition[]) => void): void {
     this.#spent = spent;
     this.#given = given;
     this.#read = [];
@@ -55,7 +50,7 @@ export class BudgetCases {
     found(result, [...given, ...ample]);
     ample.forEach(({ line, least }, index) => {
       for (let left = 0; left < least; left++)
-        this.each(spent, run, found, [...given, ...ample.slice(0, index), { line, least: left, most: left }]);
+        this.each(spent, [...given, ...ample.slice(0, index), { line, least: left, most: left }], run, found);
     });
   }
 

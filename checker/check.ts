@@ -5,12 +5,12 @@ import { anything, optionsOf, plainObject, validate } from "../base/options.ts";
 import type { Caller } from "../run/scope.ts";
 import { unclassifiedTools } from "../workflow/config.ts";
 import type { Workflow } from "../workflow/definition.ts";
-import { explore } from "./graph.ts";
+import { type Exploration, explore, type Graph } from "./graph.ts";
 import { breachesOf, INVARIANTS } from "./invariants/index.ts";
 import { Questions, reachOf } from "./questions.ts";
 import type { CheckReport, Warning } from "./report.ts";
 import { type UserInvariant, userBreaches } from "./view.ts";
-import { worldOf } from "./world.ts";
+import { type World, worldOf } from "./world.ts";
 
 export interface CheckOptions {
   /** By name. Each is asked about every transition that a run can make. */
@@ -67,6 +67,17 @@ async function withToolsFixed(workflow: Workflow, caller: Caller | undefined, ti
   return { ...workflow, definition: { ...definition, options: { ...options, dynamicTools: () => tools } } };
 }
 
+/** Telling apart who approved each call takes more states, so the search starts again only if an invariant asks. */
+function exploreFor(world: World, invariants: Record<string, UserInvariant>, boundAt: Exploration["boundAt"]): Graph {
+  let isTooCoarse = false;
+  const usersOwn = userBreaches(invariants, () => (isTooCoarse = !world.keepsApprovers));
+  const graph = explore(world, {
+    marksOf: (transition) => [...breachesOf(transition), ...usersOwn(transition), ...reachOf(transition)],
+    boundAt: (states) => (isTooCoarse ? "It has to start again." : boundAt(states)),
+  });
+  return isTooCoarse ? exploreFor({ ...world, keepsApprovers: true }, invariants, boundAt) : graph;
+}
+
 /** Explores all that can happen to a run of this workflow, on the production `step`. No model or tool is called. */
 export async function checkWorkflow(workflow: Workflow, options: CheckOptions = {}): Promise<CheckReport> {
   validate(optionsSchema(), options, "checkWorkflow can't start.", { code: "invalid_argument" });
@@ -80,13 +91,9 @@ export async function checkWorkflow(workflow: Workflow, options: CheckOptions = 
 
   const endsAtMs = performance.now() + timeoutMs;
   const isOverdue = (): boolean => performance.now() > endsAtMs;
-  const usersOwn = userBreaches(invariants);
-  const graph = explore(world, {
-    marksOf: (transition) => [...breachesOf(transition), ...usersOwn(transition), ...reachOf(transition)],
-    boundAt(states) {
-      if (states > maxStates) return `It has more than ${maxStates} states. Raise maxStates, or lower callsPerReply.`;
-      return isOverdue() ? `It took more than ${timeoutMs} ms. Raise timeoutMs, or lower callsPerReply.` : undefined;
-    },
+  const graph = exploreFor(world, invariants, (states) => {
+    if (states > maxStates) return `It has more than ${maxStates} states. Raise maxStates, or lower callsPerReply.`;
+    return isOverdue() ? `It took more than ${timeoutMs} ms. Raise timeoutMs, or lower callsPerReply.` : undefined;
   });
 
   const questions = new Questions(graph, isOverdue);

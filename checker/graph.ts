@@ -6,9 +6,9 @@ import { BudgetCases } from "./budget-cases.ts";
 import { STEP_IS_PURE } from "./invariants/index.ts";
 import type { Mark } from "./invariants/invariant.ts";
 import { type Condition, capacityOf, type Units } from "./lines.ts";
-import { isPlanned } from "./offers/calls.ts";
 import { offersAt } from "./offers/index.ts";
 import type { Offer } from "./offers/offer.ts";
+import { isByRule, isPlanned } from "./offers/signatures.ts";
 import { shapeOf } from "./shape.ts";
 import {
   edgeIdsOf,
@@ -73,7 +73,8 @@ function wouldHaveMovedOn({ before, event }: Transition): boolean {
 function widening({ definition: { budget } }: World, { record }: Node, from: number): Edge | undefined {
   const call = callsOf(record.context).find(({ status }) => status === "running");
   if (!call || record.context.ending || (call.risk !== "read" && call.dispatches !== 1)) return undefined;
-  const spends: Units = call.gated && !isPlanned(call) ? { toolCalls: 1, approvals: 1 } : { toolCalls: 1 };
+  const wasAsked = call.gated && !isPlanned(call) && !isByRule(call);
+  const spends: Units = wasAsked ? { toolCalls: 1, approvals: 1 } : { toolCalls: 1 };
   const conditions = (["toolCalls", "approvals"] as const).flatMap((line) =>
     spends[line] ? { line, least: 1, most: budget[line] } : [],
   );
@@ -102,6 +103,9 @@ export function explore(world: World, { marksOf, boundAt }: Exploration): Graph 
       const [line, units = 0] = offer.onlyAfter ?? [];
       if (line && capacityOf(budget, line) < units) continue;
       const history = line ? [{ line, least: 0, most: capacityOf(budget, line) - units }] : [];
+      const { onlyWhile } = offer;
+      if (onlyWhile && budget[onlyWhile] === 0) continue;
+      const given = onlyWhile ? [{ line: onlyWhile, least: 1, most: budget[onlyWhile] }] : [];
       cases.limits.lifetimeMs = lifetimeFor(node.record, offer);
 
       const run = (): Transition => {
@@ -118,7 +122,7 @@ export function explore(world: World, { marksOf, boundAt }: Exploration): Graph 
         const marks = marksOf(transition);
         return marks.length > 0 && wouldHaveMovedOn(transition) ? { marks: [] } : { transition, marks };
       };
-      cases.each(node.record.context.spent, judge, ({ transition, marks }, conditions) => {
+      cases.each(node.record.context.spent, given, judge, ({ transition, marks }, conditions) => {
         const isFollowed = transition && !offer.void && !offer.isAside && !marks.some(({ isFatal }) => isFatal);
         if (!isFollowed && marks.length === 0) return;
         // Each tried route has cost a reroute, whatever the counter is supposed to hold.

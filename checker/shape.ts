@@ -1,12 +1,13 @@
 import { type BoundCall, type Call, ROUTER, type RunContext, type RunRecord } from "../run/record.ts";
 import { isTerminal } from "../run/states.ts";
 import { callsOf, isSettled } from "../run/turn.ts";
-import { isPlanned } from "./offers/calls.ts";
 import { hadUnexpectedCalls } from "./offers/candidate.ts";
 import { expiresAt } from "./offers/decisions.ts";
 import { waitEndsAt } from "./offers/index.ts";
+import { mayRunNameless } from "./offers/reservations.ts";
+import { isByRule, isPlanned } from "./offers/signatures.ts";
 import type { Situation } from "./transition.ts";
-import { stageAt, type World } from "./world.ts";
+import { stageAt, toolNamed, type World } from "./world.ts";
 
 // A shape is a record without its counters, ids, refs and times, and without what nothing will read again.
 // Records of one shape step alike, given the same budget. test/checker/reduction.test.ts holds this file to that.
@@ -62,14 +63,27 @@ function planPart(listed: string | undefined, covered: BoundCall[] = []): string
 function requestPart(context: RunContext, callId: string | undefined): string {
   const request = context.requests?.find((open) => open.callId === callId);
   if (!request) return "";
-  const { kind, gate, announced, duplicateOf, plan, calls } = request;
+  const { kind, gate, announced, duplicateOf, plan, calls, votes = [] } = request;
   const rank = rankOf(expiresAt(request), context);
-  // A repeated write needs a person, which is no news at a gate that asks for one anyway.
-  const isRaised = duplicateOf && !gate.role && !gate.by;
-  return `${kind}${bit(gate.role)}${bit(gate.by)}${bit(announced)}${bit(isRaised)}${rank}${planPart(plan, calls)}`;
+  // A repeated write or a rule needs a person, which is no news at a gate that asks for one anyway.
+  const isRaised = (duplicateOf || gate.needsPerson) && !gate.role && !gate.by;
+  const tally = gate.quorum ? `${votes.length} of ${gate.quorum} ` : "";
+  return `${tally}${kind}${bit(gate.role)}${bit(gate.by)}${bit(announced)}${bit(isRaised)}${rank}${planPart(plan, calls)}`;
 }
 
-function callPart({ keepsNames }: World, context: RunContext, call: Call): string {
+/** What the tool's rules can still make of a call. What a call needs is asked anew until its reservation is named. */
+function rulesPart(world: World, context: RunContext, call: Call): string {
+  const { status, reservation, needs = [], grant } = call;
+  const tool = toolNamed(world, context, call.tool);
+  if (!tool?.once && !tool?.auto) return "";
+  if (reservation)
+    return `${bit(reservation.isHeld)}${bit(grant ? isByRule(call) : call.isAutomatic)}${needs.map(({ kind }) => kind).join()}`;
+  if (grant) return tool.once && isWaitingToRun(call) ? `once${bit(mayRunNameless(tool, call))}` : "";
+  return tool.auto && status !== "asked" && (call.revised || call.referral) ? "for a person" : "";
+}
+
+function callPart(world: World, context: RunContext, call: Call): string {
+  const { keepsNames, keepsApprovers } = world;
   const { status, risk, gated, idempotent, grant, dispatches = 0, deadlineAtMs = 0 } = call;
   // Until it has its approval, a call may be screened from the top again, and then its tool's gate matters.
   const isNamed = keepsNames || status === "proposed" || (gated && !grant);
@@ -77,7 +91,8 @@ function callPart({ keepsNames }: World, context: RunContext, call: Call): strin
   const granted = grant && isWaitingToRun(call) ? rankOf(grant.expiresAtMs, context) : "";
   const isRepeated = dispatches > 1 && risk !== "read";
   const isOverdue = status === "unknown" && deadlineAtMs <= context.nowMs;
-  return `${tool} ${status} ${granted} ${bit(isPlanned(call))}${bit(isRepeated)}${bit(isOverdue)}${requestPart(context, call.id)}`;
+  const approver = keepsApprovers ? grant?.reviewer : "";
+  return `${tool} ${status} ${granted} ${approver} ${rulesPart(world, context, call)} ${bit(isPlanned(call))}${bit(isRepeated)}${bit(isOverdue)}${requestPart(context, call.id)}`;
 }
 
 /** Settled calls leave only three marks: all repeated, all succeeded, and a gated one did not. */
@@ -128,6 +143,8 @@ export function shapeOf(world: World, { record, memory }: Situation): string {
     flags.reduce((bits: number, flag) => bits * 2 + (flag ? 1 : 0), 0),
     ending,
     planPart(plan?.calls, plan?.grants),
+    world.keepsApprovers && plan?.grants[0]?.reviewer,
+    waivable?.terms.gate.quorum,
     world.keepsNames && waivable ? waivable.codes.join() : "",
     routePart(world, record),
     attemptPart(record),

@@ -54,7 +54,7 @@ export function firstSituation({ definition: { id, version, policy, budget } }: 
 export function take(world: World, { record, memory }: Situation, offer: Offer, limits: Budget): Transition {
   const context: RunContext = { ...record.context, limits };
   if (offer.recurs) context.fingerprints = [...(context.fingerprints ?? []), FAMILIAR];
-  if (offer.ruledOut) context.ruledOut = [{ callId: offer.ruledOut }];
+  if (offer.ruledOut) context.ruledOut = [{ callId: offer.ruledOut, freed: offer.freed }];
   const before = { ...record, context };
   const { fact, atMs = context.nowMs, effectId, tookMs } = offer;
   const event = { ...fact, atMs, effectId, tookMs };

@@ -1,15 +1,31 @@
 import { messageOf } from "../base/errors.ts";
+import { COMPUTED } from "../run/approval.ts";
 import type { CheckResult } from "../run/checks.ts";
 import type { EventType } from "../run/events.ts";
-import type { Risk } from "../run/record.ts";
+import type { Call, Risk } from "../run/record.ts";
 import type { State } from "../run/states.ts";
+import { roleToCover } from "./gates.ts";
 import { failuresOf } from "./invariants/candidate.ts";
 import type { Mark } from "./invariants/invariant.ts";
 import { approved, callIn, took } from "./invariants/invariant.ts";
 import { type CountedLine, countedIn } from "./lines.ts";
 import { combinations } from "./offers/offer.ts";
+import { approvalBehind, type CallApproval } from "./offers/signatures.ts";
 import { edgeIdsOf, type Transition } from "./transition.ts";
 import { stageAt, toolNamed } from "./world.ts";
+
+export interface StartedCall {
+  tool: string;
+  risk: Risk;
+  approved: boolean;
+  /** Left out for a call that needed none. */
+  approval?: CallApproval;
+  /** Whether it holds its `once` name. It doesn't if that function failed and a person approved even so. */
+  once: boolean;
+  /** Whether it holds a share of a cap, as only a call that a rule approved can. */
+  capped: boolean;
+  repeated: boolean;
+}
 
 /** What one event did to a run. It has no totals: those are in `worstCase`. */
 export interface TransitionView {
@@ -25,10 +41,10 @@ export interface TransitionView {
   route?: string;
   /** The codes of the checks that the candidate did not pass. */
   failedChecks: CheckResult["code"][];
-  /** Set when this transition is a valid approval: by a person, or by the approver's standing policy. */
+  /** Set when this transition completes an approval: by a person, or by the approver's standing policy. */
   approvedBy?: "person" | "policy";
   /** The tool calls that start. */
-  calls: { tool: string; risk: Risk; approved: boolean; repeated: boolean }[];
+  calls: StartedCall[];
   /** Whether a write has succeeded earlier in the run. */
   wrote: boolean;
   spends: Partial<Record<CountedLine, number>>;
@@ -36,6 +52,25 @@ export interface TransitionView {
 
 /** Holds only by returning `true`. A string says what is wrong. */
 export type UserInvariant = (transition: TransitionView) => boolean | string;
+
+function startedCallOf({ world, before }: Transition, call: Call): StartedCall {
+  const { id, tool, risk = "external", grant, needs = [], reservation } = call;
+  const approval = grant && approvalBehind(grant);
+  // A plan covers a call that needs a role only if its own role has come out as that one.
+  const [gate = {}] = toolNamed(world, before.context, tool)?.gates ?? [];
+  if (approval?.role === COMPUTED) approval.role = roleToCover(gate) ?? COMPUTED;
+  const held = reservation?.isHeld ? needs.map(({ kind }) => kind) : [];
+  const repeated = callIn(before, id)?.status === "running";
+  return {
+    tool,
+    risk,
+    approved: grant !== undefined,
+    approval,
+    once: held.includes("once"),
+    capped: held.includes("cap"),
+    repeated,
+  };
+}
 
 function transitionViewOf(transition: Transition): TransitionView {
   const { world, event, before, after, moves, started, spends, memory } = transition;
@@ -50,21 +85,23 @@ function transitionViewOf(transition: Transition): TransitionView {
     route: took(transition, "admitted", "routed") ? after.context.route?.name : undefined,
     failedChecks: failuresOf(transition).map(({ code }) => code),
     approvedBy: approved(transition) && (isPersonal ? "person" : "policy"),
-    calls: started.map(({ id, tool, risk = "external", grant }) => ({
-      tool,
-      risk,
-      approved: grant !== undefined,
-      repeated: callIn(before, id)?.status === "running",
-    })),
+    calls: started.map((call) => startedCallOf(transition, call)),
     wrote: memory.wrote === true,
     spends: countedIn(spends),
   };
 }
 
 /** One tool stood for its class, so the invariant is asked about every other that could have been in its place. */
-function renamings({ world, before }: Transition, view: TransitionView): TransitionView[] {
-  const choices = view.calls.map((call) =>
-    (toolNamed(world, before.context, call.tool)?.names ?? [call.tool]).map((tool) => ({ ...call, tool })),
+function renamings({ world, before }: Transition, view: TransitionView, onApprovalRead: () => void): TransitionView[] {
+  const choices = view.calls.map(({ approval, ...call }) =>
+    (toolNamed(world, before.context, call.tool)?.names ?? [call.tool]).map((tool) => ({
+      ...call,
+      tool,
+      get approval() {
+        if (approval) onApprovalRead();
+        return approval;
+      },
+    })),
   );
   return combinations(choices).map((calls) => ({ ...view, calls }));
 }
@@ -80,7 +117,10 @@ function objectionOf(invariant: UserInvariant, view: TransitionView): string | u
   }
 }
 
-export function userBreaches(invariants: Record<string, UserInvariant>): (transition: Transition) => Mark[] {
+export function userBreaches(
+  invariants: Record<string, UserInvariant>,
+  onApprovalRead: () => void,
+): (transition: Transition) => Mark[] {
   const named = Object.entries(invariants);
   const known = new Map<string, Mark[]>();
   return (transition) => {
@@ -89,7 +129,7 @@ export function userBreaches(invariants: Record<string, UserInvariant>): (transi
     const key = JSON.stringify(view);
     let marks = known.get(key);
     if (!marks) {
-      const views = renamings(transition, view);
+      const views = renamings(transition, view, onApprovalRead);
       marks = named.flatMap(([name, invariant]) => {
         const message = views.map((renamed) => objectionOf(invariant, renamed)).find(Boolean);
         return message ? { name, message } : [];

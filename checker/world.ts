@@ -1,11 +1,12 @@
-import { gateOf } from "../run/approval.ts";
-import type { Gate, Risk, RunContext } from "../run/record.ts";
+import type { Risk, RunContext } from "../run/record.ts";
 import type { Caller } from "../run/scope.ts";
+import type { RegisteredTool } from "../tools/registry.ts";
 import { allTools } from "../workflow/config.ts";
 import type { Definition, Stage } from "../workflow/definition.ts";
+import { asksForPerson, type Gates, gatesOf, quorumOf } from "./gates.ts";
 
 /** Tools that the chart can't tell apart. The first stands for them all. */
-export interface ToolClass {
+export interface ToolClass extends Gates {
   name: string;
   names: string[];
   risk: Risk;
@@ -13,8 +14,9 @@ export interface ToolClass {
   idempotent: boolean;
   /** Whether all of them may be called twice with the same arguments, and nobody is told. */
   repeatable: boolean;
-  gate: Gate;
-  expiresInMs: number;
+  once: boolean;
+  auto: boolean;
+  cap: boolean;
 }
 
 /** All that the checker knows of a workflow. None of its functions is called, except `dynamicTools`. */
@@ -25,9 +27,25 @@ export interface World {
   callsPerReply: number;
   /** A user's invariant can see reason codes and tool names, so states that differ in those are then kept apart. */
   keepsNames: boolean;
+  /** It has also asked who approved a call, so states that differ in that are kept apart too. */
+  keepsApprovers?: boolean;
 }
 
 type Tool = Omit<ToolClass, "names">;
+
+type Declared = Pick<RegisteredTool, "name" | "risk" | "gated" | "idempotent" | "repeatable" | "approval" | "once">;
+
+function toolOf({ name, risk, gated, idempotent = false, repeatable = false, approval, once }: Declared): Tool {
+  const declared = gatesOf(approval);
+  // A `once` that fails takes the call out of a standing policy's hands.
+  const raised = declared.gates.flatMap((gate) => (once && !asksForPerson(gate) ? { ...gate, needsPerson: true } : []));
+  const rules = {
+    once: once !== undefined,
+    auto: approval?.auto !== undefined,
+    cap: approval?.auto?.cap !== undefined,
+  };
+  return { name, risk, gated, idempotent, repeatable, ...rules, ...declared, gates: [...declared.gates, ...raised] };
+}
 
 /** Another caller may be given other tools, so `dynamicTools` is taken to offer one of each kind. */
 const STAND_INS: Tool[] = (
@@ -36,7 +54,7 @@ const STAND_INS: Tool[] = (
     { name: "(dynamic write)", risk: "external", gated: true, idempotent: false },
     { name: "(dynamic idempotent write)", risk: "write", gated: true, idempotent: true },
   ] as const
-).map((tool) => ({ ...tool, repeatable: false, ...gateOf({ role: "approver" }) }));
+).map((tool) => toolOf({ ...tool, approval: { role: "approver" } }));
 
 function classesOf(tools: Tool[], traitsOf: (tool: Tool) => unknown[]): ToolClass[] {
   const classes = new Map<string, ToolClass>();
@@ -56,20 +74,14 @@ export async function worldOf(
   { caller, ...settings }: Pick<World, "callsPerReply" | "keepsNames"> & { caller?: Caller },
 ): Promise<World> {
   const registered = await allTools(definition, { ...caller, signal: new AbortController().signal });
-  const known = registered.map(({ name, risk, gated, idempotent = false, repeatable = false, approval }) => ({
-    name,
-    risk,
-    gated,
-    idempotent,
-    repeatable,
-    ...gateOf(approval),
-  }));
+  const known = registered.map(toolOf);
   // A plan's approval covers a call only if both name the same role, so there the role's name matters.
   const keepsRoles = settings.keepsNames || definition.stages.some(({ list }) => list);
-  const traitsOf = ({ risk, gated, idempotent, gate, expiresInMs }: Tool): unknown[] => [
+  const traitsOf = ({ risk, gated, idempotent, gates, expiresInMs, hasRules, once, auto, cap }: Tool): unknown[] => [
     settings.keepsNames ? risk : risk === "read",
     risk !== "read" && idempotent,
-    gated && [keepsRoles ? gate.role : gate.role !== undefined, gate.by, expiresInMs],
+    gated && gates.map(({ role, by, quorum }) => [keepsRoles ? role : role !== undefined, by, quorum]),
+    gated && [expiresInMs, hasRules, once, auto, cap],
   ];
   const standIns = definition.options.dynamicTools ? STAND_INS : [];
   const tools = definition.stages.map(({ tools: names }) => {
@@ -82,6 +94,18 @@ export async function worldOf(
 
 export function stageAt({ definition: { stages } }: World, { outputs }: RunContext): Stage {
   return stages[Math.min(outputs.length, stages.length - 1)] ?? stages[0];
+}
+
+/** The gate of the present candidate. Where a plan's quorum is computed, it may be just what one of its calls needs. */
+export function reviewAt(world: World, context: RunContext): Gates {
+  const { fallback, stages } = world.definition;
+  const { approval } = (context.fallback && fallback) ?? stageAt(world, context);
+  const next = context.outputs.length + 1;
+  const listed = stages[next]?.list ? (world.tools[next] ?? []) : [];
+  return gatesOf(
+    approval,
+    listed.flatMap(({ gates }) => gates.map(quorumOf)),
+  );
 }
 
 export function toolsAt({ tools }: World, { outputs }: RunContext): ToolClass[] {

@@ -22,6 +22,7 @@ export interface Batch {
   /** Names the batch. Default: where the file is. */
   key?: string;
   caller: Caller;
+  thread?: string;
   concurrency: number;
   json: boolean;
 }
@@ -73,7 +74,7 @@ function exitCodeOf(tally: Map<string, number>): number {
  * no checkpoint that a kill could leave behind or ahead of it.
  */
 export async function runBatch(harness: Harness, batch: Batch): Promise<number> {
-  const { workflow, path, format, caller, concurrency, json } = batch;
+  const { workflow, path, format, caller, thread, concurrency, json } = batch;
   const name = sha256(await batchName(batch));
   const progress = await startProgress(path);
   const halt = new AbortController();
@@ -91,7 +92,8 @@ export async function runBatch(harness: Harness, batch: Batch): Promise<number> 
     if ("error" in given) return given;
     const { line, input, identity } = given;
     try {
-      return { line, result: await harness.run(workflow, input, { ...caller, key: `batch:${name}:${identity}` }) };
+      const key = `batch:${name}:${identity}`;
+      return { line, result: await harness.run(workflow, input, { ...caller, thread, key }) };
     } catch (error) {
       if (isPawlError(error) && error.code === "harness_closed") return undefined;
       if (isPawlError(error) && !FATAL_CODES.includes(error.code)) return { line, error };

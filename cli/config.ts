@@ -7,6 +7,7 @@ import { messageOf, PawlError } from "../base/errors.ts";
 import type { Harness } from "../runtime/harness.ts";
 import type { Workflow } from "../workflow/definition.ts";
 import { isPawlError } from "./errors.ts";
+import type { CostUnit } from "./wording.ts";
 
 export const CONFIG_FILE = "pawl.config.ts";
 
@@ -70,9 +71,16 @@ async function loadHarness(command: Command): Promise<Harness> {
   );
 }
 
+// A command prints its outcome after its harness has closed.
+const costUnits = new WeakMap<Command, CostUnit>();
+
+/** The unit of the prices in the config that the command loaded. */
+export const costUnitOf = (command: Command): CostUnit => costUnits.get(command);
+
 /** Loads the harness, and closes it however `use` ends. */
 export async function withHarness<T>(command: Command, use: (harness: Harness) => Promise<T>): Promise<T> {
   const harness = await loadHarness(command);
+  costUnits.set(command, harness.pricing?.unit);
   try {
     return await use(harness);
   } finally {

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { Reason, Result, RunFacts, RunView, Wait } from "../run/result.ts";
 import type { RunStatus } from "../run/states.ts";
-import { globalsOf } from "./config.ts";
+import { costUnitOf, globalsOf } from "./config.ts";
 import { EXIT } from "./exit-codes.ts";
 import { pawl } from "./hints.ts";
 import { block, bold, dim, type Line, note, type Part, print, printJson, type Style, styled } from "./output.ts";
@@ -38,7 +38,7 @@ function reasonLines({ code, cause, message }: Reason): Line[] {
   return [["  Reason: ", bold(code), cause ? ` on ${cause}` : ""], ...block(message, "    ")];
 }
 
-const next = (command: string): Line => ["  Next: ", bold(`${pawl()} ${command}`)];
+export const next = (command: string): Line => ["  Next: ", bold(`${pawl()} ${command}`)];
 
 function waitLines(wait: Wait & RunFacts): Line[] {
   const until = `until ${moment(wait.expiresAt)}`;
@@ -72,10 +72,15 @@ function detailLines(view: RunView): Line[] {
   ];
 }
 
+function approvalOf({ byRule, reviewers }: RunFacts["receipts"][number]): string {
+  if (byRule) return " (approved by rule)";
+  return reviewers ? ` (approved by ${reviewers.join(", ")})` : "";
+}
+
 function effectLines({ receipts, denials, unknownWrites }: RunFacts): Line[] {
   const call = ({ tool, args }: { tool: string; args: unknown }): string => `${tool} ${inline(args)}`;
   return [
-    ...receipts.map((receipt) => `  Receipt: ${call(receipt)}`),
+    ...receipts.map((receipt) => `  Receipt${approvalOf(receipt)}: ${call(receipt)}`),
     ...denials.map((denial) => `  Denied (${denial.code}): ${call(denial)}`),
     ...unknownWrites.map((write) => ["  ", styled("yellow", "May have happened"), `: ${call(write)}`]),
   ];
@@ -88,7 +93,7 @@ export function outcomeLines(view: RunView): Line[] {
 /** Prints how a run stands, and makes that the exit code. */
 export function finishWith(command: Command, result: Result): void {
   if (globalsOf(command).json) printJson(result);
-  else print(...outcomeLines(result), dim(`  ${usageText(result.usage)}`));
+  else print(...outcomeLines(result), dim(`  ${usageText(result.usage, costUnitOf(command))}`));
   process.exitCode = EXIT[result.status];
 }
 

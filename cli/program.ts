@@ -5,16 +5,20 @@ import * as answer from "./commands/answer.ts";
 import * as approvals from "./commands/approvals.ts";
 import * as cancel from "./commands/cancel.ts";
 import * as check from "./commands/check.ts";
-import * as decide from "./commands/decide.ts";
+import * as decide from "./commands/decide/index.ts";
 import * as diagram from "./commands/diagram.ts";
 import * as doctor from "./commands/doctor.ts";
+import * as erase from "./commands/erase.ts";
 import * as explain from "./commands/explain.ts";
 import * as init from "./commands/init.ts";
+import * as once from "./commands/once.ts";
 import * as reconcile from "./commands/reconcile.ts";
 import * as run from "./commands/run.ts";
 import * as runs from "./commands/runs.ts";
 import * as spec from "./commands/spec.ts";
 import * as studio from "./commands/studio.ts";
+import * as threads from "./commands/threads.ts";
+import * as usage from "./commands/usage/index.ts";
 import * as work from "./commands/work.ts";
 import { CONFIG_FILE, globalsOf } from "./config.ts";
 import { reportError } from "./errors.ts";
@@ -27,12 +31,16 @@ const COMMANDS = [
   init,
   run,
   runs,
+  threads,
   explain,
+  usage,
   approvals,
   decide,
   answer,
   reconcile,
+  once,
   cancel,
+  erase,
   work,
   check,
   spec,

@@ -1,4 +1,5 @@
 import type { ApprovalRequest } from "../run/approval-request.ts";
+import { votesText } from "../visualizer/decisions.ts";
 import { escapeDisguises } from "../visualizer/disguises.ts";
 import { shellWord } from "./arguments.ts";
 import { pawl } from "./hints.ts";
@@ -13,7 +14,8 @@ function section(title: string, lines: string[]): Line[] {
 
 /** All that the digest covers, with nothing cut short. */
 export function requestLines(request: ApprovalRequest): Line[] {
-  const { kind, tool, tenant, requester, findings = [], calls = [], evidence, duplicateOf } = request;
+  const { kind, tool, tenant, requester, findings = [], calls = [], evidence, duplicateOf, referrals = [] } = request;
+  const votes = votesText(request);
   const facts = [
     `workflow ${request.workflow}`,
     tenant !== undefined && `tenant ${tenant}`,
@@ -27,6 +29,11 @@ export function requestLines(request: ApprovalRequest): Line[] {
     [bold(request.id), `  ${kind}`],
     dim(`  ${facts.filter(Boolean).join(" · ")}`),
     ...(duplicateOf ? [styled("yellow", `  An identical call has already run: ${duplicateOf}`)] : []),
+    ...(votes ? [styled("cyan", `  ${escapeDisguises(votes)}`)] : []),
+    ...section(
+      "Why a person is asked",
+      referrals.flatMap(({ message }) => block(message, INSET)),
+    ),
     ...section(
       "Findings",
       findings.flatMap(({ code, message }) => block(`${code}: ${message}`, INSET)),

@@ -1,9 +1,11 @@
 import { toJson } from "../base/json.ts";
 import type { Usage } from "../run/result.ts";
-import { duration, figure, plural } from "../visualizer/figures.ts";
+import type { Caller } from "../run/scope.ts";
+import type { Pricing } from "../runtime/pricing.ts";
+import { duration, figure, plural, tokensText } from "../visualizer/figures.ts";
 import { block } from "./output.ts";
 
-export { duration, figure, plural };
+export { duration, figure, plural, tokensText };
 
 export const moment = (iso: string): string => `${iso.slice(0, 10)} ${iso.slice(11, 19)} UTC`;
 
@@ -12,6 +14,12 @@ export function clipped(text: string, most: number): string {
 }
 
 export const inline = (value: unknown): string => JSON.stringify(toJson(value));
+
+/** Says what is absent too, since a thread without a tenant is another thread than one with. */
+export function ownerText({ tenant, actor }: Caller): string {
+  const named = (kind: string, id?: string): string => (id === undefined ? `no ${kind}` : `${kind} ${inline(id)}`);
+  return `${named("tenant", tenant)} and ${named("actor", actor)}`;
+}
 
 const LINE_WIDTH = 96;
 
@@ -31,19 +39,21 @@ export function valueLines(value: unknown, indent = "  "): string[] {
   return typeof value === "string" ? block(value, indent) : folded(toJson(value), indent);
 }
 
-type Tokens = Pick<Usage, "inputTokens" | "outputTokens"> & { estimated?: boolean };
+export type CostUnit = Pricing["unit"] | undefined;
 
-export function tokensText({ inputTokens, outputTokens, estimated }: Tokens): string {
-  return `${estimated ? "about " : ""}${figure(inputTokens)} tokens in, ${figure(outputTokens)} out`;
+/** Dollars are exact, so that the calls of a run add up to its total. */
+export function costText(cost: number, unit: CostUnit): string {
+  if (!unit) return plural(cost, "credit");
+  return `$${(cost / 1e6).toLocaleString("en-US", { minimumFractionDigits: 2, maximumFractionDigits: 6 })}`;
 }
 
-export function usageText(usage: Usage): string {
+export function usageText(usage: Usage, unit: CostUnit): string {
   const { modelCalls, toolCalls, cost, activeMs } = usage;
   return [
     plural(modelCalls, "model call"),
     toolCalls > 0 && plural(toolCalls, "tool call"),
     modelCalls > 0 && tokensText(usage),
-    cost > 0 && plural(cost, "credit"),
+    cost > 0 && costText(cost, unit),
     duration(activeMs),
   ]
     .filter(Boolean)

@@ -2,6 +2,7 @@ import { atOnce } from "../base/awaitable.ts";
 import type { LanguageModel, ModelRequest, TokenUsage } from "../base/model.ts";
 import { type Budget, remaining } from "../run/budget.ts";
 import type { OpenAttempt } from "../run/record.ts";
+import { dearest } from "../transport/gates/dearest.ts";
 import type { Attempt } from "../transport/gates/meter.ts";
 import type { HoldPrice } from "../transport/gates/metering.ts";
 import { boundOutputTokens, thinkingTokens } from "../transport/output-options.ts";
@@ -65,6 +66,13 @@ export function costOf(execution: Execution, model: LanguageModel, usage: TokenU
   return cost;
 }
 
+/** A call's bounds as a hold states them. A meter that keeps its prices to itself is told the usual dearest case. */
+export function usageToHold(execution: Execution, model: LanguageModel, request: ModelRequest): TokenUsage {
+  const most = { inputTokens: boundInputTokens(request), outputTokens: boundOutputTokens(request), estimated: true };
+  if (execution.services.price) return dearest(most, (usage) => costOf(execution, model, usage)).usage;
+  return { ...most, cacheWriteTokens: most.inputTokens, cacheWrite1hTokens: most.inputTokens };
+}
+
 /** The largest number up to `most` that `fits`, for a test that only ever turns from true to false. */
 function largest(most: number, fits: (n: number) => boolean): number {
   let [low, high] = [1, most];
@@ -104,8 +112,11 @@ export function allowanceFor(
   const pricedTokens = isCapped || isMetered ? boundInputTokens(request) : inputTokens;
   const outputAt = (maxOutputTokens: number): number =>
     boundOutputTokens({ maxOutputTokens, providerOptions: request.providerOptions });
-  const costAt = (tokens: number): number =>
-    costOf(execution, model, { inputTokens: pricedTokens, outputTokens: outputAt(tokens), estimated: true });
+  const priced = (usage: TokenUsage): number => costOf(execution, model, usage);
+  const costAt = (tokens: number): number => {
+    const usage = { inputTokens: pricedTokens, outputTokens: outputAt(tokens), estimated: true };
+    return isCapped || isMetered ? dearest(usage, priced).cost : priced(usage);
+  };
 
   const tokensLeft = Math.max(1, remaining(account, "tokens") - inputTokens - thinking);
   const needsBound = isMetered || isCapped || tokensLeft < LONGEST_REPLY_TOKENS;

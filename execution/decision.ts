@@ -21,18 +21,21 @@ export const rulingSchema = lazy(() => {
     reviewer: z.object({ id: name, roles: z.array(z.string()).optional(), tenant: z.string().optional() }),
     note: z.string().max(MAX_NOTE_CHARACTERS).optional(),
     args: z.unknown().optional(),
+    value: z.unknown().optional(),
     to: name.optional(),
   });
 });
 
 /** Why a well-formed ruling can't be applied to this request, if it can't. */
 export function objectionTo(
-  { decision, note, args, to }: Ruling,
+  { decision, note, args, value, to }: Ruling,
   request: OpenRequest,
   { policy }: RunContext,
 ): string | undefined {
   if (args !== undefined && (decision !== "revise" || request.kind !== "call"))
     return '`args` goes only with "revise", on a tool call.';
+  if (value !== undefined && (decision !== "approve" || request.kind === "call"))
+    return '`value` goes only with "approve", on a candidate.';
   if (decision === "revise" && !note && args === undefined) return '"revise" needs a `note`, or new `args`.';
   if (decision === "transfer" && !to && !policy.transfer?.owner)
     return '"transfer" needs `to`, since the workflow names no owner.';
@@ -77,6 +80,7 @@ async function areCallsUnchanged(execution: Execution, { calls }: OpenRequest, s
 export async function recheck(
   execution: Execution,
   request: OpenRequest,
+  candidate = request.subject,
 ): Promise<Pick<Decided, "policy" | "hardFailure" | "checks" | "unanswered">> {
   const { context, definition, payloads } = execution;
   // The caller may have read the request before the run was migrated.
@@ -87,7 +91,7 @@ export async function recheck(
   if (policy !== request.policy) return { policy };
   if (!(await areCallsUnchanged(execution, request, definition.stages[context.outputs.length + 1]))) return {};
   const hard = checks.filter((check) => check.onFail === "reject");
-  const findings = await runChecks(execution, hard, await payloads.text(request.subject), output);
+  const findings = await runChecks(execution, hard, await payloads.text(candidate), output);
   const failed = findings.find(({ status }) => status !== "passed");
   return {
     policy,

@@ -14,7 +14,9 @@ import type { HoldPrice } from "../transport/gates/metering.ts";
 import type { Limiters, Ticket } from "../transport/gates/tickets.ts";
 import type { Resolve } from "../workflow/config.ts";
 import type { Definition, Stage } from "../workflow/definition.ts";
+import type { ReservationBook } from "./calls/reservations.ts";
 import type { LimitPlan } from "./output-limit.ts";
+import type { Thread } from "./thread/thread.ts";
 
 /** What a harness lends to its actors. */
 export interface Services {
@@ -27,6 +29,8 @@ export interface Services {
   resolve?: Resolve;
   meter?: Meter;
   price?: Price;
+  /** The store's ledger, if that keeps reservations. */
+  reservations?: ReservationBook;
   approver?: Approver;
   guardrails: Guardrails;
   detectors: readonly Detector[];
@@ -40,6 +44,10 @@ export interface Execution {
   services: Services;
   /** Aborts when the run is no longer this worker's. */
   signal: AbortSignal;
+  /** Makes a call of the store that is safe to repeat, and waits out an outage if a driver would. */
+  insist<T>(call: () => Promise<T>): Promise<T>;
+  /** Reads the run's thread, if it is in one. */
+  thread?: () => Promise<Thread>;
 }
 
 /** Enough to read what a run has stored. */
@@ -66,7 +74,15 @@ export interface LeasedExecution extends Execution {
   /** Delivers a fact that may come after the actor has given up on it. */
   deliverLate(fact: Promise<Fact | undefined>): void;
   confirmLease(): Promise<boolean>;
-  showText(attemptId: string, text: string): void;
+  showText(attemptId: string, text: string, kind?: "reasoning"): void;
+  showProgress(progress: Progress): void;
+}
+
+/** What a running tool has said of its work, not yet redacted. */
+export interface Progress {
+  call: { id: string; toolCallId: string; tool: string };
+  args: unknown;
+  value: unknown;
 }
 
 /** Does one state's work, and says what happened. It decides nothing. */

@@ -1,4 +1,4 @@
-import type { Awaitable } from "../base/awaitable.ts";
+import { type Awaitable, whenReady } from "../base/awaitable.ts";
 import { withLazyFields } from "../base/lazy.ts";
 import { type Parser, parse, type Schema } from "../base/schemas/schema.ts";
 import { describeReason } from "../run/reasons.ts";
@@ -8,6 +8,7 @@ import type { RunInfo, Scope } from "../run/scope.ts";
 import { CallHistory } from "./calls/history.ts";
 import { receiptsIn } from "./calls/reports.ts";
 import type { Execution, Reader } from "./execution.ts";
+import { wholeInput } from "./thread/chat.ts";
 import { scrub, within } from "./user-code.ts";
 
 // A run's stored values, as its workflow's functions are given them.
@@ -23,7 +24,15 @@ export function readAs(execution: Holder, ref: Ref, schema: Schema | undefined):
 }
 
 export function infoOf({ context: { run }, signal }: Execution): RunInfo {
-  return { runId: run.id, tenant: run.tenant, actor: run.actor, roles: [...(run.roles ?? [])], signal };
+  const { id: runId, tenant, actor, thread } = run;
+  const info = { runId, tenant, actor, roles: [...(run.roles ?? [])], signal };
+  return thread === undefined ? info : { ...info, thread };
+}
+
+/** The input as the workflow's functions are given it. */
+export function inputAt(execution: Execution, ref: Ref): Awaitable<unknown> {
+  const input = readAs(execution, ref, execution.definition.options.input);
+  return execution.context.run.chat ? whenReady(input, (own) => wholeInput(execution, own)) : input;
 }
 
 export async function answersOf({ context, payloads }: Reader): Promise<Scope["answers"]> {
@@ -38,14 +47,15 @@ export async function scopeOf(execution: Execution): Promise<Scope> {
   const { context, definition, payloads } = execution;
   const previous = context.outputs.at(-1);
   if (context.package || previous) await payloads.load([context.input, context.package?.data, previous]);
-  const { runId, tenant, actor, roles, signal } = infoOf(execution);
+  const { runId, tenant, actor, roles, signal, thread } = infoOf(execution);
   const scope: Scope = {
     runId,
     tenant,
     actor,
     roles,
     signal,
-    input: context.input && (await readAs(execution, context.input, definition.options.input)),
+    thread,
+    input: context.input && (await inputAt(execution, context.input)),
     context: context.package && (await payloads.get(context.package.data)),
     previous: previous && (await readAs(execution, previous, definition.stages[context.outputs.length - 1]?.output)),
     answers: context.answers ? await answersOf(execution) : [],

@@ -59,6 +59,9 @@ export function chatOutcome(outcome: ModelOutcome): Attributes {
   return {
     "gen_ai.usage.input_tokens": outcome.usage.inputTokens,
     "gen_ai.usage.output_tokens": outcome.usage.outputTokens,
+    "gen_ai.usage.cache_read.input_tokens": outcome.usage.cacheReadTokens,
+    "gen_ai.usage.cache_write.input_tokens": outcome.usage.cacheWriteTokens,
+    "gen_ai.usage.reasoning.output_tokens": outcome.usage.reasoningTokens,
     "pawl.usage.estimated": outcome.usage.estimated,
     "error.type": outcome.ok ? undefined : outcome.failure.code,
   };

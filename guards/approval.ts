@@ -18,8 +18,24 @@ export function isInvalidated(context: RunContext, event: Decided): boolean {
   return isOutdatedApproval(event, requestOf(context, event)) && isDecisionValid(context, event);
 }
 
-export function isApproved(context: RunContext, event: Decided): boolean {
+function isVote(context: RunContext, event: Decided): boolean {
   return event.decision === "approve" && isDecisionValid(context, event) && !isInvalidated(context, event);
+}
+
+/** The reviewer's correction has changed who has to approve it, or what follows from it. */
+export function needsNewReview(context: RunContext, event: Decided): boolean {
+  return event.terms !== undefined && event.hardFailure === undefined && isVote(context, event);
+}
+
+/** A candidate that now fails a hard check needs no more reviewers to find that out. */
+export function isShortOfQuorum(context: RunContext, event: Decided): boolean {
+  const request = requestOf(context, event);
+  const isShort = (request?.votes?.length ?? 0) + 1 < (request?.gate.quorum ?? 1);
+  return isShort && event.terms === undefined && event.hardFailure === undefined && isVote(context, event);
+}
+
+export function isApproved(context: RunContext, event: Decided): boolean {
+  return isVote(context, event) && !isShortOfQuorum(context, event) && !needsNewReview(context, event);
 }
 
 export function failsHardCheckAgain(_: RunContext, event: Decided): boolean {
@@ -40,7 +56,8 @@ export function isHandedOver(context: RunContext, event: Decided): boolean {
 
 /** A valid decision that is about one call, and not about the whole run. */
 export function decidesCall(context: RunContext, event: Decided): boolean {
-  return requestOf(context, event)?.kind === "call" && event.decision !== "transfer" && isDecisionValid(context, event);
+  const isAboutCall = requestOf(context, event)?.kind === "call" && event.decision !== "transfer";
+  return isAboutCall && isDecisionValid(context, event) && !isShortOfQuorum(context, event);
 }
 
 export function isAboutCalls({ requests }: RunContext): boolean {

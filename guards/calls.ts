@@ -22,6 +22,24 @@ export function isNextCallGranted(context: RunContext): boolean {
   return nextGatedCall(context)?.status === "granted";
 }
 
+export function isNextCallAutomatic(context: RunContext): boolean {
+  const call = nextGatedCall(context);
+  return call?.status === "ready" && call.isAutomatic === true;
+}
+
+export function isNextCallReserved(context: RunContext): boolean {
+  return nextGatedCall(context)?.reservation?.isHeld === true;
+}
+
+/** Nothing is reserved while a person decides, so that a request which is refused has kept nobody else waiting. */
+export function needsReservation(context: RunContext): boolean {
+  const hasNeeds = isNextCallGranted(context) && nextGatedCall(context)?.needs !== undefined;
+  return (hasNeeds || isNextCallAutomatic(context)) && !isNextCallReserved(context);
+}
+
+export const isReserved = (_: RunContext, { outcome }: RunEvent<"call.reserved">): boolean => outcome === "held";
+export const isNameTaken = (_: RunContext, { outcome }: RunEvent<"call.reserved">): boolean => outcome === "duplicate";
+
 export function isTurnComplete(context: RunContext): boolean {
   return callsOf(context).every(isSettled);
 }

@@ -1,4 +1,4 @@
-import { DEFAULT_ROLE, digestOf, expiryOf } from "../run/approval.ts";
+import { DEFAULT_ROLE, digestOf, expiryOf, needsPerson } from "../run/approval.ts";
 import type { Reviewer, RunEvent } from "../run/events.ts";
 import type { OpenRequest, RunContext, RunIdentity } from "../run/record.ts";
 
@@ -25,7 +25,7 @@ export function hasAuthority(
 
 /** A standing policy can refuse anything, but opens only a gate that asks for no person. */
 function isWithinStandingPolicy({ gate, duplicateOf }: OpenRequest, { decision }: Decided): boolean {
-  const asksForPerson = gate.role !== undefined || gate.by !== undefined || duplicateOf !== undefined;
+  const asksForPerson = needsPerson(gate) || duplicateOf !== undefined;
   return decision === "reject" || (decision === "approve" && !asksForPerson);
 }
 
@@ -39,5 +39,8 @@ export function refusalOf(context: RunContext, event: Decided): Refusal | undefi
   if (!request) return lapsed?.[event.request] ?? "already_decided";
   if (!(reviewer ? hasAuthority(request, run, reviewer) : isWithinStandingPolicy(request, event))) return "forbidden";
   if (event.atMs >= expiryOf(request)) return "expired";
-  return event.digest === digestOf(run, request) ? undefined : "stale";
+  if (event.digest !== digestOf(run, request)) return "stale";
+  // Whoever has approved can still refuse or correct, but counts once.
+  const isSecondVote = event.decision === "approve" && request.votes?.includes(event.signature ?? "");
+  return isSecondVote && event.value === undefined ? "already_decided" : undefined;
 }

@@ -1,4 +1,4 @@
-import { digestOf, requestIdOf } from "../run/approval.ts";
+import { BY_RULE, digestOf, requestIdOf } from "../run/approval.ts";
 import { type AuditedCall, CHART_VERSION, type ControlEvent, EVIDENCE } from "../run/control-event.ts";
 import type { RunEvent } from "../run/events.ts";
 import { handoverOf } from "../run/handover.ts";
@@ -82,10 +82,13 @@ function evidenceOf(event: RunEvent): ControlEvent["evidence"] {
   return evidence;
 }
 
-function requestNamedBy({ run }: RunContext, event: RunEvent): ControlEvent["approvals"] {
+function requestNamedBy({ run, requests }: RunContext, event: RunEvent): ControlEvent["approvals"] {
   if (!("request" in event) || typeof event.request !== "number") return undefined;
   const id = requestIdOf(run.id, event.request);
-  return [event.type === "approval.decided" ? { id, decision: event.decision, reviewer: event.reviewer?.id } : { id }];
+  if (event.type !== "approval.decided") return [{ id }];
+  const decided = { id, decision: event.decision, reviewer: event.reviewer?.id };
+  const [from, to] = [requests?.find(({ number }) => number === event.request)?.subject, event.value ?? event.args];
+  return [from && to ? { ...decided, changed: { from, to } } : decided];
 }
 
 /** What the trigger itself said. It goes with the first edge that the trigger took. */
@@ -176,7 +179,8 @@ function describeCalls(before: Position, move: Move, event: RunEvent, sequence: 
       sequence: sequence + described.length,
     } as const;
     const request = grant?.request ?? before.context.requests?.find(({ callId }) => callId === call.id)?.number;
-    const approvals = request === undefined ? undefined : [{ id: requestIdOf(move.context.run.id, request) }];
+    const approvals =
+      request === undefined || request === BY_RULE ? undefined : [{ id: requestIdOf(move.context.run.id, request) }];
     described.push({
       ...describe(move, move, event, decision),
       approvals,
@@ -210,7 +214,9 @@ export function describeMoves(record: RunRecord, event: RunEvent, moves: Move[])
       addFacts(described, record.context, event);
       described.evidence = evidenceOf(event);
     }
-    described.approvals = openedRequests(before.context, move.context) ?? described.approvals;
+    const opened = openedRequests(before.context, move.context);
+    // A correction closes one request and opens another on the same edge.
+    if (opened) described.approvals = [...(described.approvals ?? []), ...opened];
     events.push(described);
     if (before === record) events.push(...describeProviderCalls(before, move, event, described.sequence + 1));
     if (before.context.turn !== move.context.turn)
@@ -240,5 +246,6 @@ export function describeIgnored(record: RunRecord, event: RunEvent, why: string)
   }
   // Its payloads are not kept, so it refers to none.
   addFacts(described, record.context, event);
+  for (const approval of described.approvals ?? []) delete approval.changed;
   return described;
 }

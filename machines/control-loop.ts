@@ -156,7 +156,8 @@ export const chart = loadChart({
       always: [
         { guard: and(["isScreened", not("canAffordTurn")]), target: "recoverable", actions: ["recordTurnShortfall", "abandonTurn"], meta: edge.lackCallBudget },
         { guard: and(["isScreened", "hasReadyReads"]), target: "dispatching", actions: "dispatchReads", meta: edge.dispatchReads },
-        { guard: and(["isScreened", "hasUnaskedCalls"]), target: "awaitingApproval", actions: "requestCallApprovals", meta: edge.requestCallApprovals },
+        { guard: and(["isScreened", "needsReservation"]), target: "reserving", actions: "nameReservation", meta: edge.reserve },
+        { guard: and(["isScreened", "hasUnaskedCalls", not("isNextCallReserved")]), target: "awaitingApproval", actions: "requestCallApprovals", meta: edge.requestCallApprovals },
         { guard: and(["isScreened", "isNextCallGranted"]), target: "dispatching", actions: "consumeGrant", meta: edge.dispatchWrite },
         { guard: and(["isScreened", "hasOpenRequests"]), target: "awaitingApproval", meta: edge.awaitDecisions },
         { guard: and(["isScreened", "isTurnComplete", "isCallsStage"]), target: "validating", meta: edge.endCallsStage },
@@ -164,6 +165,19 @@ export const chart = loadChart({
         { guard: and(["isScreened", "isTurnComplete", "isGoingInCircles"]), target: "prepared", actions: "warnOfRepetition", meta: edge.warnOfCircling },
         { guard: and(["isScreened", "isTurnComplete"]), target: "prepared", actions: "noteProgress", meta: edge.nextTurn },
       ],
+    },
+
+    reserving: {
+      description: "The next call is held against `once` and its cap, which span all runs.",
+      invoke: { src: "reservation" },
+      on: {
+        "call.reserved": [
+          { guard: "isNameTaken", target: "screening", actions: "denyDuplicate", meta: edge.denyDuplicate },
+          { guard: not("isReserved"), target: "screening", actions: "referToPerson", meta: edge.referToPerson },
+          { guard: "isNextCallAutomatic", target: "screening", actions: ["grantByRule", "markReserved"], meta: edge.approveByRule },
+          { target: "screening", actions: "markReserved", meta: edge.holdReservation },
+        ],
+      },
     },
 
     dispatching: {
@@ -210,6 +224,8 @@ export const chart = loadChart({
           { guard: and(["isApproverOverreaching", "isAboutCalls"]), target: "screening", actions: "denyUnanswered", meta: edge.denyOverreach },
           { guard: and(["isApproverOverreaching", "hasOwner"]), target: "transferred", actions: ["closeDecided", because("approver_error")], meta: edge.transferOverreach },
           { guard: "isApproverOverreaching", target: "rejected", actions: ["closeDecided", because("approver_error")], meta: edge.rejectOverreach },
+          { guard: "isShortOfQuorum", target: "awaitingApproval", reenter: true, actions: "countVote", meta: edge.countVote },
+          { guard: and(["needsNewReview", "canAffordApproval"]), target: "awaitingApproval", reenter: true, actions: "reviewCorrection", meta: edge.reviewCorrection },
           { guard: "decidesCall", target: "screening", actions: "decideCall", meta: edge.decideCall },
           { guard: and(["isApproved", "mayRetryCheck"]), actions: "postponeCheck", meta: edge.postponeApproval },
           { guard: and(["isApproved", "failsHardCheckAgain"]), target: "rejected", actions: ["closeDecided", "recordRecheckFailure"], meta: edge.rejectOnRecheck },
@@ -260,6 +276,7 @@ export const chart = loadChart({
     "approval.decided": [
       { guard: and(["isHandedOver", "isWriteInFlight"]), actions: ["closeDecided", "recordDecision", "deferTransfer"], meta: edge.deferTransfer },
       { guard: "isHandedOver", target: ".transferred", actions: ["closeDecided", "recordDecision"], meta: edge.handOver },
+      { guard: "isShortOfQuorum", actions: "countVote", meta: edge.countSiblingVote },
       { guard: "decidesCall", actions: "decideCall", meta: edge.decideSibling },
     ],
     "worker.lost": [

@@ -90,6 +90,7 @@ const rows = {
   rescreen: ["reviewer", "none", "decision_recorded"],
   lackCallBudget: ["harness", "none", "budget_exhausted"],
   dispatchReads: ["harness", CALLS, "calls_cleared"],
+  reserve: ["harness", CALLS, "reservation_needed"],
   requestCallApprovals: ["policy", CALLS, "approval_requested"],
   dispatchWrite: ["harness", CALLS, "calls_cleared"],
   awaitDecisions: ["harness", "none", "approval_requested"],
@@ -97,6 +98,11 @@ const rows = {
   stopCircling: ["harness", "none", "no_progress"],
   warnOfCircling: ["harness", "none", "calls_repeated"],
   nextTurn: ["harness", "none", "calls_settled"],
+
+  denyDuplicate: ["policy", "none", "duplicate_call"],
+  referToPerson: ["policy", "none", "rule_overridden"],
+  approveByRule: ["policy", "none", "approved_by_rule"],
+  holdReservation: ["harness", "none", "reservation_held"],
 
   recordOutcomes: ["tool", "none", "calls_settled"],
   loseCalls: ["clock", "none", "worker_lost"],
@@ -121,6 +127,8 @@ const rows = {
   denyOverreach: ["harness", "none", "decision_recorded"],
   transferOverreach: ["harness", "none", "approver_error"],
   rejectOverreach: ["harness", "none", "approver_error"],
+  countVote: ["reviewer", "none", "vote_recorded"],
+  reviewCorrection: ["reviewer", "none", "candidate_corrected"],
   decideCall: ["reviewer", "none", "decision_recorded"],
   postponeApproval: ["harness", "none", "check_unavailable"],
   rejectOnRecheck: ["policy", "none", CAUSE],
@@ -134,6 +142,7 @@ const rows = {
   transferExpired: ["clock", "none", "approval_expired"],
   cancelExpired: ["clock", "none", "approval_expired"],
 
+  countSiblingVote: ["reviewer", "none", "vote_recorded"],
   decideSibling: ["reviewer", "none", "decision_recorded"],
   deferTransfer: ["reviewer", "none", "reviewer_transferred"],
   handOver: ["reviewer", "none", "reviewer_transferred"],

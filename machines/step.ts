@@ -9,6 +9,7 @@ import {
   type RunIdentity,
   type RunRecord,
 } from "../run/record.ts";
+import { closingsBetween } from "../run/reservations.ts";
 import type { RunStatus } from "../run/states.ts";
 import { isTerminal, isWaiting } from "../run/states.ts";
 import { describeIgnored, describeMoves } from "./control-events.ts";
@@ -102,8 +103,10 @@ function apply(record: RunRecord, event: RunEvent, version: number, deadline?: D
   const events = describeMoves(record, event, moves);
   const sequence = record.sequence + events.length;
   const effect = effectAfter(record, moves, last, event, sequence);
+  const closings = moves.flatMap((move, at) => closingsBetween(moves[at - 1] ?? record, move));
+  const unsettled = closings.length > 0 ? [...(record.unsettled ?? []), ...closings] : record.unsettled;
   return {
-    record: { format: FORMAT, state: last.state, sequence, effect, unsettled: record.unsettled, context: last.context },
+    record: { format: FORMAT, state: last.state, sequence, effect, unsettled, context: last.context },
     events,
     applied: true,
   };

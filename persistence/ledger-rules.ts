@@ -24,13 +24,18 @@ export function ledgerOn(transact: Transact): LedgerStore {
     });
   return {
     grant: (account, posting) => asOf(account, posting.atMs, (book) => grant(book, posting), true),
-    hold: (account, posting, expiresAtMs) => asOf(account, posting.atMs, (book) => hold(book, posting, expiresAtMs)),
+    hold: (account, posting, expiresAtMs) =>
+      asOf(account, posting.atMs, (book) => hold(book, posting, book.totals.available, expiresAtMs)),
     charge: (account, posting) => asOf(account, posting.atMs, (book) => charge(book, posting)),
     release: (account, id, nowMs) =>
       asOf(account, nowMs, (book) => {
         const row = book.find("attempt", id);
         if (row?.state === "held") letGo(book, row, "released");
       }),
+    reserve: (account, posting, most) =>
+      asOf(account, posting.atMs, (book) => hold(book, posting, most - book.totals.held), true),
+    settle: (account, posting, expiresAtMs) =>
+      asOf(account, posting.atMs, (book) => settle(book, posting, expiresAtMs), posting.credits > 0),
     balance: (account, nowMs) => asOf(account, nowMs, ({ totals: { available, held } }) => ({ available, held })),
     rows: (account, nowMs, limit, before) => asOf(account, nowMs, (book) => book.rows(limit, before)),
   };
@@ -45,10 +50,10 @@ function grant(book: Book, posting: Posting): "posted" | "mismatch" | "overflow"
   return "posted";
 }
 
-function hold(book: Book, posting: Posting, expiresAtMs: number): boolean {
+function hold(book: Book, posting: Posting, room: number, expiresAtMs?: number): boolean {
   const earlier = book.find("attempt", posting.id);
   if (earlier) return earlier.state === "held";
-  if (book.totals.available < posting.credits) return false;
+  if (room < posting.credits) return false;
   book.totals.available -= posting.credits;
   book.totals.held += posting.credits;
   book.put("attempt", { ...posting, number: ++book.totals.count, state: "held" }, expiresAtMs);
@@ -65,6 +70,16 @@ function charge(book: Book, posting: Posting): "posted" | "overflow" {
   book.totals.held -= held;
   book.put("attempt", { ...posting, number: earlier?.number ?? ++book.totals.count, state: "charged" });
   return "posted";
+}
+
+function settle(book: Book, posting: Posting, expiresAtMs: number | undefined): void {
+  const earlier = book.find("attempt", posting.id);
+  const more = posting.credits - (earlier?.credits ?? 0);
+  book.totals.available -= more;
+  book.totals.held += more;
+  const row = { ...posting, number: earlier?.number ?? ++book.totals.count };
+  if (posting.credits === 0) book.put("attempt", { ...row, state: "released" });
+  else book.put("attempt", { ...row, state: "held" }, expiresAtMs);
 }
 
 function letGo(book: Book, row: LedgerRow, state: "released" | "expired"): void {

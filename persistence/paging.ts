@@ -1,5 +1,5 @@
 import { PawlError } from "../base/errors.ts";
-import type { Page } from "./ports/store.ts";
+import type { Page, RunSearch } from "./ports/store.ts";
 
 /** A row's place in a list. A cursor names a place and not a row, so it outlives the row that it came from. */
 export interface Position {
@@ -32,6 +32,13 @@ export function startOf(page: Page): Position | undefined {
     "invalid_argument",
     "This cursor is not one that the store gave out. Pass a cursor from the previous page unchanged, or none for the first page.",
   );
+}
+
+/** The same for a list of runs, newest first, which starts below `untilMs` at the latest. */
+export function newestStartOf(page: Page, { untilMs }: RunSearch): Position | undefined {
+  const start = startOf(page);
+  if (untilMs === undefined || (start && start.atMs < untilMs)) return start;
+  return { atMs: untilMs, runId: "", id: "" };
 }
 
 function fieldsOf(cursor: string): unknown[] {

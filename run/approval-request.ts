@@ -6,7 +6,14 @@ import type { ToolCall } from "./result.ts";
 import { display } from "./stored/parsed-value.ts";
 import { type Payloads, refOf } from "./stored/payloads.ts";
 
+/** Why a person is asked where the gate's rules should have settled it. */
+export interface Referral {
+  code: "over_cap" | "cap_unavailable" | "rule_failed";
+  message: string;
+}
+
 export interface Evidence {
+  referrals?: Referral[];
   /** The checks that did not pass. */
   findings?: { code: string; message: string }[];
   /** For a plan: the calls that follow from it. Those not `covered` will ask for an approval of their own. */
@@ -41,6 +48,9 @@ export interface RequestFacts extends Evidence {
   kind: OpenRequest["kind"];
   role?: string;
   by?: "requester";
+  /** Where more than one reviewer is needed: how many, and the ids of those who have approved so far. */
+  quorum?: number;
+  approvedBy?: string[];
   tool?: string;
   toolCallId?: string;
   args?: unknown;
@@ -58,6 +68,8 @@ export interface Ruling {
   note?: string;
   /** With "revise", for a tool call: arguments to use instead. They need an approval of their own. */
   args?: unknown;
+  /** With "approve", for a candidate: the whole value to accept instead, in the form that its schema takes. */
+  value?: unknown;
   /** With "transfer": the new owner. Default: the workflow's. */
   to?: string;
 }
@@ -76,6 +88,7 @@ export interface InboxBody {
   request: OpenRequest;
   subject: string;
   evidence?: string;
+  approvedBy?: string[];
 }
 
 export async function toInboxBody(run: RunIdentity, request: OpenRequest, payloads: Payloads): Promise<InboxBody> {
@@ -86,11 +99,12 @@ export async function toInboxBody(run: RunIdentity, request: OpenRequest, payloa
     request,
     subject: await payloads.text(request.subject),
     evidence,
+    approvedBy: request.votes && (await Promise.all(request.votes.map(async (vote) => payloads.get<string>(vote)))),
   };
 }
 
 /** The digest is taken from the very text that is shown, so an inbox that was tampered with yields a stale one. */
-export function fromInboxBody({ run, request, subject, evidence }: InboxBody): ApprovalRequest {
+export function fromInboxBody({ run, request, subject, evidence, approvedBy = [] }: InboxBody): ApprovalRequest {
   const shown = { ...request, subject: refOf(run.salt, subject), evidence: evidence && refOf(run.salt, evidence) };
   const { kind, gate, toolCallId, duplicateOf, calls } = request;
   return {
@@ -102,6 +116,7 @@ export function fromInboxBody({ run, request, subject, evidence }: InboxBody): A
     requester: run.actor,
     kind,
     ...(gate.by ? { by: gate.by } : { role: gate.role ?? DEFAULT_ROLE }),
+    ...(gate.quorum && { quorum: gate.quorum, approvedBy }),
     ...(kind === "call"
       ? { tool: calls[0]?.tool, toolCallId, args: display(subject), duplicateOf }
       : { candidate: display(subject) }),

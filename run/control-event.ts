@@ -85,7 +85,8 @@ export interface ControlEvent {
   cost?: number;
   /** What had been spent. `limits` is given with the first event, and when they are tightened. */
   budget: { before: Spent; after: Spent; limits?: Budget };
-  approvals?: { id: string; digest?: string; decision?: string; reviewer?: string }[];
+  /** `changed` has the payloads of a candidate or of arguments, as they were shown and as the reviewer changed them. */
+  approvals?: { id: string; digest?: string; decision?: string; reviewer?: string; changed?: { from: Ref; to: Ref } }[];
   call?: AuditedCall;
   outcome?: TerminalState;
   /** With the outcome `transferred`: who has the case now. */

@@ -14,9 +14,10 @@ import type {
   Risk,
   RunContext,
   Terms,
+  Told,
 } from "./record.ts";
 
-export type FailureCause = Pick<Failure, "code" | "detail" | "fingerprint">;
+export type FailureCause = Pick<Failure, "code" | "detail" | "fingerprint" | "cause">;
 
 /** The results of the guards that were asked, those that passed included. They are for the log: no edge reads them. */
 type Guarded = { checks?: CheckResult[] };
@@ -44,7 +45,10 @@ export type Screening = Guarded & {
   fingerprint?: string;
 } & (
     | { denial: DenialCode; detail?: Ref; repeat: boolean }
-    | { denial?: undefined; policy: string; idempotent: boolean; timeoutMs: number; terms?: Terms }
+    | ({ denial?: undefined; policy: string; idempotent: boolean; timeoutMs: number } & Pick<
+        Call,
+        "terms" | "isAutomatic" | "needs"
+      >)
   );
 
 export interface CallOutcome {
@@ -80,7 +84,7 @@ export interface Facts {
     question?: Ref;
   };
   "route.reserved": { owner: string };
-  "prompt.ready": Packaged & { prompt: Ref };
+  "prompt.ready": Packaged & { prompt: Ref; told?: Told };
   "preparation.failed": FailureCause & {
     code: "context_unavailable" | "context_incomplete" | "config_unavailable";
     /** Of a package that was incomplete. */
@@ -140,6 +144,8 @@ export interface Facts {
   "fallback.failed": { detail?: Ref };
   "calls.proposed": Packaged & { calls: ProposedCall[]; previous?: Ref };
   "calls.screened": Unanswered & { verdicts: Screening[] };
+  /** "duplicate": another call has its `once` name. "cap_unavailable": the store did not say. */
+  "call.reserved": { outcome: "held" | "duplicate" | "over_cap" | "cap_unavailable"; detail?: Ref };
   "calls.settled": { outcomes: CallOutcome[] };
   "receipt.arrived": { outcome: CallOutcome };
   "call.reconciled": { callId: string; happened: boolean; result?: Ref; operator?: Ref };
@@ -156,6 +162,9 @@ export interface Facts {
       signature?: Ref;
       note?: Ref;
       args?: Ref;
+      /** The candidate as the reviewer corrected it. With `terms`, that has to be reviewed anew. */
+      value?: Ref;
+      terms?: Terms;
       to?: string;
       /** The policy's identity as defined now. Left out if the subject is no longer what was stored. */
       policy?: string;

@@ -1,8 +1,9 @@
 import { z } from "zod";
 import { lazy } from "../base/lazy.ts";
-import { callable, optionsOf, plainObject, showing } from "../base/options.ts";
+import { MAX_CAP, MAX_QUORUM } from "../base/limits.ts";
+import { byKind, callable, type Fields, optionsOf, plainObject, showing } from "../base/options.ts";
 import { BUDGET_LINES, DAY_MS } from "./budget.ts";
-import type { ApprovalOptions } from "./scope.ts";
+import type { ApprovalOptions, Cap, ToolApproval } from "./scope.ts";
 
 // The options that workflows, tools and the harness have in common.
 
@@ -27,17 +28,48 @@ function hasUnsetReviewer(approval: ApprovalOptions): boolean {
   return isNamed && approval.role === undefined && approval.by === undefined;
 }
 
-export const approvalSchema = lazy(() =>
-  optionsOf<ApprovalOptions>({
-    role: z.string('must be a name, such as "manager".').min(1).optional(),
-    by: z.literal("requester", showing('Use "requester", or name a role.')).optional(),
-    expiresInMs: durationSchema(),
-    evidence: callable().optional(),
-  })
+const approvalFields = (): Fields<ApprovalOptions> => ({
+  role: orRule(z.string('must be a name, such as "manager", or a function that gives one.').min(1)),
+  by: z.literal("requester", showing('Use "requester", or name a role.')).optional(),
+  quorum: orRule(
+    z
+      .int(showing(`Give a whole number from 1 to ${MAX_QUORUM}, or a function.`))
+      .min(1)
+      .max(MAX_QUORUM),
+  ),
+  expiresInMs: durationSchema(),
+  evidence: callable().optional(),
+});
+
+function orRule(fixed: z.ZodType): z.ZodType {
+  return byKind((value) => (typeof value === "function" ? callable() : fixed)).optional();
+}
+
+function withOneReviewer<T extends ApprovalOptions>(schema: z.ZodType<T>): z.ZodType<T | undefined> {
+  return schema
     .refine(({ role, by }) => role === undefined || by === undefined, "has both `role` and `by`. Keep one.")
+    .refine(({ by, quorum = 1 }) => by === undefined || quorum === 1, "has a `quorum`, but there is one requester.")
     .refine(
       (approval) => !hasUnsetReviewer(approval),
       "names its reviewer as undefined, which would open the gate to a standing policy. Is a variable unset?",
     )
-    .optional(),
-);
+    .optional();
+}
+
+export const approvalSchema = lazy(() => withOneReviewer(optionsOf<ApprovalOptions>(approvalFields())));
+
+export const toolApprovalSchema = lazy(() => {
+  const cap = optionsOf<Cap>({
+    per: callable().optional(),
+    amount: callable().optional(),
+    max: z
+      .number(showing(`Give a number from 0 to ${MAX_CAP}.`))
+      .min(0)
+      .max(MAX_CAP),
+    windowMs: durationSchema().unwrap(),
+  });
+  const auto = optionsOf<NonNullable<ToolApproval["auto"]>>({ when: callable(), cap: cap.optional() })
+    .refine((given) => given.cap !== undefined || !("cap" in given), "has its `cap` as undefined. Is a variable unset?")
+    .optional();
+  return withOneReviewer(optionsOf<ToolApproval>({ ...approvalFields(), auto }));
+});

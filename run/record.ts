@@ -19,7 +19,15 @@ export function recordSchema() {
 
   const budgetLine = z.enum(BUDGET_LINES);
   const amounts = z.partialRecord(budgetLine, count);
-  const tokenUsage = z.object({ inputTokens: count, outputTokens: count, estimated: flag });
+  const tokenUsage = z.object({
+    inputTokens: count,
+    outputTokens: count,
+    estimated: flag,
+    cacheReadTokens: count.optional(),
+    cacheWriteTokens: count.optional(),
+    cacheWrite1hTokens: count.optional(),
+    reasoningTokens: count.optional(),
+  });
 
   const identity = z.object({
     id: text,
@@ -31,8 +39,11 @@ export function recordSchema() {
     correlationId: text.optional(),
     supersedes: text.optional(),
     stream: flag.optional(),
+    thread: text.optional(),
+    /** Its input has only a chat's new messages. The workflow is given the thread's earlier ones too. */
+    chat: flag.optional(),
     salt: text,
-    /** The input as it was given. Left out if that could not be stored. */
+    /** The input as it was given. Left out if that could not be stored. Of an admitted chat turn, just its hash. */
     rawInput: ref.optional(),
     createdAtMs: count,
   });
@@ -63,12 +74,28 @@ export function recordSchema() {
     /** A call was counted and then turned away unserved, so the next attempt is not counted again. */
     isPrepaid: flag.optional(),
     owner: text.optional(),
-    /** Under `no_progress`: the failure that kept coming back. */
+    /** Under `no_progress`, the failure that kept coming back. "earlier_turn" if a guard blocks the thread itself. */
     cause: text.optional(),
     exhausted: budgetLine.optional(),
   });
 
-  const gate = z.object({ role: text.optional(), by: z.literal("requester").optional() });
+  const gate = z.object({
+    role: text.optional(),
+    by: z.literal("requester").optional(),
+    /** Left out where it is one. */
+    quorum: count.optional(),
+    /** It has rules, so a standing policy can't open it even if it names no role. */
+    needsPerson: flag.optional(),
+  });
+
+  /** What a call has to reserve before it runs: so much of an account that holds `most`. */
+  const need = z.object({
+    kind: z.enum(["once", "cap"]),
+    account: text,
+    amount: count,
+    most: count,
+    windowMs: count.optional(),
+  });
 
   /** One exact call: this tool, as defined and guarded now, with these arguments. */
   const boundCall = z.object({ tool: text, args: ref, policy: text });
@@ -96,11 +123,19 @@ export function recordSchema() {
     version: count,
     openedAtMs: count,
     announced: flag,
+    /** The reviewers who have approved it, short of its quorum. */
+    votes: z.array(ref).optional(),
     /** The run's input has changed since it was opened, so it can no longer be approved. */
     outdated: flag.optional(),
   });
 
-  const grant = boundCall.extend({ request: count, reviewer: ref.optional(), expiresAtMs: count });
+  /** `reviewer` made it count, after those in `votes`. */
+  const grant = boundCall.extend({
+    request: count,
+    reviewer: ref.optional(),
+    votes: z.array(ref).optional(),
+    expiresAtMs: count,
+  });
 
   const call = z.object({
     id: text,
@@ -124,6 +159,12 @@ export function recordSchema() {
     terms: terms.optional(),
     grant: grant.optional(),
     revised: flag.optional(),
+    /** Its rule lets it run without a person, provided that it gets what it needs. */
+    isAutomatic: flag.optional(),
+    needs: z.array(need).optional(),
+    reservation: z.object({ id: text, isHeld: flag.optional() }).optional(),
+    /** Why it goes to a person although its rule said yes. */
+    referral: z.enum(["over_cap", "cap_unavailable"]).optional(),
     dispatches: count.optional(),
     deadlineAtMs: count.optional(),
     denial: z.enum(Object.keys(DENIALS) as DenialCode[]).optional(),
@@ -158,7 +199,17 @@ export function recordSchema() {
     corrected: z.array(text).optional(),
     /** The model was sent more than one prompt and its tool turns, or there was a break. */
     reshaped: flag.optional(),
+    /** In a thread: how much of its log the request began with, and the run's prompt at the time. */
+    base: count.optional(),
+    prompt: ref.optional(),
+    /** Others spoke while the run waited. It begins with this notice, and the thread already has this prompt. */
+    resumed: z.object({ notice: ref, prompt: ref.optional() }).optional(),
+    /** The last entries of the earlier stages that the thread has yet to be given. */
+    stages: z.array(ref).optional(),
   });
+
+  /** What a chat's `prompt` gave, for so many messages of input. `whole`: it did not extend the turn before. */
+  const told = z.object({ inputs: count, length: count, hash: text, whole: flag.optional() });
 
   /** What the run has found out about the output limit that Pawl sets for one model. */
   const outputLimit = z.object({
@@ -201,6 +252,7 @@ export function recordSchema() {
     triedRoutes: z.array(text).optional(),
     package: z.object({ id: text, data: ref }).optional(),
     prompt: ref.optional(),
+    told: told.optional(),
     /** The route, the package and the prompt were made from an input that a migration has since changed. */
     outdated: flag.optional(),
     conversation: conversation.optional(),
@@ -236,6 +288,8 @@ export function recordSchema() {
 
     // The decision.
     candidate: ref.optional(),
+    /** A reviewer has changed the candidate, so it is no longer what the model's reply says. */
+    corrected: flag.optional(),
     /** Set once the run has given up on its normal path: why it did. */
     origin: failure.optional(),
     /** `lost` has the checks of the normal path that its value fails, or that were left out. */
@@ -261,12 +315,23 @@ export function recordSchema() {
     plan: z.object({ calls: ref, grants: z.array(grant) }).optional(),
     wrote: flag.optional(),
     /** The writes that an operator said did not happen. One with a `result` has since proved them wrong. */
-    ruledOut: z.array(z.object({ callId: text, result: ref.optional() })).optional(),
+    ruledOut: z
+      .array(
+        z.object({
+          callId: text,
+          result: ref.optional(),
+          freed: z.object({ id: text, needs: z.array(need) }).optional(),
+        }),
+      )
+      .optional(),
     /** The ending that waits for a write's outcome. */
     ending: z.enum(["cancelled", "failed", "transferred"]).optional(),
   });
 
   const charge = z.object({ id: text, provider: text, model: text, usage: tokenUsage });
+  const closing = need
+    .pick({ account: true, amount: true, windowMs: true })
+    .extend({ id: text, fate: z.enum(["succeeded", "unknown", "free"]), atMs: count });
 
   return z.object({
     format: z.literal(FORMAT),
@@ -275,8 +340,8 @@ export function recordSchema() {
     sequence: count,
     /** The open effect. Only a result that names its id counts. */
     effect: z.object({ id: count, actor: z.enum(ACTORS) }).optional(),
-    /** Charges that the meter may not have heard of. */
-    unsettled: z.array(charge).optional(),
+    /** Charges that the meter may not have heard of, and reservations that may not have been closed. */
+    unsettled: z.array(z.union([charge, closing])).optional(),
     context,
   });
 }
@@ -291,6 +356,7 @@ export type Degradation = NonNullable<RunContext["degraded"]>;
 export type Remedy = Failure["remedy"];
 export type AttemptType = RunContext["attemptType"];
 export type Conversation = NonNullable<RunContext["conversation"]>;
+export type Told = NonNullable<RunContext["told"]>;
 export type OutputLimit = NonNullable<RunContext["outputLimits"]>[number];
 export type Turn = NonNullable<RunContext["turn"]>;
 export type Call = Turn["calls"][number];
@@ -300,7 +366,9 @@ export type Terms = NonNullable<Call["terms"]>;
 export type Gate = Terms["gate"];
 export type BoundCall = Terms["calls"][number];
 export type OpenRequest = NonNullable<RunContext["requests"]>[number];
+export type Need = NonNullable<Call["needs"]>[number];
 export type Unsettled = NonNullable<RunRecord["unsettled"]>[number];
+export type Closing = Extract<Unsettled, { account: string }>;
 
 /** The router's name in `consulting`, which no check's code can take. */
 export const ROUTER = "(router)";
@@ -317,4 +385,5 @@ export const BLANK_CONTEXT: Record<keyof RunContext, undefined> = {
   question: undefined, untilMs: undefined, turn: undefined, screened: undefined, callCount: undefined,
   plan: undefined, wrote: undefined, ruledOut: undefined, ending: undefined, conversation: undefined,
   outputLimits: undefined, warned: undefined, outdated: undefined, writtenOff: undefined, retryAtMs: undefined,
+  told: undefined, corrected: undefined,
 };

@@ -1,16 +1,16 @@
-import type { Message } from "../base/model.ts";
+import type { Message, TokenShares } from "../base/model.ts";
 import type { BudgetLine } from "./budget.ts";
 import type { Handover } from "./handover.ts";
 import type { DenialCode } from "./reasons.ts";
 
-export interface Usage {
+export interface Usage extends TokenShares {
   modelCalls: number;
   toolCalls: number;
   inputTokens: number;
   outputTokens: number;
   /** Some call's tokens were not reported, and are a guess. */
   estimated: boolean;
-  /** In the meter's credits; 0 without prices. */
+  /** In the price's credits, which under `listPrices` are millionths of a US dollar; 0 without prices. */
   cost: number;
   activeMs: number;
 }
@@ -18,7 +18,7 @@ export interface Usage {
 export interface Reason {
   code: string;
   message: string;
-  /** Under `no_progress`: the failure that kept coming back. */
+  /** Under `no_progress`, the failure that kept coming back. "earlier_turn" if a guard blocks the thread itself. */
   cause?: string;
   /** The line of the budget that allowed no further attempt. */
   exhausted?: BudgetLine;
@@ -48,9 +48,12 @@ export interface ReceiptFacts {
   callId: string;
   idempotencyKey: string;
   at: string;
+  /** Left out where the tool's `auto` rule approved, which `byRule` then says. */
   approvalId?: string;
-  /** Left out where a standing policy approved. */
+  byRule?: true;
+  /** Left out where a rule or a standing policy approved. Under a quorum it is the last of `reviewers`. */
   reviewer?: string;
+  reviewers?: string[];
   /** An operator vouched for it; the tool itself did not answer. */
   reconciled: boolean;
 }
@@ -68,12 +71,14 @@ export interface Denial {
   args: unknown;
   code: DenialCode;
   message: string;
+  /** What the reviewer who refused it wrote. `message` has it too. */
+  note?: string;
 }
 
 export interface Transfer extends Handover {
   evidence: { input: unknown; candidate?: unknown };
-  /** The options with which a new run carries this case on. */
-  continueWith: { supersedes: string; tenant?: string; actor?: string };
+  /** The options with which a new run carries this case on: as this run's successor, or as its thread's next turn. */
+  continueWith: { supersedes?: string; thread?: string; tenant?: string; actor?: string };
 }
 
 export interface RunFacts<Call = ToolCall> {

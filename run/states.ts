@@ -8,6 +8,7 @@ export const WORKING_STATES = [
   "recoverable",
   "fallingBack",
   "screening",
+  "reserving",
   "dispatching",
 ] as const;
 export const WAITING_STATES = ["awaitingClarification", "awaitingApproval", "awaitingReconciliation"] as const;
@@ -36,12 +37,13 @@ export const ACTORS = [
   "validation",
   "fallback",
   "screening",
+  "reservation",
   "dispatch",
   "approval",
 ] as const;
 
 /** The actors that the outside world can notice. Each starts only after a commit. The rest can be run again for free. */
-export const OUTWARD_ACTORS: readonly string[] = ["invocation", "dispatch", "approval"];
+export const OUTWARD_ACTORS: readonly string[] = ["invocation", "reservation", "dispatch", "approval"];
 
 export type ActorName = (typeof ACTORS)[number];
 

@@ -24,6 +24,12 @@ export function nextGatedCall(context: RunContext): Call | undefined {
   return callsOf(context).find((call) => call.gated && !isSettled(call));
 }
 
+/** The call whose reservation has been named, and not yet taken. */
+export function reservingCall(context: RunContext): Call | undefined {
+  const call = nextGatedCall(context);
+  return call?.reservation && !call.reservation.isHeld ? call : undefined;
+}
+
 /** The reads that can run now, together. In a calls stage, a read that was listed after a write waits for it. */
 export function readyReads(context: RunContext): Call[] {
   const calls = callsOf(context);
@@ -35,9 +41,9 @@ export function callsWith(context: RunContext, status: Call["status"]): Call[] {
   return callsOf(context).filter((call) => call.status === status);
 }
 
-/** The cleared calls for which nobody has been asked yet. */
+/** The cleared calls that need an approval, and for which nobody has been asked yet. */
 export function unaskedCalls(context: RunContext): Call[] {
-  return callsWith(context, "ready").filter((call) => call.gated);
+  return callsWith(context, "ready").filter((call) => call.gated && !call.isAutomatic);
 }
 
 /** Whether the current stage is a list of calls, as opposed to a model's. */

@@ -12,6 +12,7 @@ import { Catalogue } from "./catalogue.ts";
 import { Changes } from "./changes.ts";
 import { type HarnessOptions, servicesOf } from "./options.ts";
 import { Outages } from "./outages.ts";
+import { Threads } from "./threads/registry.ts";
 
 const CACHED_CHARACTERS = 16 * 2 ** 20;
 /** What an entry is taken to cost besides its text, so that many small runs are bounded too. */
@@ -36,6 +37,7 @@ export class Environment {
   readonly changes: Changes;
   readonly leaseMs: number;
   readonly outages: Outages;
+  readonly threads: Threads;
   /** The holders of leases that are at work in this process. */
   readonly holders = new Set<string>();
   /** By run. Without them, each wait of a long run would be followed by reading all of it again. */
@@ -55,6 +57,7 @@ export class Environment {
     this.services = servicesOf(options);
     this.options = options;
     this.store = options.store;
+    this.threads = new Threads(options.store);
     this.catalogue = new Catalogue(options.workflows);
     this.changes = new Changes(this.services.clock);
     this.leaseMs = options.leaseMs ?? 15_000;

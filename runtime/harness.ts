@@ -10,12 +10,15 @@ import { type Diagnosis, type DoctorOptions, diagnose } from "./api/doctor.ts";
 import { Coordinator } from "./driver/coordinator.ts";
 import { Environment } from "./environment.ts";
 import type { HarnessOptions } from "./options.ts";
+import { type Pricing, pricingOf } from "./pricing.ts";
 import { startWorker, type Worker, type WorkOptions, type WorkReport, workOnce } from "./worker/worker.ts";
 
 /** The operator's view: it sees every tenant's runs. */
 export interface Harness<Call = ToolCall> extends Client<Decision, Call> {
   /** Newest version first. */
   readonly workflows: readonly Workflow[];
+  /** Only with a price that has a `unit`, as `listPrices` has. */
+  readonly pricing?: Pricing;
   readonly breakers: Pick<Breakers, "list" | "reset">;
   /**
    * The same calls, confined to one caller. Users see their own runs, reviewers their requests, and the role "admin"
@@ -73,6 +76,7 @@ function assemble(options: HarnessOptions): Harness {
   return {
     ...clientFor(coordinator, undefined),
     workflows: env.catalogue.workflows,
+    pricing: pricingOf(env.services.price, env.services.model),
     breakers: { list: () => breakers?.list() ?? [], reset: (filter) => breakers?.reset(filter) },
     as: (caller) => clientFor(coordinator, viewerOf(caller)),
     work: work as Harness["work"],

@@ -14,6 +14,7 @@ import {
   wholeNumber,
 } from "../base/options.ts";
 import type { Services } from "../execution/execution.ts";
+import type { LedgerStore, StoreWithLedger } from "../persistence/ports/ledger.ts";
 import type { Queue } from "../persistence/ports/queue.ts";
 import type { Store } from "../persistence/ports/store.ts";
 import type { Approver, ApproverAnswer } from "../run/approval-request.ts";
@@ -21,12 +22,14 @@ import type { ControlEvent } from "../run/control-event.ts";
 import { durationSchema } from "../run/options.ts";
 import { type Guardrails, guardrailsSchema } from "../tools/guardrails.ts";
 import { builtInDetectors, type Detector } from "../tools/personal-data/index.ts";
+import { declaredPolicy } from "../tools/registry.ts";
 import { createBreakers } from "../transport/gates/breaker.ts";
-import type { Meter, Price } from "../transport/gates/meter.ts";
+import { type Meter, type Price, standingFor } from "../transport/gates/meter.ts";
 import { Limiters } from "../transport/gates/tickets.ts";
 import type { Resolve } from "../workflow/config.ts";
 import type { CallsOf, Workflow } from "../workflow/definition.ts";
 import { modelSchema } from "../workflow/fields.ts";
+import { modelsOf } from "./pricing.ts";
 
 /** How long after a run has ended its parts are kept. What is left out is kept for ever. */
 export interface Retention {
@@ -53,7 +56,7 @@ export interface HarnessOptions<Answer extends ApproverAnswer = ApproverAnswer, 
   /** Asked on each attempt. Its model and its keys are never stored. */
   resolve?: Resolve;
   meter?: Meter;
-  /** For `cost` budgets where there is no meter, or it has no prices. */
+  /** For `usage.cost` and `cost` budgets where there is no meter, or it has no prices. See `pawl/prices`. */
   price?: Price;
   guardrails?: Guardrails;
   /** Added to the built-in ones. */
@@ -106,8 +109,22 @@ const harnessSchema = lazy(() =>
   }),
 );
 
+function reservationsOf({ store }: HarnessOptions): Services["reservations"] {
+  const { ledger } = store as Partial<StoreWithLedger>;
+  return ledger?.reserve && ledger.settle ? (ledger as Required<LedgerStore>) : undefined;
+}
+
+/** A call over its cap can go to a person. Without the store's word, nothing could keep a thing from being done twice. */
+function checkReservations({ definition: { options }, id }: Workflow): void {
+  for (const [name, tool] of Object.entries(options.tools ?? {})) {
+    if (declaredPolicy(name, tool, options.risks ?? {}).once)
+      refuse(`${NOT_VALID} The tool "${name}" of workflow "${id}" has \`once\`, and this store keeps no reservations.`);
+  }
+}
+
 /** What a workflow leaves open, the harness has to supply. */
-function checkNeeds({ definition, id }: Workflow, { model, resolve, meter, price }: HarnessOptions): void {
+function checkNeeds(workflow: Workflow, { model, resolve, meter, price }: HarnessOptions): void {
+  const { definition, id } = workflow;
   if (definition.budget.cost !== undefined && !price && !meter?.price)
     refuse(`${NOT_VALID} Workflow "${id}" has a cost budget. Add a \`price\`, or a meter that has one.`);
   const lacksModel = definition.stages.some(
@@ -115,11 +132,17 @@ function checkNeeds({ definition, id }: Workflow, { model, resolve, meter, price
   );
   if (lacksModel && !model && !resolve)
     refuse(`${NOT_VALID} Workflow "${id}" has no model. Add \`model\` to the harness or to the workflow.`);
+  // Otherwise a judge without a price would come to light only once an answer had been paid for.
+  const prices = meter?.price ?? price;
+  if (prices?.check) {
+    for (const { provider, modelId } of modelsOf(workflow, model)) prices.check({ provider, model: modelId });
+  }
 }
 
 export function servicesOf(options: HarnessOptions): Services {
   validate(harnessSchema(), options ?? {}, NOT_VALID);
   for (const workflow of options.workflows) checkNeeds(workflow, options);
+  if (!reservationsOf(options)) options.workflows.forEach(checkReservations);
   const {
     clock = systemClock,
     model,
@@ -137,7 +160,8 @@ export function servicesOf(options: HarnessOptions): Services {
     approver,
     resolve,
     meter,
-    price: meter?.price?.bind(meter) ?? options.price,
+    price: meter?.price ? standingFor(meter.price, meter.price.bind(meter)) : options.price,
+    reservations: reservationsOf(options),
     transport: { attempts: transport?.attempts ?? 1, timeoutMs: transport?.timeoutMs ?? 1_800_000 },
     timeouts: { approverMs: timeouts?.approverMs ?? 30_000, codeMs: timeouts?.codeMs ?? 30_000 },
     breakers:

@@ -27,6 +27,8 @@ const common = { bundle: true, external, mainFields, format: "esm", platform: "n
 const { metafile } = await build({ ...common, entryPoints: ["index.ts"], metafile: true });
 const core = new Set(Object.keys(metafile.inputs).map((path) => resolve(path)));
 
+const FOR_BROWSERS = resolve("integrations/chat");
+
 // Node takes longer to find and link many small files than to run them. esbuild makes a chunk for each set of entries
 // that share code, so the core stays in one piece only if every entry reaches all of it.
 const wholeCore: Plugin = {
@@ -34,7 +36,9 @@ const wholeCore: Plugin = {
   setup(bundler) {
     const reach = `\nimport ${JSON.stringify(resolve("index.ts"))};`;
     bundler.onLoad({ filter: /\.ts$/ }, ({ path }) =>
-      core.has(path) ? undefined : { loader: "ts", contents: readFileSync(path, "utf8") + reach },
+      core.has(path) || dirname(path) === FOR_BROWSERS
+        ? undefined
+        : { loader: "ts", contents: readFileSync(path, "utf8") + reach },
     );
   },
 };

@@ -1,8 +1,9 @@
 // Runs the deterministic simulator: `--seeds N [--from S]` for a range, `--seed S` to replay one with its trace.
+// With `--threads`, each seed plays the turns of threads. With `--rules`, its tools have rules for approvals.
 import { parseArgs } from "node:util";
-import { addCounts, simulate } from "../test/simulator/simulation.ts";
+import { addCounts, type Mode, simulate } from "../test/simulator/simulation.ts";
 
-const USAGE = "Usage: tsx scripts/simulate.ts [--seeds N] [--from S] | --seed S";
+const USAGE = "Usage: tsx scripts/simulate.ts [--threads] [--rules] ([--seeds N] [--from S] | --seed S)";
 const PROGRESS_SEEDS = 1_000;
 
 function refuse(why: string): never {
@@ -10,20 +11,22 @@ function refuse(why: string): never {
   process.exit(2);
 }
 
-function readOptions(): { seeds?: number; from?: number; seed?: number } {
-  const option = { type: "string" } as const;
+function readOptions(): { seeds?: number; from?: number; seed?: number; mode: Mode } {
+  const [option, flag] = [{ type: "string" }, { type: "boolean" }] as const;
   try {
-    const { values } = parseArgs({ options: { seeds: option, from: option, seed: option } });
+    const options = { seeds: option, from: option, seed: option, threads: flag, rules: flag };
+    const { threads, rules, ...values } = parseArgs({ options }).values;
     for (const [name, text] of Object.entries(values))
       if (!/^[1-9]\d{0,8}$/.test(text)) refuse(`--${name} is "${text}". Give a whole number, from 1.`);
-    return Object.fromEntries(Object.entries(values).map(([name, text]) => [name, Number(text)]));
+    const numbers = Object.fromEntries(Object.entries(values).map(([name, text]) => [name, Number(text)]));
+    return { ...numbers, mode: { threads, rules } };
   } catch (error) {
     return refuse((error as Error).message);
   }
 }
 
 async function replay(seed: number): Promise<number> {
-  const { trace = [], violations, steps } = await simulate(seed, { trace: true });
+  const { trace = [], violations, steps } = await simulate(seed, { ...mode, trace: true });
   console.log(`${trace.join("\n")}\n\nSeed ${seed}: ${steps} steps, ${violations.length} violations.`);
   return violations.length;
 }
@@ -38,7 +41,7 @@ async function sweep(from: number, seeds: number): Promise<number> {
   let failures = 0;
   let steps = 0;
   for (let done = 1; done <= seeds; done++) {
-    const report = await simulate(from + done - 1);
+    const report = await simulate(from + done - 1, mode);
     addCounts(counts, report);
     steps += report.steps;
     if (report.violations.length > 0) {
@@ -52,6 +55,6 @@ async function sweep(from: number, seeds: number): Promise<number> {
   return failures;
 }
 
-const { seed, from = 1, seeds = 1_000 } = readOptions();
+const { seed, from = 1, seeds = 1_000, mode } = readOptions();
 const failures = await (seed === undefined ? sweep(from, seeds) : replay(seed));
 process.exitCode = failures > 0 ? 1 : 0;

@@ -6,7 +6,7 @@ import crypto from "node:crypto";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Queue, Store } from "pawl";
+import type { Queue, StoreWithLedger } from "pawl";
 import { redisStore } from "pawl/redis";
 import { sqliteStore } from "pawl/sqlite";
 import { manualClock } from "pawl/testing";
@@ -24,7 +24,7 @@ function countOutIds(): void {
 }
 
 /** Gives what each run reads as, and the balance, one to a line. */
-async function writeSpecimens(store: Store): Promise<string> {
+async function writeSpecimens(store: StoreWithLedger): Promise<string> {
   countOutIds();
   const clock = manualClock(WRITTEN_AT_MS);
   const here = openSpecimens(store, clock, true);

@@ -72,7 +72,10 @@ function violationsIn(file: string, source: string): string[] {
   const { folders, packages: ofFolder = [] } = rowOf(folder);
   // The page is bundled with these two, which users therefore need not install.
   const packages = file.startsWith("visualizer/page/") ? [...ofFolder, "preact", "@xstate/store"] : ofFolder;
-  const isAllowed = (specifier: string) =>
+  // Users bundle `pawl/chat` into their pages, so it keeps to its own folder.
+  const isForBrowsers = file.startsWith("integrations/chat/");
+  const isAllowed = (specifier: string) => (isForBrowsers ? specifier.startsWith("./") : isInTable(specifier));
+  const isInTable = (specifier: string) =>
     specifier.startsWith(".")
       ? [folder, ...folders].includes(posix.join(file, "..", specifier).split("/")[0]!)
       : packages.includes(/^(node:|(@[^/]+\/)?[^/]+)/.exec(specifier)![0]);
@@ -118,6 +121,7 @@ describe("the folder table", () => {
     ["runtime/a.ts", 'type Handler = import("../integrations/http/index.ts").Handler;'],
     ["integrations/a.ts", 'import { run } from "../cli/main.ts";'],
     ["visualizer/page/a.tsx", 'import { print } from "../../cli/output.ts"; const line = <hr />;'],
+    ["integrations/chat/a.ts", 'import { sha256 } from "../../base/digest.ts";'],
     ["visualizer/a.ts", 'import { h } from "preact";'],
     ["cli/a.ts", 'import { test } from "vitest";'],
     ["index.ts", 'export { mcpTools } from "./integrations/mcp/index.ts";'],
@@ -148,7 +152,7 @@ describe("importing", () => {
   }
 
   const HEAVY = new RegExp(
-    "^(@photostructure/|ioredis|bullmq|hono|@hono/|@statelyai/|@modelcontextprotocol/|@babel/|commander|node:(https?|net)$" +
+    "^(@photostructure/|ioredis|bullmq|hono|@hono/|@statelyai/|@modelcontextprotocol/|@babel/|@pydantic/|commander|node:(https?|net)$" +
       `|persistence/(sqlite|redis|bullmq|credits)/|(${FRONT_DOORS.join("|")})/)`,
   );
 

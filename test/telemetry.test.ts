@@ -91,3 +91,17 @@ test.each([
   await createHarness({ workflows: [greet], model, store: memoryStore(), clock: manualClock() }).run(greet, "Hi");
   expect(exporter.getFinishedSpans()[0].attributes["gen_ai.provider.name"]).toBe(name);
 });
+
+test("a model call's span has its cached and reasoning tokens, if it has any", async () => {
+  const usage = { inputTokens: 70, outputTokens: 30, cacheReadTokens: 40, cacheWriteTokens: 20, reasoningTokens: 10 };
+  const script = [reply.call("lookup", { email: EMAIL }), reply.text("Found.", { usage })];
+  await supportWith(script, () => "none").run("support", "Where is my order?");
+  const [plain, cached] = exporter.getFinishedSpans().filter(({ name }) => name === "chat small");
+  expect(Object.keys(plain.attributes).join()).not.toMatch(/cache|reasoning/);
+  expect(cached.attributes).toMatchObject({
+    "gen_ai.usage.input_tokens": 70,
+    "gen_ai.usage.cache_read.input_tokens": 40,
+    "gen_ai.usage.cache_write.input_tokens": 20,
+    "gen_ai.usage.reasoning.output_tokens": 10,
+  });
+});

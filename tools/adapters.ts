@@ -107,7 +107,10 @@ async function adaptSdk(source: SdkTool): Promise<Adapter> {
       await announceInput(source, input, optionsWith);
       const execute = source.execute.bind(source);
       let last: unknown;
-      for await (const { output } of executeTool({ execute, input, options: optionsWith({}) } as never)) last = output;
+      for await (const { type, output } of executeTool({ execute, input, options: optionsWith({}) } as never)) {
+        if (type === "preliminary") info.progress(output);
+        last = output;
+      }
       return last;
     },
     show: showOf(source),

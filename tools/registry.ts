@@ -4,7 +4,7 @@ import { withoutGaps } from "../base/json.ts";
 import type { ToolDefinition } from "../base/model.ts";
 import { validate } from "../base/options.ts";
 import { withoutDefaults } from "../base/schemas/schema.ts";
-import { DEFAULT_ROLE } from "../run/approval.ts";
+import { asDeclared, DEFAULT_ROLE } from "../run/approval.ts";
 import { wellFormed } from "../run/conversation/sendable.ts";
 import { type Adapter, adapt } from "./adapters.ts";
 import { checkProviderTool } from "./provider-tools.ts";
@@ -79,7 +79,8 @@ async function register(name: string, source: AnyTool, risks: Risks, isDynamic: 
   const thirdParty = policy.thirdParty ?? (isDynamic || risk === "external");
   const gated = risk !== "read" || approval !== undefined || Boolean((source as SdkTool).needsApproval);
   const alias = aliasOf(name);
-  const rules = { risk, gated, role: approval?.role, by: approval?.by, idempotent, thirdParty, allowPersonalData };
+  const reviewers = { role: asDeclared(approval?.role), by: approval?.by, quorum: asDeclared(approval?.quorum) };
+  const rules = { risk, gated, ...reviewers, idempotent, thirdParty, allowPersonalData };
   return {
     ...policy,
     ...adapter,

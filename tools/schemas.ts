@@ -15,12 +15,12 @@ import {
   tableOf,
 } from "../base/options.ts";
 import { isSchema } from "../base/schemas/schema.ts";
-import { approvalSchema, durationSchema } from "../run/options.ts";
+import { durationSchema, toolApprovalSchema } from "../run/options.ts";
 import { flawIn, serverSchemas } from "./json-schema.ts";
 import { isRunByProvider } from "./provider-tools.ts";
 import type { SdkTool, ToolPolicy } from "./tool.ts";
 
-const SAFEGUARDS = ["risk", "approval", "idempotent", "repeatable", "thirdParty", "allowPersonalData"];
+const SAFEGUARDS = ["risk", "approval", "once", "idempotent", "repeatable", "thirdParty", "allowPersonalData"];
 export const POLICY_KEYS = [...SAFEGUARDS, "timeoutMs", "version", "domain"];
 const ROOT_KEYWORDS = ["type", "properties", "$ref", "anyOf", "oneOf", "allOf"];
 
@@ -35,7 +35,8 @@ const riskSchema = lazy(() =>
 const policyFields = lazy(
   (): Fields<ToolPolicy> => ({
     risk: riskSchema(),
-    approval: approvalSchema(),
+    approval: toolApprovalSchema(),
+    once: callable().optional(),
     idempotent: flag(),
     repeatable: flag(),
     thirdParty: flag(),
@@ -47,7 +48,12 @@ const policyFields = lazy(
 );
 
 /** A tool's policy, once the workflow's `risks` have had their say. */
-export const policySchema = lazy(() => z.object(policyFields()));
+export const policySchema = lazy(() =>
+  z.object(policyFields()).refine(({ risk, once }) => risk !== "read" || once === undefined, {
+    path: ["once"],
+    message: 'is for a write, and this is a read. Set `risk` to "write".',
+  }),
+);
 
 export const risksSchema = lazy(() => {
   const policy = lazy(() => optionsOf(policyFields()));

@@ -3,20 +3,24 @@ import type { JsonSchema } from "../base/json.ts";
 import type { ModelOutput } from "../base/prompt.ts";
 import type { Schema } from "../base/schemas/schema.ts";
 import type { Risk } from "../run/record.ts";
-import type { ApprovalOptions, RunInfo } from "../run/scope.ts";
+import type { Rule, RunInfo, ToolApproval } from "../run/scope.ts";
 
 export interface ToolRun extends RunInfo {
   callId: string;
   toolCallId: string;
   /** The same for every dispatch of this call, and for no other call. Pass it to the service that you write to. */
   idempotencyKey: string;
+  /** Tells the readers of a streamed run how far the call has got. The model never sees it, and it never throws. */
+  progress(this: void, value: unknown): void;
 }
 
 /** How a tool is governed. */
 export interface ToolPolicy<Args = unknown> {
   /** A write or an external call needs an approval. */
   risk: Risk;
-  approval?: ApprovalOptions<Args>;
+  approval?: ToolApproval<Args>;
+  /** Names the thing that may be done only once, for each tenant and tool: an order's id, say. */
+  once?: Rule<string | number, Args>;
   /** Running it again with the same key has no second effect, so an unknown outcome may be repeated. */
   idempotent?: boolean;
   /** The same call with the same result is normal, as in polling, and no sign of going round in circles. */

@@ -13,7 +13,7 @@ export interface Draft {
   finish?: SpecFinishReason;
   usage?: SpecUsage;
   refused?: boolean;
-  /** Some of the text went to the listener. */
+  /** Some of the text or the reasoning went to a listener. */
   shown?: boolean;
   /** When a stream last brought text, reasoning or arguments. */
   heardAtMs?: number;
@@ -21,6 +21,12 @@ export interface Draft {
 
 /** `labels` are what the provider has said so far of the block that the text belongs to. */
 export type TextListener = (delta: string, labels?: ProviderOptions) => void;
+
+export interface StreamListeners {
+  onText: TextListener;
+  /** Gets a blank line before each block but the first. */
+  onReasoning?: TextListener;
+}
 
 export function takeResult(draft: Draft, result: SpecResult): void {
   draft.content = result.content;
@@ -37,7 +43,7 @@ const MOST_BYTES_PER_TOKEN = 64;
 export async function takeStream(
   draft: Draft,
   stream: ReadableStream<SpecStreamPart>,
-  { onText, signal, clock }: { onText: TextListener; signal: AbortSignal; clock: Clock },
+  { onText, onReasoning, signal, clock }: StreamListeners & { signal: AbortSignal; clock: Clock },
   maxOutputTokens = Infinity,
 ): Promise<void> {
   const reader = stream.getReader();
@@ -45,6 +51,7 @@ export async function takeStream(
   const open = new Map<string, SpecText>();
   const argumentBytes = new Map<string, number>();
   let lastChunk: unknown;
+  let lastThought: SpecText | undefined;
   // Of text alone, since some providers leave reasoning out of the limit.
   let bytesLeft = maxOutputTokens * MOST_BYTES_PER_TOKEN;
   signal.addEventListener("abort", release);
@@ -61,6 +68,11 @@ export async function takeStream(
         case "reasoning-delta":
         case "reasoning-end":
           extendBlock(draft, open, part);
+          if (part.type === "reasoning-delta" && part.delta && onReasoning) {
+            const block = open.get(`reasoning ${part.id}`);
+            show(draft, lastThought && lastThought !== block ? `\n\n${part.delta}` : part.delta, block, onReasoning);
+            lastThought = block;
+          }
           if (part.type !== "text-delta" || !part.delta) break;
           bytesLeft -= Buffer.byteLength(part.delta);
           if (bytesLeft < 0) {
@@ -82,6 +94,7 @@ export async function takeStream(
         case "file":
         case "reasoning-file":
         case "custom":
+        case "source":
           draft.content.push(part);
           break;
         case "raw":

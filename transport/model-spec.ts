@@ -47,6 +47,7 @@ export type SpecText = Annotated & { type: "text" | "reasoning"; text: string };
 type SpecWholePart = Annotated &
   (
     | { type: "custom"; kind: string }
+    | { type: "source"; sourceType: string; url?: string; title?: string; mediaType?: string; filename?: string }
     | { type: "file" | "reasoning-file"; mediaType: string; data: SpecFileData }
     | { type: "tool-call"; toolCallId: string; toolName: string; input: string; providerExecuted?: boolean }
     | {
@@ -67,8 +68,8 @@ export interface SpecFinishReason {
 }
 
 export interface SpecUsage {
-  inputTokens?: { total?: number };
-  outputTokens?: { total?: number };
+  inputTokens?: { total?: number; cacheRead?: number; cacheWrite?: number };
+  outputTokens?: { total?: number; reasoning?: number };
   raw?: Record<string, unknown>;
 }
 

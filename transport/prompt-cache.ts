@@ -28,7 +28,7 @@ export function hasCacheMarks(messages: Message[]): boolean {
 
 /**
  * The request's provider options, with Anthropic's cache turned on if a later request is likely to extend this one.
- * Writing to the cache costs a quarter more than plain input, so a request that no tool turn can follow goes without.
+ * Writing to the cache costs a quarter more than plain input, so a request that no turn can follow goes without.
  *
  * The mark is on the request and not on its last message, from which it would have to move on each turn. Whoever sets
  * marks of their own gets no other: a request may have only four.
@@ -36,12 +36,12 @@ export function hasCacheMarks(messages: Message[]): boolean {
 export function withPromptCache(
   model: LanguageModel,
   request: ModelRequest,
-  hasOwnMarks: boolean,
+  { hasOwnMarks, isInThread }: { hasOwnMarks: boolean; isInThread: boolean },
 ): ProviderOptions | undefined {
   const { providerOptions, tools, toolChoice } = request;
-  const mayBeExtended = tools !== undefined && toolChoice !== "none";
+  const mayBeExtended = isInThread || (tools !== undefined && toolChoice !== "none");
   const isWanted =
-    mayBeExtended && request.promptCache !== false && !hasOwnMarks && !isMarked(request) && !tools.some(isMarked);
+    mayBeExtended && request.promptCache !== false && !hasOwnMarks && !isMarked(request) && !tools?.some(isMarked);
   if (!isWanted || !model.provider.startsWith("anthropic")) return providerOptions;
   return { ...providerOptions, anthropic: { ...providerOptions?.anthropic, cacheControl: { type: "ephemeral" } } };
 }

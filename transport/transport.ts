@@ -16,6 +16,7 @@ import type { SpecModel } from "./model-spec.ts";
 import { boundOutputTokens } from "./output-options.ts";
 import { headersForDeadline, LONGEST_SILENCE_MS } from "./patient-fetch.ts";
 import { conclude } from "./reply.ts";
+import { sourcesIn } from "./sources.ts";
 import { NO_USAGE, usageOf } from "./usage.ts";
 
 export interface CallOptions {
@@ -27,6 +28,10 @@ export interface CallOptions {
   signal?: AbortSignal;
   /** Asks for a stream, and receives its text as it comes. */
   onText?: TextListener;
+  /** With `onText`: receives the reasoning too. */
+  onReasoning?: TextListener;
+  /** Keeps with the reply what it cites. */
+  wantsSources?: boolean;
 }
 
 const FIRST_BACKOFF_MS = 250;
@@ -102,7 +107,7 @@ async function requestOnce(
   model: LanguageModel,
   request: ModelRequest,
   draft: Draft,
-  { clock, timeoutMs, onText }: CallOptions,
+  { clock, timeoutMs, onText, onReasoning, wantsSources }: CallOptions,
   signal: AbortSignal,
 ): Promise<ModelOutcome> {
   let streamOpened = false;
@@ -113,7 +118,7 @@ async function requestOnce(
     if (onText) {
       const { stream, response } = await (model as SpecModel).doStream({ ...options, includeRawChunks: true });
       streamOpened = true;
-      await takeStream(draft, stream, { onText, signal, clock }, request.maxOutputTokens);
+      await takeStream(draft, stream, { onText, onReasoning, signal, clock }, request.maxOutputTokens);
       // A server that ignores `stream` answers in one piece, in which the package finds no event.
       const isWhole = String(dig(response, "headers", "content-type")).startsWith("application/json");
       if (isWhole && draft.content.length === 0 && draft.finish?.unified === "interrupted")
@@ -121,7 +126,10 @@ async function requestOnce(
     } else {
       takeResult(draft, await (model as SpecModel).doGenerate(options));
     }
-    return conclude(draft, request);
+    const outcome = conclude(draft, request);
+    const sources = wantsSources ? sourcesIn(draft.content) : [];
+    if (outcome.ok && sources.length > 0) outcome.reply.sources = sources;
+    return outcome;
   } catch (error) {
     const { failure, billable, usage } = classify(error, {
       nowMs: clock.now(),

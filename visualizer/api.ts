@@ -1,5 +1,6 @@
 import { Hono } from "hono";
 import { messageOf } from "../base/errors.ts";
+import { submitDecision } from "../integrations/deciding.ts";
 import { json, readJson } from "../integrations/http/json.ts";
 import { chartEdges, chartStates } from "../machines/graph.ts";
 import { parseRequestId } from "../run/approval.ts";
@@ -11,6 +12,8 @@ import type { Decision, ListedRequest } from "../runtime/api/approvals.ts";
 import type { Harness } from "../runtime/harness.ts";
 import type { Chart } from "./chart/bundles.ts";
 import { overviewOf } from "./overview.ts";
+
+export const MAX_BODY_BYTES = 1024 * 1024;
 
 export interface Setup {
   chart: Chart;
@@ -28,7 +31,7 @@ export interface RunReport {
 
 export type InboxRow = Pick<
   ListedRequest,
-  "id" | "kind" | "tool" | "workflow" | "tenant" | "requester" | "openedAt" | "cursor"
+  "id" | "kind" | "tool" | "workflow" | "tenant" | "requester" | "openedAt" | "cursor" | "quorum" | "approvedBy"
 >;
 
 export interface OpenedRequest {
@@ -41,8 +44,9 @@ function queryOf({ limit, ...rest }: Record<string, string>): object {
   return { ...rest, limit: limit === undefined ? undefined : Number(limit) };
 }
 
-function rowOf({ id, kind, tool, workflow, tenant, requester, openedAt, cursor }: ListedRequest): InboxRow {
-  return { id, kind, tool, workflow, tenant, requester, openedAt, cursor };
+function rowOf(request: ListedRequest): InboxRow {
+  const { id, kind, tool, workflow, tenant, requester, openedAt, cursor, quorum, approvedBy } = request;
+  return { id, kind, tool, workflow, tenant, requester, openedAt, cursor, quorum, approvedBy };
 }
 
 /** What the page asks of the harness, in the operator's view. */
@@ -53,7 +57,7 @@ export function apiFor(harness: Harness, reviewer: Partial<Reviewer>, carryOn: (
   async function reportOf(runId: string, skip: number): Promise<RunReport> {
     // In this order, the events reach at least as far as the view.
     const standing = await harness.get(runId).then(
-      (view) => ({ view: { ...view, messages: [] } }),
+      (view) => ({ view: { ...view, input: undefined, messages: [] } }),
       (error: unknown) => ({ unreadable: messageOf(error) }),
     );
     return { ...standing, events: (await harness.history(runId)).slice(skip) };
@@ -76,8 +80,9 @@ export function apiFor(harness: Harness, reviewer: Partial<Reviewer>, carryOn: (
     .get("/approvals/:id", async ({ req }) => json(await opened(req.param("id"))))
     .post("/approvals/:id", async ({ req }) => {
       const id = req.param("id");
-      const answer = await harness.approvals.decide(id, (await readJson(req.raw)) as Decision);
-      if (answer === "recorded") carryOn(parseRequestId(id)?.runId ?? "");
-      return json({ answer });
+      const outcome = await submitDecision(harness, harness, id, (await readJson(req.raw, MAX_BODY_BYTES)) as Decision);
+      // A vote that leaves its request open gives the run nothing to do.
+      if (outcome.answer === "recorded" && outcome.stillOpen?.id !== id) carryOn(parseRequestId(id)?.runId ?? "");
+      return json(outcome);
     });
 }

@@ -14,7 +14,7 @@ import { isJsonType, json } from "../integrations/http/json.ts";
 import { Problem } from "../integrations/http/problems.ts";
 import type { Reviewer } from "../run/events.ts";
 import type { Harness } from "../runtime/harness.ts";
-import { apiFor } from "./api.ts";
+import { apiFor, MAX_BODY_BYTES } from "./api.ts";
 import { PAGE_STYLE } from "./chart/style.ts";
 
 export interface StudioOptions {
@@ -36,7 +36,6 @@ export interface Studio {
 const PAGE_FOLDER = join(dirname(createRequire(import.meta.url).resolve("pawl/package.json")), "dist/studio");
 
 const LOOPBACK = "127.0.0.1";
-const MAX_BODY_BYTES = 1024 * 1024;
 
 const FILES = {
   "index.html": "text/html",

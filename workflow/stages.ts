@@ -2,6 +2,7 @@ import { atOnce } from "../base/awaitable.ts";
 import { identityOf } from "../base/digest.ts";
 import { refuse, validate } from "../base/options.ts";
 import { jsonSchemaOf, withoutDefaults } from "../base/schemas/schema.ts";
+import { asDeclared } from "../run/approval.ts";
 import { type Disposition, isBinding, LAYERS } from "../run/checks.ts";
 import { type Check, checkBuilder, checkSchema } from "./checks.ts";
 import { type Acceptance, DEFAULT_ROUTE, type NamedRoute, type SettledCheck, type Stage } from "./definition.ts";
@@ -40,7 +41,8 @@ function acceptanceOf(
   const identity = identityOf({
     jsonSchema: withoutDefaults(jsonSchema),
     rules,
-    role: approval?.role,
+    role: asDeclared(approval?.role),
+    quorum: asDeclared(approval?.quorum),
     by: approval?.by,
   });
   return { output, jsonSchema, checks: ordered, approval, identity };

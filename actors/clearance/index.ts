@@ -1,5 +1,5 @@
 import { PawlError } from "../../base/errors.ts";
-import type { LanguageModel } from "../../base/model.ts";
+import type { LanguageModel, Message } from "../../base/model.ts";
 import { allowanceFor, fundsOf } from "../../execution/allowance.ts";
 import {
   accountOf,
@@ -13,7 +13,9 @@ import { settingsOf } from "../../execution/conversation/head.ts";
 import { type Actor, type Execution, timeLeftMs } from "../../execution/execution.ts";
 import { nameOf } from "../../execution/output-limit.ts";
 import { infoOf } from "../../execution/scope.ts";
-import { askGuards, keepError } from "../../execution/user-code.ts";
+import { historyOf } from "../../execution/thread/history.ts";
+import { EARLIER_TURN } from "../../execution/thread/refusals.ts";
+import { askGuards, type GuardReport, keepError } from "../../execution/user-code.ts";
 import { tighten } from "../../run/budget.ts";
 import { isBinding } from "../../run/checks.ts";
 import { encodeJson } from "../../run/stored/encoding.ts";
@@ -45,12 +47,27 @@ function isProvisional({ context, definition }: Execution, { stage, purpose }: C
   );
 }
 
+function guardsOn(execution: Execution, messages: Message[], { purpose }: ConfigScope): Promise<GuardReport> {
+  return askGuards(execution, execution.definition.options.inputGuards, "reject", (guard) =>
+    guard(outbound(messages, purpose), infoOf(execution)),
+  );
+}
+
+/** Whether the guards would block a turn's first request whatever its prompt was. */
+async function isThreadBlocked(execution: Execution, scope: ConfigScope): Promise<boolean> {
+  const { context } = execution;
+  if (!execution.thread || context.conversation || scope.purpose !== "answer") return false;
+  const thread = await execution.thread();
+  const earlier = await historyOf(thread, thread.baseOf(context));
+  return earlier.length > 0 && (await guardsOn(execution, earlier, scope)).objection?.status === "failed";
+}
+
 /**
  * Builds the next request, waits for its turn at the limiters, and has the input guards look at it. Whether it is then
  * sent is the chart's decision.
  */
 export const clearance: Actor = async (execution) => {
-  const { context, definition, services, payloads } = execution;
+  const { context, services, payloads } = execution;
   const ticket = (execution.handoff.ticket = new Ticket(services.limiters));
   const scope = configScopeOf(execution);
   let configuration: Configuration;
@@ -78,10 +95,11 @@ export const clearance: Actor = async (execution) => {
   const busy = await ticket.queue(needed, timeLeftMs(execution), execution.signal);
   const inLineMs = services.clock.now() - queuedAtMs;
 
-  const { checks, objection } = await askGuards(execution, definition.options.inputGuards, "reject", (guard) =>
-    guard(outbound(draft.messages, scope.purpose), infoOf(execution)),
-  );
-  if (objection) return { type: "request.blocked", ...objection.refusal };
+  const { checks, objection } = await guardsOn(execution, draft.messages, scope);
+  if (objection) {
+    const cause = objection.status === "failed" && (await isThreadBlocked(execution, scope)) ? EARLIER_TURN : undefined;
+    return { type: "request.blocked", ...objection.refusal, cause };
+  }
 
   const name = nameOf(model);
   const promptHash = promptHashOf(scope, configuration);

@@ -6,6 +6,7 @@ import type { Head } from "../../execution/conversation/head.ts";
 import { transcriptOf } from "../../execution/conversation/transcript.ts";
 import type { Execution } from "../../execution/execution.ts";
 import { consultationOf } from "../../execution/opinions.ts";
+import { earlierIn } from "../../execution/thread/opening.ts";
 import type { Ref } from "../../run/record.ts";
 import { findTool } from "../../tools/registry.ts";
 import { inheritedOptions } from "../../transport/inherited-options.ts";
@@ -40,10 +41,16 @@ function headOfAnswer({ context }: Execution, scope: ConfigScope, configuration:
 async function forAnswer(execution: Execution, head: Head): Promise<BuiltRequest> {
   const extended = await extendConversation(execution, head);
   const { last, feedback } = extended.conversation;
-  const { messages, known, hasCacheMarks } = await transcriptOf(execution.payloads, last, feedback);
+  const { messages, known, hasCacheMarks } = await transcriptOf(
+    execution.payloads,
+    last,
+    feedback,
+    earlierIn(execution),
+  );
   const { model, account: _account, system: _system, ...options } = head;
   const request: ModelRequest = Object.assign(options, { messages, known });
-  request.providerOptions = withPromptCache(model, request, hasCacheMarks);
+  const isInThread = execution.thread !== undefined;
+  request.providerOptions = withPromptCache(model, request, { hasOwnMarks: hasCacheMarks, isInThread });
   return { ...extended, model, request, entry: feedback ?? last };
 }
 

@@ -64,10 +64,8 @@ async function check(execution: Execution, acceptance: Acceptance, { candidate, 
 
   const isForReview = judge === undefined && decisiveFailures(findings)[0]?.onFail === "review";
   const derived = isForReview
-    ? await deriveCalls(
-        execution,
-        acceptance,
-        await readAs(execution, execution.payloads.putText(text), acceptance.output),
+    ? await deriveCalls(execution, acceptance, () =>
+        readAs(execution, execution.payloads.putText(text), acceptance.output),
       )
     : undefined;
   if (derived?.objections.length) {

@@ -1,8 +1,9 @@
-import { digestOf } from "../../run/approval.ts";
+import { BY_RULE, digestOf } from "../../run/approval.ts";
 import type { BoundCall, Call, Grant, OpenRequest } from "../../run/record.ts";
 import { callsOf } from "../../run/turn.ts";
+import { quorumOf } from "../gates.ts";
 import { expiresAt } from "../offers/decisions.ts";
-import { approved, callIn, type Invariant, isPostponed, requestOf } from "./invariant.ts";
+import { approved, callIn, type Invariant, isPostponed, isShortVote, requestOf } from "./invariant.ts";
 
 export const isSameCall = (a: Partial<BoundCall>, b: Partial<BoundCall>): boolean =>
   a.tool === b.tool && a.args === b.args && a.policy === b.policy;
@@ -12,7 +13,10 @@ export const approvalsFailClosed: Invariant = (transition) => {
   const { event, offer, before, after } = transition;
   const isExpiring = event.type === "deadline.passed" && !offer.endsLifetime;
   const expired = isExpiring ? before.context.requests?.filter((request) => expiresAt(request) <= event.atMs) : [];
-  const answered = event.type === "approver.notified" || approved(transition) ? undefined : requestOf(transition);
+  const answered =
+    event.type === "approver.notified" || approved(transition) || isShortVote(transition)
+      ? undefined
+      : requestOf(transition);
   const decision = event.type === "approval.decided" && !offer.overreaches ? event.decision : undefined;
   if (decision === "transfer") return undefined;
   // A refusal is an answer. Where there was none, the case goes to the owner if there is one.
@@ -41,6 +45,7 @@ function alterationsOf(request: OpenRequest): Record<string, Partial<OpenRequest
     policy: { policy: OTHER },
     plan: { plan: OTHER },
     role: { gate: { ...request.gate, role: OTHER } },
+    ...(request.gate.needsPerson && { quorum: { gate: { ...request.gate, quorum: quorumOf(request.gate) + 1 } } }),
     version: { version: request.version + 1 },
     expiry: { expiresInMs: request.expiresInMs + 1 },
     tool: { calls: request.calls.toSpliced(0, 1, { ...call, tool: OTHER }) },
@@ -53,7 +58,7 @@ export const requestsBindWhatIsShown: Invariant = ({ event, before, after, opene
   for (const request of opened) {
     const verdict =
       event.type === "calls.screened" ? event.verdicts.find(({ callId }) => callId === request.callId) : undefined;
-    const given = (verdict && !verdict.denial && verdict.terms) || (event.type === "candidate.checked" && event.terms);
+    const given = (verdict && !verdict.denial && verdict.terms) || ("terms" in event && event.terms);
     const kept = request.kind === "waiver" ? before.context.waivable : undefined;
     const terms = kept?.terms || given || callIn(before, request.callId)?.terms;
     const isAsGiven =
@@ -61,6 +66,10 @@ export const requestsBindWhatIsShown: Invariant = ({ event, before, after, opene
       terms.policy === request.policy &&
       terms.gate.role === request.gate.role &&
       terms.gate.by === request.gate.by &&
+      terms.gate.quorum === request.gate.quorum &&
+      terms.gate.needsPerson === request.gate.needsPerson &&
+      terms.plan === request.plan &&
+      terms.calls === request.calls &&
       expiresAt(request) === nowMs + terms.expiresInMs;
     if (!isAsGiven || request.version !== version) return "The request is not for what the reviewer has to see.";
     if (request.number <= (before.context.spent.approvals ?? 0))
@@ -104,7 +113,8 @@ export const grantsComeFromApprovals: Invariant = (transition) => {
     const was = callIn(before, id);
     if (status === "granted" && (!grant || was?.dispatches))
       return `${tool} counts as approved, with no unused approval.`;
-    if (!grant || grant === was?.grant) continue;
+    // What a rule may approve has an invariant of its own.
+    if (!grant || grant === was?.grant || grant.request === BY_RULE) continue;
     if (grant.tool !== tool || !useUp(request?.callId === id ? given : planned, grant))
       return `${tool} holds an approval that nobody gave it, or that another call has used.`;
   }

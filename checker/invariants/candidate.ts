@@ -37,8 +37,9 @@ export const onlyCheckedCandidatesPass: Invariant = (transition) => {
   if (!isPassing) return undefined;
 
   const request = approved(transition);
-  const passed =
-    isHeard && failures.length === 0 ? event.value : request?.kind === "call" ? undefined : request?.subject;
+  const correction = event.type === "approval.decided" ? event.value : undefined;
+  const reviewed = request && request.kind !== "call" ? (correction ?? request.subject) : undefined;
+  const passed = isHeard && failures.length === 0 ? event.value : reviewed;
   if (passed === undefined) return "A candidate goes through that neither passed every check nor was approved.";
   if ((after.state === "degraded" ? is.candidate : is.outputs.at(-1)) !== passed)
     return "What goes through is not what was checked.";

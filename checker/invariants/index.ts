@@ -6,6 +6,8 @@ import * as candidate from "./candidate.ts";
 import type { Invariant, Mark } from "./invariant.ts";
 import * as record from "./record.ts";
 import * as recovery from "./recovery.ts";
+import * as reservations from "./reservations.ts";
+import * as rules from "./rules.ts";
 
 /** Held by freezing each record before it is stepped. */
 export const STEP_IS_PURE = "G1.step_is_pure";
@@ -20,6 +22,7 @@ const OF_VOID_EVENTS: Record<string, Invariant> = {
   "G4.deadlines_come_first": record.changesNothing("late"),
   "G7.decisions_need_the_digest": record.changesNothing("forged"),
   "G7.decisions_need_authority": record.changesNothing("unauthorised"),
+  "G7.reviewers_count_once": record.changesNothing("second vote"),
   "G10.tenants_stay_apart": record.changesNothing("foreign"),
 };
 
@@ -43,6 +46,11 @@ const OF_TRANSITIONS: Record<string, Invariant> = {
   "G7.grants_come_from_approvals": approvals.grantsComeFromApprovals,
   "G7.migrations_void_approvals": approvals.migrationsVoidApprovals,
   "G7.gated_calls_need_approval": calls.gatedCallsNeedApproval,
+  "G7.rules_approve_as_declared": rules.rulesApproveAsDeclared,
+  "G7.quorums_are_met": rules.quorumsAreMet,
+  "G7.corrections_start_over": rules.correctionsStartOver,
+  "G8.reservations_come_first": reservations.reservationsComeFirst,
+  "G8.reservations_follow_their_calls": reservations.reservationsFollowTheirCalls,
   "G8.writes_run_once": calls.writesRunOnce,
   "G8.unknown_writes_are_reconciled": calls.unknownWritesAreReconciled,
   "G8.writes_keep_their_order": calls.writesKeepTheirOrder,

@@ -1,6 +1,7 @@
 import type { Call, OpenRequest, RunRecord } from "../../run/record.ts";
 import type { State } from "../../run/states.ts";
 import { callsOf } from "../../run/turn.ts";
+import { quorumOf } from "../gates.ts";
 import type { Transition } from "../transition.ts";
 
 // No invariant imports from guards/ or actions/. Each says in its own terms what those must bring about.
@@ -39,12 +40,25 @@ export function requestOf({ event, before }: Transition): OpenRequest | undefine
   return "request" in event ? before.context.requests?.find(({ number }) => number === event.request) : undefined;
 }
 
-/** The request that the event approves, with authority and under unchanged rules. */
-export function approved(transition: Transition): OpenRequest | undefined {
+/** The request that the event says yes to, with authority and under unchanged rules. */
+export function voted(transition: Transition): OpenRequest | undefined {
   const { event, offer } = transition;
   if (event.type !== "approval.decided" || event.decision !== "approve" || offer.overreaches) return undefined;
   const request = requestOf(transition);
   return request?.policy === event.policy && !event.hardFailure ? request : undefined;
+}
+
+/** The event is a vote that leaves its request short of the quorum. */
+export function isShortVote(transition: Transition): boolean {
+  const request = voted(transition);
+  return request !== undefined && !opensReview(transition) && (request.votes?.length ?? 0) + 1 < quorumOf(request.gate);
+}
+
+const opensReview = ({ event }: Transition): boolean => event.type === "approval.decided" && event.terms !== undefined;
+
+/** The request that the event approves for good: it is the last vote that was needed, and asks for no new review. */
+export function approved(transition: Transition): OpenRequest | undefined {
+  return isShortVote(transition) || opensReview(transition) ? undefined : voted(transition);
 }
 
 /** The event's verdict is put off, so nothing that would follow from it has to. */

@@ -4,7 +4,7 @@ import { isTerminal, isWaiting } from "../../run/states.ts";
 import { callsOf } from "../../run/turn.ts";
 import { waitEndsAt } from "../offers/index.ts";
 import type { Offer } from "../offers/offer.ts";
-import { type Invariant, isPostponed, requestOf } from "./invariant.ts";
+import { type Invariant, isPostponed, isShortVote, requestOf } from "./invariant.ts";
 
 /** Whatever an outward actor will act on is in the record, and has its control event, in the step that opens its work. */
 export const evidenceComesFirst: Invariant = ({ before, after, moves, events, started, opened }) => {
@@ -41,8 +41,8 @@ export const oneWinner: Invariant = (transition) => {
     if (event.effectId !== undefined) return "The effect is still open, so its result would count twice.";
     if (event.type === "worker.lost") return "The lost worker's result would still count.";
   }
-  const number =
-    event.type === "approver.notified" || isPostponed(transition) ? undefined : requestOf(transition)?.number;
+  const staysOpen = event.type === "approver.notified" || isPostponed(transition) || isShortVote(transition);
+  const number = staysOpen ? undefined : requestOf(transition)?.number;
   return after.context.requests?.some((open) => open.number === number) && "The request can be decided a second time.";
 };
 

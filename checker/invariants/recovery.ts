@@ -20,8 +20,9 @@ function prefersWayOut({ before: { context }, memory }: Transition, code: string
 function remedyFor(transition: Transition): string | undefined {
   const { event } = transition;
   if (event.type === "worker.lost") return "replay";
-  const { attemptType, sent } = transition.before.context;
-  if (event.type === "request.built" && attemptType === "reroute" && sent?.includes(event.request)) return "reroute";
+  const { attemptType, sent, consulting } = transition.before.context;
+  const isOnNewRoute = attemptType === "reroute" && consulting === undefined;
+  if (event.type === "request.built" && isOnNewRoute && sent?.includes(event.request)) return "reroute";
   const busy = event.type === "request.built" ? event.busy : event.type === "model.failed" && event.isBusy && event;
   if (busy) return prefersWayOut(transition, busy.code) ? "replay" : "wait";
   if (event.type === "preparation.failed") return event.code === "config_unavailable" ? "replay" : "reprepare";

@@ -1,9 +1,13 @@
+import { COMPUTED } from "../../run/approval.ts";
 import type { CallOutcome, ProposedCall, Screening } from "../../run/events.ts";
 import type { Call, Gate, RunContext, Terms } from "../../run/record.ts";
 import { callsOf } from "../../run/turn.ts";
 import { isSdkTool } from "../../tools/tool.ts";
+import { describeGate, mayMeet, roleToCover } from "../gates.ts";
 import { type ToolClass, toolNamed, toolsAt, type World } from "../world.ts";
 import { combinations, type Offer, type Offers, unanswered } from "./offer.ts";
+import { mayRunNameless, needsOf } from "./reservations.ts";
+import { isByRule } from "./signatures.ts";
 
 // What can be reported of tool calls. Which tool a call is for makes no difference until it is screened, so it is
 // chosen there.
@@ -11,7 +15,6 @@ import { combinations, type Offer, type Offers, unanswered } from "./offer.ts";
 export const UNCHOSEN = "(a tool)";
 const NO_SUCH_TOOL = "(no such tool)";
 const ARGS = "arguments";
-export const PLAN_SIGNATURE = "plan's reviewer";
 export const POLICY = "tool's rules";
 const TIMEOUT_MS = 1;
 
@@ -43,8 +46,10 @@ type Cover = "covered" | "beyond its gate" | "a repeat" | "a repeat of an earlie
 function coversOf(tool: ToolClass | undefined, isListedBefore: boolean, gate: Gate): Cover[] {
   if (!tool) return ["beyond its gate"];
   if (!tool.gated) return ["covered"];
-  const { role, by } = tool.gate;
-  if (by !== gate.by || (role !== undefined && role !== gate.role)) return ["beyond its gate"];
+  if (!tool.gates.some((own) => mayMeet(gate, own))) return ["beyond its gate"];
+  // A rule can fail, or ask for more than the plan has.
+  const isComputed = tool.gates.some((own) => own.role === COMPUTED || (roleToCover(own) && gate.role === COMPUTED));
+  if (isComputed || tool.computesQuorum || tool.once) return ["covered", "beyond its gate"];
   if (tool.repeatable) return ["covered"];
   return ["covered", isListedBefore ? "a repeat" : "a repeat of an earlier turn"];
 }
@@ -78,9 +83,6 @@ export function plansFor({ definition, tools, callsPerReply }: World, { outputs 
   });
 }
 
-/** Whether a call runs on its plan's approval, and so needed none of its own. */
-export const isPlanned = ({ grant }: Call): boolean => grant?.reviewer === PLAN_SIGNATURE;
-
 export function listedCalls(world: World, { plan }: RunContext, loaded: RunContext["package"]): Offer[] {
   if (!plan) return [...upTo(world.callsPerReply), 0].map((count) => proposal("the stage lists", count, loaded));
   const calls = (JSON.parse(plan.calls) as string[]).map((tool) => callTo(tool, ARGS));
@@ -92,23 +94,57 @@ interface Verdict {
   verdict: Screening;
 }
 
-function cleared(call: Call, tool: ToolClass, duplicateOf?: string): Screening & { denial?: undefined } {
-  const { name, risk, gated, idempotent, gate, expiresInMs } = tool;
+function cleared(call: Call, tool: ToolClass, gate?: Gate, duplicateOf?: string): Screening & { denial?: undefined } {
+  const { name, risk, gated, idempotent, expiresInMs } = tool;
   const args = call.args ?? (call.revised ? "revised arguments" : ARGS);
   const calls = [{ tool: name, args, policy: POLICY }];
-  const terms =
-    gated && !call.grant ? { subject: args, policy: POLICY, calls, gate, expiresInMs, duplicateOf } : undefined;
-  return { callId: call.id, tool: name, risk, gated, args, policy: POLICY, idempotent, timeoutMs: TIMEOUT_MS, terms };
+  const terms = gate && { subject: args, policy: POLICY, calls, gate, expiresInMs, duplicateOf };
+  const needs = needsOf(tool, false);
+  return {
+    callId: call.id,
+    tool: name,
+    risk,
+    gated,
+    args,
+    policy: POLICY,
+    idempotent,
+    timeoutMs: TIMEOUT_MS,
+    terms,
+    needs,
+  };
+}
+
+/** A person is asked if `auto.when` says no, a rule fails, or the amount alone passes the cap. The chart sees no difference. */
+function clearances(call: Call, tool: ToolClass): Verdict[] {
+  const { name } = tool;
+  if (!tool.gated || call.grant) {
+    const verdict = cleared(call, tool);
+    const nameless = {
+      says: `${name} is cleared, and its \`once\` has failed each time`,
+      verdict: { ...verdict, needs: undefined },
+    };
+    return [{ says: `${name} is cleared`, verdict }, ...(mayRunNameless(tool, call) ? [nameless] : [])];
+  }
+  const asked = tool.gates.map((gate) => ({
+    says: `${name} is cleared${describeGate(gate, tool)}`,
+    verdict: cleared(call, tool, gate),
+  }));
+  if (!tool.auto || call.revised || call.referral) return asked;
+  const verdict = { ...cleared(call, tool), isAutomatic: true, needs: needsOf(tool, true) };
+  return [...asked, { says: `the rule of ${name} says yes`, verdict }];
 }
 
 function verdictsOn(world: World, context: RunContext, call: Call): Verdict[] {
   const named = toolNamed(world, context, call.tool);
   const tools = call.tool === UNCHOSEN ? toolsAt(world, context) : named ? [named] : [];
   const known = { callId: call.id, repeat: false };
-  const verdicts: Verdict[] = tools.map((tool) => ({ says: `${tool.name} is cleared`, verdict: cleared(call, tool) }));
+  const verdicts = tools.flatMap((tool) => clearances(call, tool));
 
   for (const tool of call.grant ? [] : tools.filter(({ risk, repeatable }) => risk !== "read" && !repeatable))
-    verdicts.push({ says: `${tool.name} repeats a write`, verdict: cleared(call, tool, "an earlier call") });
+    for (const gate of tool.gates) {
+      const says = `${tool.name} repeats a write${describeGate(gate, tool)}`;
+      verdicts.push({ says, verdict: cleared(call, tool, gate, "an earlier call") });
+    }
 
   // A denied call counts only as gated or not.
   const blocked = tools.filter(
@@ -172,7 +208,10 @@ export const screening: Offers = (world, context) => {
     );
     offers.push({ ...screened(calls, again), onlyAfter: ["modelCalls", 2] });
   }
-  const expiresAtMs = Math.min(...due.map(({ grant }) => grant?.expiresAtMs ?? Infinity));
+  // A rule's approval lasts as long as the run.
+  const expiresAtMs = Math.min(
+    ...due.map((call) => (isByRule(call) ? Infinity : (call.grant?.expiresAtMs ?? Infinity))),
+  );
   if (offers[0] && expiresAtMs > context.nowMs && expiresAtMs < Infinity)
     offers.push({ ...offers[0], says: `${offers[0].says}, after its approval has expired`, atMs: expiresAtMs });
   const blocked = picks.find((pick) => pick.some(({ verdict }) => verdict.denial === "guardrail_blocked"));

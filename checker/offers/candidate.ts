@@ -1,11 +1,11 @@
-import { gateOf } from "../../run/approval.ts";
 import type { CheckResult, Disposition } from "../../run/checks.ts";
 import type { Fact } from "../../run/events.ts";
-import type { RunContext, Terms } from "../../run/record.ts";
+import type { Gate, RunContext, Terms } from "../../run/record.ts";
 import { callsOf } from "../../run/turn.ts";
 import type { Acceptance, SettledCheck } from "../../workflow/definition.ts";
+import { describeGate } from "../gates.ts";
 import type { CountedLine } from "../lines.ts";
-import { stageAt, type World } from "../world.ts";
+import { reviewAt, stageAt, type World } from "../world.ts";
 import { plansFor, proposedCalls } from "./calls.ts";
 import { newOrRecurring, type Offer, type Offers, pairsOf, unanswered } from "./offer.ts";
 
@@ -79,7 +79,16 @@ function checked(world: World, context: RunContext, acceptance: Acceptance): Off
     ({ judge, code, onFail }) => !judge || code === heard.at(-1) || (onFail === "review" && heard.includes(code)),
   );
   const subject = context.fallback ? "fallback's candidate" : "candidate";
-  const terms: Terms = { subject, evidence: "evidence", policy: "rules", calls: [], ...gateOf(acceptance.approval) };
+  const review = reviewAt(world, context);
+  const { gates, expiresInMs } = review;
+  const termsAt = (gate: Gate): Terms => ({
+    subject,
+    evidence: "evidence",
+    policy: "rules",
+    calls: [],
+    gate,
+    expiresInMs,
+  });
 
   function softFailure(says: string, fact: Fact<"candidate.checked">, { onFail }: CheckResult): Offer[] {
     const { waiver, transfer } = context.policy;
@@ -87,7 +96,15 @@ function checked(world: World, context: RunContext, acceptance: Acceptance): Off
       .filter(({ code }) => !fact.checks.some((result) => result.code === code))
       .map(({ code, layer, onFail }) => ({ code, layer, onFail }));
     const value = waiver || transfer ? subject : undefined;
-    return newOrRecurring(context, says, { ...fact, value, ...(waiver && { terms, unheard }) }, LINE_OF[onFail]);
+    if (!waiver) return newOrRecurring(context, says, { ...fact, value }, LINE_OF[onFail]);
+    return gates.flatMap((gate) =>
+      newOrRecurring(
+        context,
+        says + describeGate(gate, review),
+        { ...fact, value, terms: termsAt(gate), unheard },
+        LINE_OF[onFail],
+      ),
+    );
   }
 
   function outcomes(failing: SettledCheck[], failure: "failed" | "errored"): Offer[] {
@@ -105,13 +122,18 @@ function checked(world: World, context: RunContext, acceptance: Acceptance): Off
     if (soft) return softFailure(says, fact, soft);
     if (failed.length === 0 || judge) return [{ says, fact }];
     if (context.fallback || !world.definition.stages[context.outputs.length + 1]?.list)
-      return [{ says, fact: { ...fact, terms } }];
-    const plans = plansFor(world, context, terms.gate).map(
-      (plan): Offer => ({
-        says: `${says}; the plan is to call ${plan.shown}`,
-        fact: { ...fact, terms: { ...terms, ...plan.terms } },
-        onlyAfter: plan.onlyAfter,
-      }),
+      return gates.map((gate) => ({
+        says: says + describeGate(gate, review),
+        fact: { ...fact, terms: termsAt(gate) },
+      }));
+    const plans = gates.flatMap((gate) =>
+      plansFor(world, context, gate).map(
+        (plan): Offer => ({
+          says: `${says}; the plan${describeGate(gate, review)} is to call ${plan.shown}`,
+          fact: { ...fact, terms: { ...termsAt(gate), ...plan.terms } },
+          onlyAfter: plan.onlyAfter,
+        }),
+      ),
     );
     const blocked = { ...fact, checks: [...checks, PLAN_BLOCKED] };
     const refusals = softFailure(`${says}; the plan can't run (plan_blocked)`, blocked, PLAN_BLOCKED);

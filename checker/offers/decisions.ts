@@ -1,9 +1,10 @@
-import { digestOf } from "../../run/approval.ts";
+import { COMPUTED, digestOf } from "../../run/approval.ts";
 import type { Fact, Reviewer } from "../../run/events.ts";
-import type { OpenRequest, RunContext } from "../../run/record.ts";
-import { stageAt, type World } from "../world.ts";
-import { PLAN_SIGNATURE } from "./calls.ts";
+import type { OpenRequest, RunContext, Terms } from "../../run/record.ts";
+import { asksForPerson, describeGate, quorumOf } from "../gates.ts";
+import { reviewAt, stageAt, toolNamed, type World } from "../world.ts";
 import { type Offer, type Offers, REQUESTER, TENANT, unanswered } from "./offer.ts";
+import { signatureOf, standingSignatureOf } from "./signatures.ts";
 
 // Who has authority is stated here afresh, and not asked of the guards that are being checked.
 
@@ -20,7 +21,7 @@ function reviewersOf({ gate }: OpenRequest): { entitled: Reviewer; outsider: Rev
 }
 
 function approvalOf({ run }: RunContext, request: OpenRequest): Decided {
-  const { number, policy, plan } = request;
+  const { number, policy, votes = [] } = request;
   const reviewer = reviewersOf(request).entitled;
   return {
     type: "approval.decided",
@@ -29,12 +30,54 @@ function approvalOf({ run }: RunContext, request: OpenRequest): Decided {
     decision: "approve",
     reviewer,
     policy,
-    signature: plan && PLAN_SIGNATURE,
+    signature: signatureOf(request, votes.length + 1),
   };
 }
 
 function subjectOf({ kind, calls }: OpenRequest): string {
   return kind === "call" ? (calls[0]?.tool ?? "a call") : `the ${kind}`;
+}
+
+const CORRECTED = "corrected candidate";
+
+/** A run that reaches another plan by a correction could have begun with it, so two plans stand for all. */
+function termsAfterCorrection(world: World, context: RunContext, request: OpenRequest): [string, Terms][] {
+  const review = reviewAt(world, context);
+  const { evidence, policy, expiresInMs, gate, plan, calls } = request;
+  const terms = { subject: CORRECTED, evidence, policy, expiresInMs, gate, plan, calls };
+  if (plan) {
+    const emptied = review.gates.map((next): [string, Terms] => [
+      ` to call nothing${describeGate(next, review)}`,
+      { ...terms, gate: next, plan: "[]", calls: [] },
+    ]);
+    return [["", terms], ...emptied];
+  }
+  // Any schema may convert what the reviewer wrote, and then somebody has to see the result.
+  const { output } = (context.fallback && !context.degraded && world.definition.fallback) || stageAt(world, context);
+  return review.gates
+    .filter((next) => output || next.role === COMPUTED || quorumOf(next) > 1 || quorumOf(gate) > 1)
+    .map((next) => [describeGate(next, review), { ...terms, gate: next }]);
+}
+
+/** One that would need a request for which the budget has no room never reaches the chart. */
+function corrections(world: World, context: RunContext, request: OpenRequest, approval: Decided): Offer[] {
+  if (request.kind === "call") return [];
+  const says = `a reviewer corrects ${subjectOf(request)}`;
+  // Whoever has approved may still correct.
+  const fact = { ...approval, value: CORRECTED, signature: request.votes?.[0] ?? approval.signature };
+  const anew = termsAfterCorrection(world, context, request).map(
+    ([how, terms]): Offer => ({
+      says: `${says}${how}, which needs a new review`,
+      fact: { ...fact, terms },
+      onlyWhile: "approvals",
+    }),
+  );
+  return request.plan || quorumOf(request.gate) > 1 ? anew : [{ says, fact }, ...anew];
+}
+
+function secondVotes({ votes = [], ...request }: OpenRequest, approval: Decided): Offer[] {
+  const says = `a reviewer approves ${subjectOf(request)} a second time`;
+  return votes.map((signature) => ({ says, fact: { ...approval, signature } }));
 }
 
 function verdicts(world: World, context: RunContext, request: OpenRequest, approval: Decided): Offer[] {
@@ -45,6 +88,14 @@ function verdicts(world: World, context: RunContext, request: OpenRequest, appro
   });
   const rules = request.kind === "fallback" ? world.definition.fallback : stageAt(world, context);
   const hard = request.kind === "call" ? [] : (rules?.checks.filter(({ onFail }) => onFail === "reject") ?? []);
+  const corrected = corrections(world, context, request, approval);
+  const blocked = corrected.slice(-1).flatMap((offer) =>
+    hard.slice(0, 1).map(({ code }) => ({
+      ...offer,
+      says: `${offer.says}, and then fails ${code}`,
+      fact: { ...offer.fact, hardFailure: { code } },
+    })),
+  );
   return [
     ruling(`approves ${subject}`, {}),
     ruling(`refuses ${subject}`, { decision: "reject" }),
@@ -53,6 +104,8 @@ function verdicts(world: World, context: RunContext, request: OpenRequest, appro
     ruling(`hands ${subject} over`, { decision: "transfer", to: "a colleague" }),
     ruling(`approves ${subject}, whose rules have changed`, { policy: "new rules" }),
     ...hard.map(({ code }) => ruling(`approves ${subject}, which now fails ${code}`, { hardFailure: { code } })),
+    ...corrected,
+    ...blocked,
   ];
 }
 
@@ -91,18 +144,20 @@ export const decisions: Offers = (world, context) =>
       fact: { ...approval, request: 0 },
       void: "stale",
     };
-    return [...verdicts(world, context, request, approval), ...impostors(request, approval), late, closed];
+    const again = secondVotes(request, approval).map((offer): Offer => ({ ...offer, void: "second vote" }));
+    return [...verdicts(world, context, request, approval), ...impostors(request, approval), ...again, late, closed];
   });
 
 /** What the approver can answer when it is told of a request. */
 export const approval: Offers = (world, context) => {
   const request = context.requests?.find(({ announced }) => !announced);
   if (!request) return [];
-  const { number, gate, duplicateOf } = request;
+  const { number, kind, calls, gate, duplicateOf } = request;
   const subject = subjectOf(request);
   const personal = approvalOf(context, request);
-  const standing = { ...personal, reviewer: undefined };
-  const needsPerson = gate.role !== undefined || gate.by !== undefined || duplicateOf !== undefined;
+  const standing = { ...personal, reviewer: undefined, signature: standingSignatureOf(request) };
+  const declared = kind === "call" ? toolNamed(world, context, calls[0]?.tool ?? "") : reviewAt(world, context);
+  const needsPerson = asksForPerson(gate) || declared?.hasRules === true || duplicateOf !== undefined;
   const rulings = verdicts(world, context, request, personal).map((offer) => ({
     ...offer,
     says: `through the approver, ${offer.says}`,
@@ -118,6 +173,11 @@ export const approval: Offers = (world, context) => {
       fact: { ...personal, reviewer: reviewersOf(request).outsider },
       overreaches: true,
     },
+    ...secondVotes(request, personal).map(({ says, fact }) => ({
+      says: `through the approver, ${says}`,
+      fact,
+      overreaches: true,
+    })),
     ...(["no_approver", "approver_unavailable", "approver_error"] as const).map(
       (code): Offer => ({
         says: `nobody answers for ${subject} (${code})`,

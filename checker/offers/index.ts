@@ -6,6 +6,7 @@ import { dispatch, screening } from "./calls.ts";
 import { validation } from "./candidate.ts";
 import { approval, decisions, expiresAt } from "./decisions.ts";
 import type { Offer, Offers } from "./offer.ts";
+import { needsOf, reservation } from "./reservations.ts";
 import { admission, clearance, fallback, invocation, preparation, routing } from "./task.ts";
 
 const REPORTS: Record<ActorName, Offers> = {
@@ -17,6 +18,7 @@ const REPORTS: Record<ActorName, Offers> = {
   validation,
   fallback,
   screening,
+  reservation,
   dispatch,
   approval,
 };
@@ -31,6 +33,8 @@ const NO_ANSWER: Offer = {
 };
 /** For `requires`, a route's `when`, and a gate's `evidence`. */
 const CONSULTING: ActorName[] = ["routing", "validation", "screening"];
+/** The runtime lets no throw of these reach the chart. */
+const FAULTLESS: ActorName[] = ["admission", "reservation", "dispatch"];
 const LIFETIME: Offer = { says: "the run's lifetime ends", fact: { type: "deadline.passed" }, endsLifetime: true };
 const EARLY: Offer = { says: "a timer fires early", fact: { type: "deadline.passed" }, void: "stale" };
 const ANSWER: Offer = { says: "the requester answers", fact: { type: "clarification.answered", answer: "answer" } };
@@ -41,6 +45,13 @@ const OVERRULING: Offer = {
   onlyAfter: ["toolCalls", 1],
   isAside: true,
 };
+
+function overrulings({ tools }: World): Offer[] {
+  const writes = tools.flat().filter(({ risk }) => risk !== "read");
+  const needs = writes.map((tool) => needsOf(tool, true)).find(Boolean);
+  if (needs) return [OVERRULING, { ...OVERRULING, freed: { id: "freed", needs } }];
+  return writes.length > 0 ? [OVERRULING] : [];
+}
 
 /** Where it leads is a run of another version, which has a check of its own. */
 function migration({ run, policy }: RunContext): Offer {
@@ -59,8 +70,7 @@ function fromActor(world: World, { state, context, effect }: RunRecord): Offer[]
   if (!effect) return [{ ...FAULT, says: "work that was given up reports back", effectId: 0, void: "stale" }];
   const reports = REPORTS[effect.actor](world, context);
   const [usual] = reports;
-  // The runtime lets no throw of these two reach the chart.
-  if (effect.actor !== "admission" && effect.actor !== "dispatch") reports.push(FAULT);
+  if (!FAULTLESS.includes(effect.actor)) reports.push(FAULT);
   if (CONSULTING.includes(effect.actor)) reports.push(NO_ANSWER);
   if (usual && !isWaiting(state))
     reports.push({
@@ -167,7 +177,7 @@ export function offersAt(world: World, record: RunRecord): Offer[] {
     ...(state === "awaitingReconciliation" ? reconciliations(context) : []),
     ...expiry,
     ...endings,
-    ...(world.tools.some((tools) => tools.some(({ risk }) => risk !== "read")) ? [OVERRULING] : []),
+    ...overrulings(world),
     ...(context.input ? [migration(context)] : []),
     EARLY,
     ...strays(record),

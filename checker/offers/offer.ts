@@ -1,5 +1,5 @@
 import type { Fact } from "../../run/events.ts";
-import type { RunContext } from "../../run/record.ts";
+import type { Need, RunContext } from "../../run/record.ts";
 import type { CountedLine } from "../lines.ts";
 import type { World } from "../world.ts";
 
@@ -13,7 +13,7 @@ export interface Offer {
   atMs?: number;
   tookMs?: number;
   /** Why it must change nothing. */
-  void?: "ended" | "stale" | "late" | "forged" | "unauthorised" | "foreign";
+  void?: "ended" | "stale" | "late" | "forged" | "unauthorised" | "foreign" | "second vote";
   /** The approver answered beyond its authority. */
   overreaches?: boolean;
   /** The run's lifetime is over when it arrives. */
@@ -22,8 +22,12 @@ export interface Offer {
   recurs?: boolean;
   /** An operator has said that this call, of an earlier turn, did not happen. */
   ruledOut?: string;
+  /** The reservation that this ruling freed. */
+  freed?: { id: string; needs: Need[] };
   /** It can happen only once so many units of a line are spent. */
   onlyAfter?: [line: CountedLine, units: number];
+  /** It can happen only while a unit of this line is left. */
+  onlyWhile?: CountedLine;
   /** It is checked, and where it leads is not explored. */
   isAside?: boolean;
 }

@@ -95,14 +95,14 @@ export const clearance: Offers = ({ definition: { budget, options } }, { sent = 
       ...(budget.cost === undefined
         ? []
         : [{ says: `${says} costs more than is left`, fact: { ...fact, leastCost: budget.cost + 1 } }]),
+      { says: `the breaker is open${fact === built ? "" : ` for ${says}`}`, fact: { ...fact, breakerOpen: true } },
+      ...(["rate_limited", "provider_unavailable"] as const).map(
+        (code): Offer => ({
+          says: `${says} is held back (${code})`,
+          fact: { ...fact, busy: { code, retryAfterMs: 1 } },
+        }),
+      ),
     ]),
-    { says: "the breaker is open", fact: { ...built, breakerOpen: true } },
-    ...(["rate_limited", "provider_unavailable"] as const).map(
-      (code): Offer => ({
-        says: `the request is held back (${code})`,
-        fact: { ...built, busy: { code, retryAfterMs: 1 } },
-      }),
-    ),
     { says: "a tenant's settings ask for a larger budget", fact: { ...built, caps: raised }, isAside: true },
     { says: "the model can't be resolved", fact: { type: "preparation.failed", code: "config_unavailable" } },
     ...Object.keys(options.inputGuards ?? {}).flatMap((code): Offer[] => [

@@ -1,10 +1,10 @@
 import type { Workflow } from "../../workflow/definition.ts";
 import { INVARIANTS } from "../invariants/index.ts";
+import { approvalPolicies, ruleTable } from "./approval-tables.ts";
 import { authoritativeState, budgetTable, diagram, stateCatalogue, transitionContract } from "./chart-tables.ts";
 import { definitionTable } from "./definition-table.ts";
 import { code, page, plain } from "./markdown.ts";
 import {
-  approvalPolicies,
   fallbackPolicy,
   guardrailTable,
   recoveryPolicies,
@@ -33,6 +33,8 @@ export async function specOf({ definition }: Pick<Workflow, "definition">): Prom
     fallbackPolicy(definition),
     "## Approval policies",
     approvalPolicies(definition, tools),
+    "## Rules across runs",
+    ruleTable(tools),
     "## Tools",
     toolTable(definition, tools),
     "## Guardrails",

@@ -2,11 +2,9 @@ import { remedyFor } from "../../actions/remedy.ts";
 import { STRUCTURAL_CHECKS } from "../../actors/validation/candidate.ts";
 import { listGuards } from "../../base/named-guards.ts";
 import { chartEdges } from "../../machines/graph.ts";
-import { DEFAULT_ROLE, gateOf } from "../../run/approval.ts";
 import { severityOf } from "../../run/checks.ts";
 import { REMEDY_LINES } from "../../run/needs.ts";
 import { MODEL_FAILURES } from "../../run/reasons.ts";
-import type { ApprovalOptions } from "../../run/scope.ts";
 import type { RegisteredTool } from "../../tools/registry.ts";
 import type { Acceptance, Definition } from "../../workflow/definition.ts";
 import { code, duration, plain, table } from "./markdown.ts";
@@ -15,7 +13,7 @@ import { code, duration, plain, table } from "./markdown.ts";
 
 const yesNo = (flag: unknown): string => (flag ? "yes" : "no");
 
-function acceptancesOf({ stages, fallback }: Definition): [string, Acceptance][] {
+export function acceptancesOf({ stages, fallback }: Definition): [string, Acceptance][] {
   return [
     ...stages.map((stage): [string, Acceptance] => [stage.name, stage]),
     ...(fallback ? [["(fallback)", fallback] as [string, Acceptance]] : []),
@@ -170,43 +168,6 @@ export function fallbackPolicy({ policy: { fallback, waiver }, options }: Defini
   const rule =
     rows.length > 0 ? "\n\nEach is tried once, ends the run as `degraded`, and never returns to the normal path." : "";
   return table(["Label", "Triggered by", "Preserves", "Loses", "Ceiling", "Notice"], rows) + rule;
-}
-
-function gateRow(
-  subject: string,
-  approval: ApprovalOptions | undefined,
-  identity: string,
-  onSilence: string,
-): string[] {
-  const { gate, expiresInMs } = gateOf(approval);
-  const authority = gate.by
-    ? "the requester"
-    : `role ${code(gate.role ?? DEFAULT_ROLE)}${gate.role ? "" : ", or a standing policy"}`;
-  return [subject, authority, duration(expiresInMs), onSilence, code(identity)];
-}
-
-export function approvalPolicies(definition: Definition, tools: RegisteredTool[]): string {
-  const { policy, stages } = definition;
-  const isGated = (acceptance: Acceptance): boolean =>
-    acceptance.checks.some(({ onFail }) => onFail === "review") ||
-    (policy.waiver !== undefined && acceptance === stages.at(-1));
-  const onSilence = policy.transfer ? "transferred" : "cancelled";
-  const rows = [
-    ...acceptancesOf(definition)
-      .filter(([, acceptance]) => isGated(acceptance))
-      .map(([name, { approval, identity }]) => gateRow(`a candidate of ${code(name)}`, approval, identity, onSilence)),
-    ...tools
-      .filter(({ gated }) => gated)
-      .map(({ name, approval, identity }) =>
-        gateRow(`a call of ${code(name)}`, approval, identity, "the call is denied"),
-      ),
-  ];
-  const rule =
-    "\n\nA reviewer may approve, reject, revise or transfer; the edges from `awaitingApproval` say what follows, and what does when the approver is unavailable. A request binds tenant, run, version, subject, evidence, authority, expiry and policy identity, and a change to any of them, or to the run's input, invalidates it.";
-  return (
-    table(["Decision on", "Authority", "Expires after", "On expiry", "Policy identity"], rows) +
-    (rows.length > 0 ? rule : "")
-  );
 }
 
 export function toolTable({ options }: Definition, tools: RegisteredTool[]): string {

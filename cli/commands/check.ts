@@ -1,11 +1,13 @@
 import { type Command, Option } from "commander";
 import type { CheckOptions, CheckReport } from "../../checker/index.ts";
+import type { Pricing } from "../../runtime/pricing.ts";
+import type { Workflow } from "../../workflow/definition.ts";
 import { collect, count } from "../arguments.ts";
 import { globalsOf, withHarness, workflowNamed } from "../config.ts";
 import { usageError } from "../errors.ts";
 import { EXIT } from "../exit-codes.ts";
 import { block, bold, dim, type Line, print, printJson, styled, table } from "../output.ts";
-import { figure } from "../wording.ts";
+import { type CostUnit, costText, figure } from "../wording.ts";
 
 interface Options extends Pick<CheckOptions, "callsPerReply" | "maxStates" | "timeoutMs"> {
   tenant?: string;
@@ -16,11 +18,39 @@ interface Options extends Pick<CheckOptions, "callsPerReply" | "maxStates" | "ti
 
 const BOUNDS = ["tokens", "cost", "activeMs", "lifetimeMs"];
 
-function linesOf({ workflow, ok, incomplete, states, worstCase, violations, warnings }: CheckReport): Line[] {
+interface PricedReport extends CheckReport {
+  /** The most money that one run can spend, and the line of the budget that says so. */
+  worstCost?: { amount: number; unit: CostUnit; boundBy: "cost" | "tokens" };
+}
+
+const COST_NOTES = { cost: "the budget's bound", tokens: "every token at the dearest rate of the config's models" };
+
+/** A cost budget comes first even where the tokens would cost less, since it also binds models that `resolve` gives. */
+function priced(report: CheckReport, workflow: Workflow, pricing: Pricing | undefined): PricedReport {
+  if (!pricing) return report;
+  const { cost } = report.worstCase;
+  const amount = cost ?? pricing.worstCost(workflow, report.worstCase);
+  if (amount === undefined) return report;
+  return { ...report, worstCost: { amount, unit: pricing.unit, boundBy: cost === undefined ? "tokens" : "cost" } };
+}
+
+function linesOf({
+  workflow,
+  ok,
+  incomplete,
+  states,
+  worstCase,
+  worstCost,
+  violations,
+  warnings,
+}: PricedReport): Line[] {
   const verdict = ok ? styled("green", "passed") : styled("red", violations.length > 0 ? "failed" : "not proved");
   const costs = Object.entries(worstCase).flatMap(([line, most]: [string, number]) =>
-    most > 0 ? [[line, figure(most), dim(BOUNDS.includes(line) ? "the budget's bound" : "")]] : [],
+    most > 0 && !(worstCost && line === "cost")
+      ? [[line, figure(most), dim(BOUNDS.includes(line) ? "the budget's bound" : "")]]
+      : [],
   );
+  if (worstCost) costs.push(["cost", costText(worstCost.amount, worstCost.unit), dim(COST_NOTES[worstCost.boundBy])]);
   return [
     [bold(workflow), ": ", verdict, dim(`, ${figure(states)} states`)],
     ...(incomplete ? [`  ${incomplete}`] : []),
@@ -55,9 +85,10 @@ function checkWorkflows(id: string | undefined, options: Options, command: Comma
   return withHarness(command, async (harness) => {
     const { checkWorkflow } = await import("../../checker/check.ts");
     const chosen = id === undefined ? harness.workflows : [workflowNamed(harness, id)];
-    const reports: CheckReport[] = [];
+    const reports: PricedReport[] = [];
     for (const workflow of chosen) {
-      const report = await checkWorkflow(workflow, { caller: { tenant }, callsPerReply, maxStates, timeoutMs });
+      const checked = await checkWorkflow(workflow, { caller: { tenant }, callsPerReply, maxStates, timeoutMs });
+      const report = priced(checked, workflow, harness.pricing);
       if (!json) print(...(reports.length > 0 ? [""] : []), ...linesOf(report));
       reports.push(report);
     }

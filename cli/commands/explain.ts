@@ -1,12 +1,15 @@
 import type { Command } from "commander";
+import { changesBetween } from "../../base/changes.ts";
+import { toJson } from "../../base/json.ts";
 import type { ControlEvent } from "../../run/control-event.ts";
 import type { RunView } from "../../run/result.ts";
 import type { Harness } from "../../runtime/harness.ts";
-import { globalsOf, withHarness } from "../config.ts";
+import { correctionOf } from "../../visualizer/decisions.ts";
+import { costUnitOf, globalsOf, withHarness } from "../config.ts";
 import { describeError, isPawlError } from "../errors.ts";
 import { outcomeLines } from "../outcome.ts";
 import { bold, dim, type Line, print, printJson } from "../output.ts";
-import { budgetLines, type Remarks, timelineLines } from "../timeline/index.ts";
+import { budgetLines, type Changes, type Remarks, timelineLines } from "../timeline/index.ts";
 import { moment } from "../wording.ts";
 
 interface Explanation {
@@ -15,6 +18,7 @@ interface Explanation {
   /** Why there is no result. The events outlive erased payloads and a damaged record. */
   unreadable?: { code: string; message: string };
   remarks: Remarks;
+  changes: Changes;
 }
 
 async function remarksOf(harness: Harness, runId: string, events: ControlEvent[]): Promise<Remarks> {
@@ -26,13 +30,29 @@ async function remarksOf(harness: Harness, runId: string, events: ControlEvent[]
   return Object.fromEntries(refs.flatMap(({ id, ref }) => (typeof texts[ref] === "string" ? [[id, texts[ref]]] : [])));
 }
 
+async function changesOf(harness: Harness, runId: string, events: ControlEvent[]): Promise<Changes> {
+  const changes: Changes = {};
+  for (const event of events) {
+    const refs = correctionOf(event);
+    if (!refs) continue;
+    const { [refs.from]: from, [refs.to]: to } = await harness.payloads(runId, [refs.from, refs.to]);
+    if (from !== undefined && to !== undefined) changes[event.id] = changesBetween(toJson(from), toJson(to));
+  }
+  return changes;
+}
+
 async function explanationOf(harness: Harness, runId: string): Promise<Explanation> {
   const events = await harness.history(runId);
   try {
-    return { events, result: await harness.get(runId), remarks: await remarksOf(harness, runId, events) };
+    return {
+      events,
+      result: await harness.get(runId),
+      remarks: await remarksOf(harness, runId, events),
+      changes: await changesOf(harness, runId, events),
+    };
   } catch (error) {
     if (!isPawlError(error)) throw error;
-    return { events, unreadable: describeError(error), remarks: {} };
+    return { events, unreadable: describeError(error), remarks: {}, changes: {} };
   }
 }
 
@@ -55,16 +75,17 @@ export function register(program: Command): void {
     .argument("<run>", "the run's id")
     .option("--all", "add the routine steps, and each step's edge in the statechart")
     .action(async (runId: string, { all = false }: { all?: boolean }, command: Command) => {
-      const { events, result, unreadable, remarks } = await withHarness(command, (harness) =>
+      const { events, result, unreadable, remarks, changes } = await withHarness(command, (harness) =>
         explanationOf(harness, runId),
       );
-      if (globalsOf(command).json) return printJson({ result, unreadable, events, remarks });
+      const unit = costUnitOf(command);
+      if (globalsOf(command).json) return printJson({ result, unreadable, events, remarks, changes, costUnit: unit });
       const lines = [
         ...headerLines(events[0]),
-        ...timelineLines(events, remarks, all),
+        ...timelineLines(events, { remarks, changes }, all, unit),
         "",
         bold("Spent"),
-        ...budgetLines(events),
+        ...budgetLines(events, unit),
         "",
         ...(result ? outcomeLines(result) : [unreadable?.message ?? ""]),
       ];

@@ -1,6 +1,7 @@
 import { type Command, Option } from "commander";
+import { isChatSchema } from "../../run/thread/words.ts";
 import type { Workflow } from "../../workflow/definition.ts";
-import { collect, count } from "../arguments.ts";
+import { collect, count, name } from "../arguments.ts";
 import { globalsOf, withHarness, workflowNamed } from "../config.ts";
 import { usageError } from "../errors.ts";
 import { FORMATS, type Format, formatFor, parseInput, readText, STDIN, sourceName } from "../input.ts";
@@ -11,6 +12,7 @@ interface Options {
   batch?: string;
   as?: Format;
   key?: string;
+  thread?: string;
   tenant?: string;
   actor?: string;
   role?: string[];
@@ -29,22 +31,28 @@ Under another --key it starts afresh.
 Examples:
   pawl run triage "I was charged twice"
   pawl run invoice --file invoice.json --key inv-2041
+  pawl run support "Any news?" --thread c42 --actor u7
   pawl run triage --batch tickets.jsonl --json > results.jsonl`;
 
 async function inputFor(workflow: Workflow, argument: string | undefined, options: Options): Promise<unknown> {
   const format = options.as ?? formatFor(workflow, options.file);
+  const isWords = argument !== undefined && argument !== STDIN && !/^\s*[[{]/.test(argument);
+  if (isWords && isChatSchema(workflow.definition.options.input))
+    throw usageError(`Workflow "${workflow.id}" takes its messages as JSON, such as [{"role":"user","content":"Hi"}].`);
   if (argument !== undefined && argument !== STDIN) return parseInput(argument, format, "The input");
   const path = options.file ?? STDIN;
   return parseInput(await readText(path), format, sourceName(path));
 }
 
 async function run(id: string, argument: string | undefined, options: Options, command: Command): Promise<void> {
-  const { file, batch, key, tenant, actor, role: roles, concurrency } = options;
+  const { file, batch, key, thread, tenant, actor, role: roles, concurrency } = options;
   const sources = [argument, file, batch].filter((source) => source !== undefined);
   if (sources.length > 1) throw usageError("Give the input in one way: as an argument, with --file, or with --batch.");
   if (sources.length === 0 && process.stdin.isTTY)
     throw usageError("There is no input. Give it as an argument, with --file or --batch, or through a pipe.");
   if (concurrency !== undefined && batch === undefined) throw usageError("--concurrency goes with --batch.");
+  if (thread !== undefined && (concurrency ?? 1) > 1)
+    throw usageError("The lines of a batch on one thread run one at a time, in order. Leave out --concurrency.");
   if (key === "") throw usageError("--key is empty. Give a key, or leave the option out.");
 
   await withHarness(command, async (harness) => {
@@ -53,7 +61,7 @@ async function run(id: string, argument: string | undefined, options: Options, c
     if (batch === undefined)
       return finishWith(
         command,
-        await harness.run(id, await inputFor(workflow, argument, options), { ...caller, key }),
+        await harness.run(id, await inputFor(workflow, argument, options), { ...caller, thread, key }),
       );
     const { runBatch } = await import("../batch.ts");
     process.exitCode = await runBatch(harness, {
@@ -62,7 +70,9 @@ async function run(id: string, argument: string | undefined, options: Options, c
       format: options.as ?? "json",
       key,
       caller,
-      concurrency: concurrency ?? DEFAULT_CONCURRENCY,
+      thread,
+      // Lines that were sent at once would only wait in the thread's line, where a turn has a deadline.
+      concurrency: thread === undefined ? (concurrency ?? DEFAULT_CONCURRENCY) : 1,
       json: globalsOf(command).json,
     });
   });
@@ -78,6 +88,7 @@ export function register(program: Command): void {
     .option("--batch <path>", "run each line of a JSON Lines file (- for standard input)")
     .addOption(new Option("--as <format>", "how to read the input, or each line").choices(FORMATS))
     .option("--key <key>", "the same key gives the same run, or names a batch")
+    .option("--thread <id>", "make it the next turn of this thread", name)
     .option("--tenant <id>", "whose run it is")
     .option("--actor <id>", "who asks for it")
     .option("--role <role>", "a role of the actor (repeatable)", collect)

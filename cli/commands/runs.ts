@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { RUN_STATUSES } from "../../run/states.ts";
 import type { RunQuery, RunSummary } from "../../runtime/api/records.ts";
-import { count, shellWord } from "../arguments.ts";
+import { assertSpan, count, name, shellWord, time } from "../arguments.ts";
 import { globalsOf, withHarness } from "../config.ts";
 import { statusPart } from "../outcome.ts";
 import { dim, type Line, note, print, printJson, table } from "../output.ts";
@@ -25,13 +25,17 @@ export function register(program: Command): void {
   program
     .command("runs")
     .description("List runs, newest first")
-    .option("--workflow <id>", "only this workflow's")
+    .option("--workflow <id>", "only this workflow's", name)
     .addOption(new Option("--status <status>", "only those that stand so").choices(RUN_STATUSES))
-    .option("--tenant <id>", "only this tenant's")
-    .option("--actor <id>", "only this actor's")
+    .option("--tenant <id>", "only this tenant's", name)
+    .option("--actor <id>", "only this actor's", name)
+    .option("--correlation-id <id>", "only those started with this id", name)
+    .option("--since <time>", "only those started on this day (UTC) or at this time, or later", time)
+    .option("--until <time>", "only those started before it", time)
     .option("--limit <n>", "how many, up to 1000", count, 20)
     .option("--after <cursor>", "go on from an earlier page")
     .action(async (query: RunQuery, command: Command) => {
+      assertSpan(query);
       const runs = await withHarness(command, (harness) => harness.runs.list(query));
       if (globalsOf(command).json) return printJson(runs);
       const last = runs.at(-1);

@@ -11,7 +11,7 @@ import { figure } from "../wording.ts";
 // biome-ignore format: a list of names.
 const ROUTINE: readonly string[] = [
   "prepare", "announce", "screen", "rescreen", "awaitDecisions", "dispatchReads", "dispatchWrite", "recordOutcomes",
-  "returnOutcomes", "nextTurn", "endCallsStage",
+  "returnOutcomes", "nextTurn", "endCallsStage", "reserve", "holdReservation",
 ] satisfies EdgeId[];
 
 export function isRoutine({ kind, transition = "", route, approvals = [], usage }: ControlEvent): boolean {
@@ -36,6 +36,7 @@ const COUNTED: Partial<Record<EdgeId, [name: string, line: BudgetLine]>> = {
 };
 
 const NO_ANSWER = "A check gave no answer";
+const VOTE = "Vote counted, and more are needed";
 
 /** Edges that say more than the state that they lead to. */
 const BY_EDGE: Partial<Record<EdgeId, string>> = {
@@ -60,6 +61,13 @@ const BY_EDGE: Partial<Record<EdgeId, string>> = {
   receiveFallback: "The fallback answered",
   receiveAnswer: "Question answered",
   announce: "Approver notified",
+  holdReservation: "Reserved",
+  approveByRule: "A rule decided",
+  referToPerson: "Referred to a person",
+  denyDuplicate: "Already done once",
+  countVote: VOTE,
+  countSiblingVote: VOTE,
+  reviewCorrection: "Corrected, and waiting for a new approval",
   decideCall: "Request decided",
   decideSibling: "Request decided",
   denyUnansweredCall: "The approver gave no decision",
@@ -85,6 +93,7 @@ const BY_STATE: Record<State, string> = {
   recoverable: "Could not go on",
   fallingBack: "Falling back",
   screening: "Screening calls",
+  reserving: "Checking the call against other runs",
   dispatching: "Dispatching calls",
   awaitingClarification: "Waiting for an answer",
   awaitingApproval: "Waiting for approval",

@@ -1,13 +1,20 @@
+import type { Change } from "../../base/changes.ts";
 import { BUDGET_LINES, type Budget, type BudgetLine } from "../../run/budget.ts";
 import type { ControlEvent } from "../../run/control-event.ts";
 import { describeReason } from "../../run/reasons.ts";
+import { changeText, decisionText } from "../../visualizer/decisions.ts";
+import { escapeDisguises } from "../../visualizer/disguises.ts";
 import { block, dim, type Line, type Part, styled, table } from "../output.ts";
-import { clipped, duration, figure, inline, plural, tokensText } from "../wording.ts";
+import { type CostUnit, clipped, costText, duration, figure, inline, plural, tokensText } from "../wording.ts";
 import { headlineOf, isRoutine } from "./headlines.ts";
 
 /** By an event's id: what a check, a provider or a person said with it. */
 export type Remarks = Record<string, string>;
 
+/** By an event's id: the fields that a reviewer corrected with it. */
+export type Changes = Record<string, Change[]>;
+
+const SHOWN_CHANGES = 20;
 const SHOWN_CHARACTERS = 200;
 const SHOWN_LINES = 6;
 
@@ -17,6 +24,7 @@ const PLAIN_REASONS = [
   "request_valid", "prompt_ready", "request_cleared", "reply_received", "checks_passed", "fallback_ready",
   "question_answered", "approval_requested", "approval_granted", "approval_refused", "decision_recorded",
   "calls_proposed", "calls_cleared", "calls_settled", "call_succeeded", "outcome_reconciled", "cancelled",
+  "approved_by_rule", "vote_recorded", "candidate_corrected",
 ];
 
 function checkLines({ checks = [] }: ControlEvent): Line[] {
@@ -39,26 +47,23 @@ function reasonLines({ reason, cause, checks }: ControlEvent, explained: Readonl
   return [["because ", reason, cause ? ` on ${cause}` : "", dim(meaning ? `: ${meaning}` : "")]];
 }
 
-function costLines({ usage, budget: { before, after } }: ControlEvent): Line[] {
+function costLines({ usage, budget: { before, after } }: ControlEvent, unit: CostUnit): Line[] {
   if (!usage || usage.inputTokens + usage.outputTokens === 0) return [];
   const cost = (after.cost ?? 0) - (before.cost ?? 0);
   const tokens = tokensText(usage);
-  return [dim(cost > 0 ? `${tokens} · ${plural(cost, "credit")}` : tokens)];
+  return [dim(cost > 0 ? `${tokens} · ${costText(cost, unit)}` : tokens)];
 }
 
-const DECIDED: Record<string, string> = {
-  approve: "approved",
-  reject: "refused",
-  revise: "sent back",
-  transfer: "handed over",
-};
-
-function approvalLines({ approvals = [], kind }: ControlEvent): Line[] {
-  return approvals.flatMap(({ id, digest, decision, reviewer = "the approver's standing policy" }) => {
-    if (digest) return [dim(`request ${id}`)];
-    if (!decision) return [];
-    return [`${kind === "ignored" ? "would have been " : ""}${DECIDED[decision] ?? decision} by ${reviewer}`];
-  });
+function approvalLines(event: ControlEvent, events: readonly ControlEvent[], changes: Change[] = []): Line[] {
+  const decision = decisionText(event, events);
+  const shorten = (side: string): string => clipped(side, SHOWN_CHARACTERS / 2);
+  const hidden = changes.length - SHOWN_CHANGES;
+  return [
+    ...(decision ? [decision] : []),
+    ...changes.slice(0, SHOWN_CHANGES).map((change) => [dim("│ "), escapeDisguises(changeText(change, shorten))]),
+    ...(hidden > 0 ? [dim(`and ${plural(hidden, "more change")}, which --json has`)] : []),
+    ...(event.approvals ?? []).flatMap(({ id, digest }) => (digest ? [dim(`request ${id}`)] : [])),
+  ];
 }
 
 function callLines({ call }: ControlEvent): Line[] {
@@ -84,7 +89,12 @@ function limitsOf(events: readonly ControlEvent[]): Budget | undefined {
 }
 
 /** A run's decisions in words. `showsAll` adds the routine steps, and each step's place in the statechart. */
-export function timelineLines(events: readonly ControlEvent[], remarks: Remarks, showsAll: boolean): Line[] {
+export function timelineLines(
+  events: readonly ControlEvent[],
+  { remarks, changes }: { remarks: Remarks; changes: Changes },
+  showsAll: boolean,
+  unit?: CostUnit,
+): Line[] {
   const limits = limitsOf(events);
   const startMs = Date.parse(events[0]?.at ?? "");
   const rows: Line[][] = [];
@@ -95,10 +105,10 @@ export function timelineLines(events: readonly ControlEvent[], remarks: Remarks,
     const details = [
       ...reasonLines(event, explained),
       ...checkLines(event),
-      ...approvalLines(event),
+      ...approvalLines(event, events, changes[event.id]),
       ...remarkLines(remarks[event.id]),
       ...callLines(event),
-      ...costLines(event),
+      ...costLines(event, unit),
       ...(showsAll ? [edgeLine(event)] : []),
     ];
     if (event.stage !== undefined && event.stage !== stage)
@@ -121,12 +131,14 @@ const LINE_NAMES: Partial<Record<BudgetLine, string>> = {
 const GAUGE_WIDTH = 10;
 
 /** What was spent of each line of the budget that the run touched. */
-export function budgetLines(events: readonly ControlEvent[]): Line[] {
+export function budgetLines(events: readonly ControlEvent[], unit?: CostUnit): Line[] {
   const limits = limitsOf(events);
   const spent = events.findLast(({ kind }) => kind !== "ignored")?.budget.after ?? {};
   const rows = BUDGET_LINES.filter((line) => spent[line]).map((line) => {
-    const [name, amount, limit] = [LINE_NAMES[line] ?? line, spent[line] ?? 0, limits?.[line]];
-    const say = line.endsWith("Ms") ? duration : figure;
+    const isMoney = line === "cost" && unit !== undefined;
+    const [name, amount, limit] = [isMoney ? line : (LINE_NAMES[line] ?? line), spent[line] ?? 0, limits?.[line]];
+    const plain = line.endsWith("Ms") ? duration : figure;
+    const say = isMoney ? (cost: number) => costText(cost, unit) : plain;
     if (limit === undefined) return [name, "", say(amount)];
     const filled = Math.min(GAUGE_WIDTH, Math.round((amount / limit) * GAUGE_WIDTH));
     return [name, ["█".repeat(filled), dim("░".repeat(GAUGE_WIDTH - filled))], `${say(amount)} of ${say(limit)}`];

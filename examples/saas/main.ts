@@ -1,6 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { serve } from "@hono/node-server";
 import { serveStatic } from "@hono/node-server/serve-static";
+import { build } from "esbuild";
 import { Hono } from "hono";
 import { secureHeaders } from "hono/secure-headers";
 import { createHandler } from "pawl/http";
@@ -10,7 +11,19 @@ import harness, { description, ledger } from "./pawl.config.ts";
 // A grant with the same id is made only once, however often the server starts.
 for (const tenant of TENANTS) await ledger.grant(tenant, 50_000, { id: "welcome" });
 
-const pawl = createHandler(harness, { basePath: "/api/pawl", authenticate });
+// Bundled at each start, so that the example needs no build step.
+const page = fileURLToPath(new URL("page", import.meta.url));
+const { outputFiles } = await build({
+  entryPoints: [`${page}/main.tsx`],
+  bundle: true,
+  minify: true,
+  write: false,
+  // This repository's package.json says that no file has side effects, which would drop page/no-eval.ts.
+  ignoreAnnotations: true,
+});
+
+// With "audit", a customer sees the arguments of their own runs' calls, so the page can show a refund's amount.
+const pawl = createHandler(harness, { basePath: "/api/pawl", authenticate, detail: () => "audit" });
 const app = new Hono();
 
 app.use(secureHeaders({ contentSecurityPolicy: { defaultSrc: ["'self'"], imgSrc: ["data:"] } }));
@@ -22,9 +35,10 @@ app.all("/api/pawl/*", (c) => pawl(c.req.raw));
 app.get("/api/me", async (c) => {
   const login = authenticate(c.req.raw);
   if (!login?.tenant) return c.json({ title: "Log in first" }, 401);
-  return c.json({ ...login, credits: await ledger.balance(login.tenant), description });
+  return c.json({ credits: (await ledger.balance(login.tenant)).available, description });
 });
-app.use(serveStatic({ root: fileURLToPath(new URL("public", import.meta.url)) }));
+app.get("/main.js", (c) => c.body(outputFiles[0]?.text ?? "", 200, { "content-type": "text/javascript" }));
+app.use(serveStatic({ root: `${page}/public` }));
 
 // Expires requests, and finishes the runs that a restart interrupted.
 harness.work();

@@ -1,11 +1,13 @@
+import { printEffects, takeTicket } from "./desk.ts";
 import harness from "./pawl.config.ts";
-import { support } from "./workflow.ts";
 
-const ticket = "My kettle from order A-1042 leaks. Can I have my money back?";
-console.log(`Process ${process.pid} takes a ticket: "${ticket}"`);
-const { runId, status } = await harness.run(support, ticket, { actor: "customer" });
-console.log(`  run       ${status}`);
+const [tenant = "shop"] = process.argv.slice(2);
+const TICKETS = ["A-1042", "A-1042", "A-1043", "A-1044", "A-1045", "A-1046", "A-2001", "A-3001"];
+
+console.log(`\nProcess ${process.pid} takes ${TICKETS.length} tickets, and each asks for a refund.`);
+for (const orderId of TICKETS) await takeTicket(tenant, orderId);
+printEffects();
 
 // Listening keeps this process alive until main.ts kills it.
 process.on("disconnect", () => void harness.close());
-process.send?.(runId);
+process.send?.("done");

@@ -2,6 +2,9 @@ import { Client } from "@modelcontextprotocol/client";
 import { InMemoryTransport, McpServer } from "@modelcontextprotocol/server";
 import { z } from "zod";
 
+/** What this process has posted. */
+export const posts: string[] = [];
+
 /** An MCP server with one tool. It runs in this process, so that the example has nothing to start or stop. */
 function chatServer(): McpServer {
   const server = new McpServer({ name: "team-chat", version: "1.0.0" });
@@ -9,7 +12,7 @@ function chatServer(): McpServer {
     "notifyTeam",
     { description: "Post a message in the support team's channel", inputSchema: z.object({ text: z.string() }) },
     ({ text }) => {
-      console.log(`  team chat ${JSON.stringify(text)}`);
+      posts.push(text);
       return { content: [{ type: "text", text: "Posted." }] };
     },
   );

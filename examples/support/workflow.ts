@@ -4,6 +4,8 @@ import { z } from "zod";
 import { orders, payBack } from "./shop.ts";
 import { teamChat } from "./team-chat.ts";
 
+const DAY_MS = 86_400_000;
+
 function findOrder(orderId: string) {
   const order = orders.get(orderId);
   if (!order) throw new ToolFailure(`There is no order ${orderId}.`);
@@ -21,7 +23,22 @@ const refund = tool({
   description: "Refund an order, in part or in full",
   input: z.object({ orderId: z.string(), cents: z.int().positive() }),
   risk: "write",
-  approval: { role: "manager", evidence: ({ orderId }) => orders.get(orderId) },
+  once: ({ orderId }) => orderId,
+  approval: {
+    auto: {
+      when: ({ cents }) => cents < 5_000,
+      // The customer comes from the order. As an argument, the model could name another and get a new $200.
+      cap: {
+        per: ({ orderId }) => findOrder(orderId).customer,
+        amount: ({ cents }) => cents,
+        max: 20_000,
+        windowMs: DAY_MS,
+      },
+    },
+    role: "manager",
+    quorum: ({ cents }) => (cents > 500_000 ? 2 : 1),
+    evidence: ({ orderId }) => orders.get(orderId),
+  },
   run: ({ orderId, cents }) => {
     if (cents > findOrder(orderId).cents) throw new ToolFailure("That is more than the customer paid.");
     return payBack(orderId, cents);
@@ -38,5 +55,5 @@ export const support = workflow({
   dynamicTools: async ({ signal }) => mcpTools(await teamChat(), { risks: { notifyTeam: "external" }, signal }),
 });
 
-/** A message to the team is approved by policy. Anything else waits for a person. */
+/** A message to the team is approved by policy. A refund that its rule did not approve waits for a person. */
 export const approver: Approver = (request) => (request.tool === "notifyTeam" ? "approve" : "pending");

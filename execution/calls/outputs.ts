@@ -1,7 +1,10 @@
 import { asSize, type Json, toJson } from "../../base/json.ts";
 import { type Message, type ModelReply, type ToolOutput, textOfOutput } from "../../base/model.ts";
+import type { StoredOutput } from "../../run/conversation/entries.ts";
 import { turnMessages } from "../../run/conversation/replies.ts";
 import type { Call, Turn } from "../../run/record.ts";
+import { encodeJson } from "../../run/stored/encoding.ts";
+import type { Payloads } from "../../run/stored/payloads.ts";
 import type { Reader } from "../execution.ts";
 import { argsOf, denialOf } from "./reports.ts";
 
@@ -47,4 +50,10 @@ export async function messagesIn(reader: Reader, { reply, calls }: Turn): Promis
   if (reply === undefined) return [];
   const outputs = await Promise.all(calls.map((call) => outputOf(reader, call)));
   return turnMessages(await reader.payloads.get<ModelReply>(reply), outputs);
+}
+
+/** Most results are shown as they are, and then this is the payload that the call already has. */
+export function storeOutput(payloads: Payloads, output: ToolOutput): StoredOutput {
+  if (output.type === "content") return { whole: payloads.put(output) };
+  return { type: output.type, value: payloads.putText(encodeJson(output.value)) };
 }

@@ -4,12 +4,16 @@ import type { Call, Ref, Turn } from "../../run/record.ts";
 import { isWrite } from "../../run/turn.ts";
 import type { Reader } from "../execution.ts";
 
-export async function fingerprintOf({ context, payloads }: Reader, input: Ref): Promise<string> {
+export async function fingerprintOf(
+  { context, payloads }: Reader,
+  input: Ref,
+  salt = context.run.salt,
+): Promise<string> {
   await payloads.load([input]);
   if (!payloads.has(input)) return input;
   // Half a surrogate pair has no canonical form, so its escape is bent into that of a whole character.
   const json = stringify(await payloads.get(input)).replace(/\\ud(?=[89a-f])/g, "\\u0");
-  return identityOf(JSON.parse(json), context.run.salt);
+  return identityOf(JSON.parse(json), salt);
 }
 
 export type Likeness = Pick<Call, "tool" | "args" | "fingerprint">;

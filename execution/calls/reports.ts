@@ -1,9 +1,9 @@
 import { shortHash } from "../../base/digest.ts";
 import { PawlError } from "../../base/errors.ts";
-import { requestIdOf } from "../../run/approval.ts";
+import { BY_RULE, requestIdOf } from "../../run/approval.ts";
 import { DENIALS } from "../../run/reasons.ts";
 import type { Call, RunIdentity, Turn } from "../../run/record.ts";
-import type { Denial, Receipt, UnknownWrite, Write } from "../../run/result.ts";
+import type { Denial, Receipt, ReceiptFacts, UnknownWrite, Write } from "../../run/result.ts";
 import { isWrite } from "../../run/turn.ts";
 import type { Execution, Reader } from "../execution.ts";
 
@@ -35,14 +35,24 @@ async function writeOf(reader: Reader, call: Call): Promise<Write> {
   };
 }
 
+async function approvalOf({ context, payloads }: Reader, { grant }: Call): Promise<Partial<ReceiptFacts>> {
+  if (grant?.request === BY_RULE) return { byRule: true };
+  const signatures = [...(grant?.votes ?? []), ...(grant?.reviewer ? [grant.reviewer] : [])];
+  const reviewers = await Promise.all(signatures.map(async (ref) => payloads.get<string>(ref)));
+  return {
+    approvalId: grant && requestIdOf(context.run.id, grant.request),
+    reviewer: reviewers.at(-1),
+    ...(reviewers.length > 1 && { reviewers }),
+  };
+}
+
 export function receiptsIn(reader: Reader, { calls }: Turn): Promise<Receipt[]> {
   const { context, payloads } = reader;
   const receiptOf = async (call: Call): Promise<Receipt> => ({
     ...(await writeOf(reader, call)),
     output: call.result && (await payloads.get(call.result)),
     at: new Date(call.settledAtMs ?? context.nowMs).toISOString(),
-    approvalId: call.grant && requestIdOf(context.run.id, call.grant.request),
-    reviewer: call.grant?.reviewer && (await payloads.get<string>(call.grant.reviewer)),
+    ...(await approvalOf(reader, call)),
     reconciled: call.reconciled === true,
   });
   return Promise.all(calls.filter((call) => call.status === "succeeded" && isWrite(call)).map(receiptOf));
@@ -66,6 +76,7 @@ export async function denialOf(reader: Pick<Execution, "payloads">, call: Call):
     args: await argsOf(reader, call),
     code,
     message: detail ? `${DENIALS[code]} ${detail}` : DENIALS[code],
+    ...(code === "approval_refused" && detail && { note: detail }),
   };
 }
 

@@ -1,9 +1,11 @@
 import { PawlError } from "../../base/errors.ts";
-import { type LanguageModel, type Message, type OutputItem, partsOf, type ToolOutput } from "../../base/model.ts";
+import { type LanguageModel, type OutputItem, partsOf, type ToolOutput } from "../../base/model.ts";
 import type { Ref } from "../../run/record.ts";
+import { encode } from "../../run/stored/encoding.ts";
 import { type DownloadRoom, downloadRoom, fetchedFor } from "../../transport/downloads.ts";
 import type { Execution } from "../execution.ts";
 import { errorText, within } from "../user-code.ts";
+import { promptMessages } from "./transcript.ts";
 
 // A file that a provider won't fetch is fetched once, as it enters the conversation, and stored with it. So every later
 // request has the same bytes, whatever becomes of the URL.
@@ -54,8 +56,10 @@ export async function shownWithFiles(execution: Execution, model: LanguageModel,
 /** The same for a prompt, which is not sent without its files. */
 export async function promptWithFiles(execution: Execution, model: LanguageModel, prompt: Ref): Promise<Ref> {
   const { payloads, services } = execution;
-  const messages = MAY_HAVE_URL.test(await payloads.text(prompt)) && (await payloads.get<string | Message[]>(prompt));
-  if (!Array.isArray(messages)) return prompt;
+  const text = await payloads.text(prompt);
+  if (!MAY_HAVE_URL.test(text) && !execution.context.run.chat) return prompt;
+  const messages = await promptMessages(payloads, prompt);
+  const asGiven = encode(messages);
   const room = downloadRoom();
   try {
     for (const message of messages) {
@@ -66,7 +70,8 @@ export async function promptWithFiles(execution: Execution, model: LanguageModel
           parts[at] = await fetched(execution, model, part, room);
       }
     }
-    return payloads.put(messages);
+    const withFiles = encode(messages);
+    return withFiles === asGiven ? prompt : payloads.putText(withFiles);
   } catch (error) {
     throw new PawlError(
       "config_unavailable",

@@ -11,11 +11,11 @@ import {
 } from "../../run/conversation/entries.ts";
 import { feedbackText } from "../../run/conversation/wording.ts";
 import type { Call, Conversation, Ref, RunContext, Turn } from "../../run/record.ts";
-import { encodeJson } from "../../run/stored/encoding.ts";
 import { CallHistory, correctionsOf, currentTurn, payloadsIn } from "../calls/history.ts";
-import { messagesIn, outputOf, withNotice } from "../calls/outputs.ts";
+import { messagesIn, outputOf, storeOutput, withNotice } from "../calls/outputs.ts";
 import type { Execution, Reader } from "../execution.ts";
 import { answersOf } from "../scope.ts";
+import { breakWithThread, earlierIn, type Opening, openingOf } from "../thread/opening.ts";
 import { promptWithFiles, shownWithFiles } from "./downloads.ts";
 import { type Head, startOf } from "./head.ts";
 import { promptMessages, transcriptOf } from "./transcript.ts";
@@ -55,9 +55,7 @@ async function storedOutputOf(execution: Execution, head: Head, call: Call, noti
   const shown = call.shown && (await shownWithFiles(execution, head.model, call.shown));
   if (shown !== undefined && !call.revised && !notice) return { whole: shown };
   const plain = await outputOf(execution, { ...call, shown });
-  const output = notice ? withNotice(plain, notice) : plain;
-  if (output.type === "content") return { whole: payloads.put(output) };
-  return { type: output.type, value: payloads.putText(encodeJson(output.value)) };
+  return storeOutput(payloads, notice ? withNotice(plain, notice) : plain);
 }
 
 async function turnEntry(execution: Execution, head: Head, turn: Turn): Promise<Entry> {
@@ -107,7 +105,8 @@ async function feedbackMessages({ context: { feedback }, payloads }: Reader): Pr
 }
 
 /** Why a stage's first stored request does not extend the one that came, or was meant to come, before it. */
-function openingBreak({ conversation, triedRoutes }: RunContext, turns: Turn[]): BreakCause[] {
+function openingBreak({ conversation, triedRoutes }: RunContext, turns: Turn[], opening?: Opening): BreakCause[] {
+  if (opening?.isAnew) return [];
   const causes: BreakCause[] = conversation ? ["stage"] : [];
   if (turns.length > 0) causes.push("upgrade");
   // The first route was left before it sent anything, as under an open breaker. The prompt may hold its replies.
@@ -117,14 +116,18 @@ function openingBreak({ conversation, triedRoutes }: RunContext, turns: Turn[]):
 
 export async function extendConversation(execution: Execution, head: Head): Promise<Extended> {
   const { context, payloads } = execution;
-  const before = conversationOf(context);
-  const turns = await newTurns(execution, before);
-  const answers = await answerMessages(execution, before?.answers ?? 0);
+  const thread = execution.thread && (await execution.thread());
+  const opening = thread && (await openingOf(execution, thread));
+  const before = opening?.isAnew ? undefined : conversationOf(context);
+  const turns = opening?.isAnew ? [] : await newTurns(execution, before);
+  const answers = await answerMessages(execution, conversationOf(context)?.answers ?? 0);
   const added = answers.concat(before ? await correctionMessages(execution, before, turns) : []);
   const feedback = await feedbackMessages(execution);
   const oldStart = before && (await payloads.get<StartEntry>(before.start));
-  const start = startOf(execution, head, context.prompt ?? "", oldStart);
-  const causes = oldStart ? differences(oldStart, start) : openingBreak(context, turns);
+  const start = Object.assign(startOf(execution, head, context.prompt ?? "", oldStart), opening?.start);
+  let causes = oldStart ? differences(oldStart, start) : openingBreak(context, turns, opening);
+  if (!oldStart && thread && opening)
+    causes = [...new Set([...causes, ...(await breakWithThread(execution, thread, head, opening))])];
 
   let last = turns.length > 0 ? (before?.feedback ?? before?.last) : before?.last;
   const append = (entry: Entry): Ref => (last = payloads.put({ previous: last, ...entry }));
@@ -142,6 +145,7 @@ export async function extendConversation(execution: Execution, head: Head): Prom
       : append({ ...(await startEntry(execution, head, start, oldStart)), break: marked });
 
   const corrected = correctionsOf(context).map(({ callId }) => callId);
+  const hasMore = opening !== undefined || causes.length + added.length + feedback.length > 0;
   const conversation: Conversation = {
     stage: context.outputs.length,
     start: startRef,
@@ -149,7 +153,8 @@ export async function extendConversation(execution: Execution, head: Head): Prom
     feedback: feedback.length > 0 ? append({ kind: "messages", messages: feedback }) : undefined,
     answers: context.answers?.length ?? 0,
     corrected: corrected.length > 0 ? corrected : undefined,
-    reshaped: before?.reshaped || context.warned || causes.length + added.length + feedback.length > 0 || undefined,
+    reshaped: before?.reshaped || context.warned || hasMore || undefined,
+    ...opening?.fields,
   };
   return { conversation, break: broke };
 }
@@ -161,12 +166,13 @@ export function storeConsultation(reader: Reader, head: Head, prompt: string): R
 }
 
 /** The messages to which the current turn's calls were the reply, without the system text. */
-export async function messagesBeforeTurn(reader: Reader): Promise<Message[]> {
+export async function messagesBeforeTurn(reader: Reader & Pick<Execution, "thread">): Promise<Message[]> {
   const { context, payloads } = reader;
   const conversation = conversationOf(context);
   if (conversation) {
-    const { start, messages } = await transcriptOf(payloads, conversation.last, conversation.feedback);
-    return start.system === undefined ? messages : messages.slice(1);
+    const { last, feedback } = conversation;
+    const { start, messages } = await transcriptOf(payloads, last, feedback, earlierIn(reader));
+    return start?.system === undefined ? messages : messages.slice(1);
   }
   // A calls stage has no conversation, and a run from format 1 has none until its next request.
   const prompt = context.prompt === undefined ? [] : await promptMessages(payloads, context.prompt);

@@ -1,11 +1,12 @@
 import { callIdsIn, type Message, type ModelReply, type ModelRequest, type ToolOutput } from "../../base/model.ts";
-import type { Entry, Start, StartEntry, StoredOutput } from "../../run/conversation/entries.ts";
+import type { Entry, PromptAroundInput, Start, StartEntry, StoredOutput } from "../../run/conversation/entries.ts";
 import { turnMessages } from "../../run/conversation/replies.ts";
 import { sendable } from "../../run/conversation/sendable.ts";
 import { type Departure, departureOf, further, unbind } from "../../run/conversation/unbinding.ts";
 import type { Ref } from "../../run/record.ts";
 import { unreadLinks } from "../../run/stored/chain.ts";
 import type { Payloads, RunCache } from "../../run/stored/payloads.ts";
+import { messagesInInput, splitPreamble } from "../../run/thread/words.ts";
 import { hasCacheMarks } from "../../transport/prompt-cache.ts";
 import { tallyOf } from "../../transport/token-estimate.ts";
 
@@ -13,15 +14,22 @@ import { tallyOf } from "../../transport/token-estimate.ts";
 
 /** A conversation up to one entry. Its messages are shared with later requests, so users' code is given copies. */
 export interface Transcript extends Required<Pick<ModelRequest, "messages" | "known">> {
-  start: Start;
+  /** Left out only for what a run adds to its thread without having sent a request. */
+  start?: Start;
+  /** One for each break so far. */
+  departures: Departure[];
   hasCacheMarks: boolean;
 }
+
+/** The messages of a thread that come between a start's system messages and the rest of its prompt. */
+export type EarlierOf = (start: Start) => Promise<Message[]>;
 
 /** An entry with its payloads read. The messages of a start are its system text and its prompt. */
 interface ReadEntry {
   ref: Ref;
   entry: Entry;
   messages: Message[];
+  earlier?: Message[];
 }
 
 function payloadsIn(entry: Entry): (Ref | undefined)[] {
@@ -36,8 +44,9 @@ async function readOutput(payloads: Payloads, output: StoredOutput): Promise<Too
 }
 
 export async function promptMessages(payloads: Payloads, ref: Ref): Promise<Message[]> {
-  const prompt = await payloads.get<string | Message[]>(ref);
-  return typeof prompt === "string" ? [{ role: "user", content: prompt }] : prompt;
+  const prompt = await payloads.get<string | PromptAroundInput>(ref);
+  if (typeof prompt === "string") return [{ role: "user", content: prompt }];
+  return messagesInInput(prompt) ?? prompt.ahead.concat(await promptMessages(payloads, prompt.input));
 }
 
 async function messagesOf(payloads: Payloads, entry: Entry): Promise<Message[]> {
@@ -61,7 +70,7 @@ class Rendering {
   #start: Start | undefined;
   #opening: Message[] = [];
   #body: Message[] = [];
-  #departure: Departure | undefined;
+  #departures: Departure[] = [];
   #tokens = tallyOf([]);
   #hasCacheMarks = false;
   /** Also those that a break replaced, since a run's result and events still go by them. */
@@ -71,31 +80,35 @@ class Rendering {
     return ref === this.last;
   }
 
-  add({ ref, entry, messages }: ReadEntry): void {
+  add({ ref, entry, messages, earlier = [] }: ReadEntry): void {
     this.last = ref;
-    for (const id of callIdsIn(messages)) this.#callIds.add(id);
-    if (entry.kind === "start") return this.#restart(entry, messages);
+    for (const id of callIdsIn(earlier.concat(messages))) this.#callIds.add(id);
+    if (entry.kind === "start") return this.#restart(entry, messages, earlier);
     this.#body.push(...messages);
     this.#tokens = tallyOf(messages, this.#tokens);
     this.#hasCacheMarks ||= hasCacheMarks(messages);
   }
 
-  #restart(start: StartEntry, opening: Message[]): void {
+  #restart(start: StartEntry, opening: Message[], earlier: Message[]): void {
     if (start.break) {
       const departure = departureOf(start.break);
       this.#body = unbind(this.#body, departure);
-      // A prompt may hold earlier runs' replies, and is read afresh at each start.
-      this.#departure = further(departure, this.#departure);
+      this.#departures = [...this.#departures, departure];
     }
     this.#start = start;
-    this.#opening = this.#departure ? unbind(opening, this.#departure) : opening;
+    // A prompt may hold earlier runs' replies, and is read afresh at each start. So is the thread.
+    const departures = this.#departures;
+    const own = departures.length > 0 ? unbind(opening, departures.reduce(further)) : opening;
+    const [preamble, prompt] = splitPreamble(own);
+    this.#opening = preamble.concat(departures.reduce(unbind, earlier), prompt);
     this.#tokens = tallyOf(this.#body, tallyOf(this.#opening));
     this.#hasCacheMarks = hasCacheMarks(this.#opening) || hasCacheMarks(this.#body);
   }
 
   followedBy(tail: Message[]): Transcript {
     return {
-      start: this.#start as Start,
+      start: this.#start,
+      departures: this.#departures,
       messages: this.#opening.concat(this.#body, tail),
       known: {
         tokens: tallyOf(tail, this.#tokens),
@@ -112,17 +125,24 @@ class Rendering {
 const renderings = new WeakMap<RunCache, Rendering>();
 
 /** The conversation up to `last`. `feedback` is an entry after that, which a later request may replace. */
-export async function transcriptOf(payloads: Payloads, last: Ref, feedback?: Ref): Promise<Transcript> {
+export async function transcriptOf(
+  payloads: Payloads,
+  last: Ref,
+  feedback?: Ref,
+  earlierOf?: EarlierOf,
+): Promise<Transcript> {
   const tail = feedback === undefined ? [] : await messagesOf(payloads, await payloads.get<Entry>(feedback));
   const known = renderings.get(payloads.cache);
   const { links, after } = await unreadLinks<Entry>(payloads, last, known);
   await payloads.load(links.flatMap(([, entry]) => payloadsIn(entry)));
   const read: ReadEntry[] = [];
   for (const [ref, entry] of links) read.push({ ref, entry, messages: await messagesOf(payloads, entry) });
+  const start = read.findLast(({ entry }) => entry.kind === "start");
+  if (start && earlierOf) start.earlier = await earlierOf(start.entry as StartEntry);
 
   const rendering = known && after !== undefined ? known : new Rendering();
   // Another reader has moved it on in the meantime.
-  if (rendering.last !== after) return transcriptOf(payloads, last, feedback);
+  if (rendering.last !== after) return transcriptOf(payloads, last, feedback, earlierOf);
   for (const each of read) rendering.add(each);
   renderings.set(payloads.cache, rendering);
   return rendering.followedBy(tail);

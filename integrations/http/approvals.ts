@@ -2,10 +2,11 @@ import { z } from "zod";
 import { rulingSchema } from "../../execution/decision.ts";
 import { parseRequestId } from "../../run/approval.ts";
 import { nameSchema } from "../../runtime/api/access.ts";
+import { submitDecision } from "../deciding.ts";
 import { endpoint, type Visit } from "./endpoint.ts";
-import { assertExposed, exposedPage, pageQuery, workflowIdOf } from "./exposure.ts";
+import { assertExposed, exposedPage, isExposed, pageQuery, workflowIdOf } from "./exposure.ts";
 import { json } from "./json.ts";
-import { Problem, recorded, recordedSchema } from "./problems.ts";
+import { Problem, problemSchema, recorded, recordedSchema } from "./problems.ts";
 
 const requestSchema = z.object({
   id: z.string(),
@@ -16,6 +17,12 @@ const requestSchema = z.object({
   kind: z.string(),
   role: z.string().optional(),
   by: z.literal("requester").optional(),
+  quorum: z.int().optional().describe("How many different reviewers have to approve, where that is more than one."),
+  approvedBy: z.array(z.string()).optional().describe("Those who have so far."),
+  referrals: z
+    .array(z.object({ code: z.enum(["over_cap", "cap_unavailable", "rule_failed"]), message: z.string() }))
+    .optional()
+    .describe("Why a person is asked, where the gate's rules should have settled it."),
   tool: z.string().optional(),
   args: z.unknown().optional(),
   candidate: z.unknown().optional(),
@@ -37,6 +44,24 @@ export const listApprovals = endpoint({
     json({ approvals: await exposedPage(visit, query, (page) => visit.client.approvals.list({ ...query, ...page })) }),
 });
 
+const summarySchema = z.object({
+  workflow: z.string(),
+  open: z.int(),
+  oldest: requestSchema.pick({ id: true, runId: true, openedAt: true, expiresAt: true }),
+});
+
+export const summariseApprovals = endpoint({
+  id: "summariseApprovals",
+  summary: "Count the open requests that you can decide, or as an admin your tenant's, by workflow",
+  path: "/approvals/summary",
+  query: z.strictObject({ role: nameSchema().optional() }),
+  responses: { 200: ["The workflow with the oldest request first", z.object({ workflows: z.array(summarySchema) })] },
+  async handle(visit, { query }) {
+    const summaries = await visit.client.approvals.summary(query);
+    return json({ workflows: summaries.filter(({ workflow }) => isExposed(visit, workflow)) });
+  },
+});
+
 /**
  * The caller may be unable to read the run, and the harness's refusal would tell them that it exists. An open request
  * in their inbox names its workflow, even where the run can't be read.
@@ -53,12 +78,25 @@ export const decide = endpoint({
   body: z.strictObject({
     digest: z.string().max(200).describe("The request's own, as it was listed."),
     ...rulingSchema().omit({ reviewer: true }).shape,
+    args: z.unknown().optional().describe('With "revise", for a tool call: the arguments to use instead.'),
+    value: z.unknown().optional().describe('With "approve", for a candidate: the whole value to accept instead.'),
   }),
-  responses: { 200: ["The decision counts, and the run goes on", recordedSchema] },
+  responses: {
+    200: ["The decision counts, and the run goes on", recordedSchema],
+    202: [
+      "The approval counts, but another is needed: for this request, or for a new one that holds the correction",
+      recordedSchema.extend({ stillOpen: requestSchema.pick({ id: true, quorum: true, approvedBy: true }) }),
+    ],
+    422: ["The correction does not fit, and `detail` says why. The request is still open", problemSchema],
+  },
   async handle(visit, { path: { requestId }, body }) {
     const { runId } = parseRequestId(requestId) ?? {};
     if (runId === undefined) throw new Problem("not_found");
     if (visit.settings.hidesSome) await assertRequestExposed(visit, runId);
-    return recorded(await visit.client.approvals.decide(requestId, body));
+    const outcome = await submitDecision(visit.client, visit.tenantView(), requestId, body);
+    if (outcome.answer === "invalid") throw new Problem("invalid_correction", outcome.defect);
+    if (outcome.answer === "recorded" && outcome.stillOpen)
+      return json({ outcome: outcome.answer, stillOpen: outcome.stillOpen }, 202);
+    return recorded(outcome.answer);
   },
 });

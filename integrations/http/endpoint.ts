@@ -6,8 +6,12 @@ import type { Detail } from "./views.ts";
 /** One authenticated request. `client` is the harness confined to the caller, and the source of all that they get. */
 export interface Visit {
   client: Client;
-  /** The view of the caller's whole tenant. It serves only to learn a run's workflow, so as to hide the run. */
-  tenantView(): Pick<Client, "get" | "history">;
+  /**
+   * The view of the caller's whole tenant. It serves only to learn a run's workflow, so as to hide the run, to
+   * read the questions and answers of a run that `client` has shown to be the caller's, and to find the request that
+   * the caller's own correction opened.
+   */
+  tenantView(): Pick<Client, "get" | "history" | "payloads">;
   login: Login;
   detail: Detail;
   settings: Settings;
@@ -25,6 +29,8 @@ export interface Endpoint<Path extends string = string, Query = unknown, Headers
   headers?: z.ZodObject & z.ZodType<Headers>;
   /** An endpoint with a body is a POST, and any other a GET. */
   body?: z.ZodType<Body>;
+  /** Its body may have files as data URLs, up to `maxChatBytes`. */
+  takesFiles?: boolean;
   /** By status: what it means, and the schema of its JSON. */
   responses: Record<number, [meaning: string, content?: z.ZodType | "text/event-stream"]>;
   handle(

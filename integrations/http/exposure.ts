@@ -15,7 +15,7 @@ export function exposedWorkflow({ settings }: Visit, id: string): Workflow {
   return workflow;
 }
 
-function isExposed({ settings }: Visit, workflowId: string | undefined): boolean {
+export function isExposed({ settings }: Visit, workflowId: string | undefined): boolean {
   return !settings.hidesSome || settings.exposed.has(workflowId ?? "");
 }
 
@@ -29,7 +29,7 @@ export function unlessMissing(error: unknown): undefined {
   throw error;
 }
 
-type Reader = { client: ReturnType<Visit["tenantView"]> };
+type Reader = { client: Pick<Visit["client"], "get" | "history"> };
 
 /** A run that was erased or parked has no view, and only its log still names its workflow. */
 async function loggedWorkflowId({ client }: Reader, runId: string): Promise<string | undefined> {

@@ -1,21 +1,23 @@
 import { type Context, Hono } from "hono";
-import { bodyLimit } from "hono/body-limit";
 import { z } from "zod";
 import type { Awaitable } from "../../base/awaitable.ts";
 import { validate } from "../../base/options.ts";
 import { bounded } from "../../base/schemas/bounded-schema.ts";
 import { describeDefects } from "../../base/schemas/schema.ts";
-import { ADMIN_ROLE, callerSchema, nameSchema } from "../../runtime/api/access.ts";
+import { ADMIN_ROLE } from "../../run/approval.ts";
+import { callerSchema, nameSchema } from "../../runtime/api/access.ts";
 import type { Harness } from "../../runtime/harness.ts";
-import { decide, listApprovals } from "./approvals.ts";
-import { resumeChat, sendChat } from "./chat/endpoints.ts";
+import { decide, listApprovals, summariseApprovals } from "./approvals.ts";
+import { chatChanges, loadChat, resumeChat, sendChat } from "./chat/endpoints.ts";
 import { type Endpoint, methodOf, type Visit } from "./endpoint.ts";
 import { isJsonType, readJson } from "./json.ts";
+import { freeOnce, getOnce } from "./once.ts";
 import { openApi } from "./openapi.ts";
 import { type HandlerOptions, type Login, type Settings, settingsOf } from "./options.ts";
 import { Problem, problemOf } from "./problems.ts";
 import { streamRun } from "./run-stream.ts";
 import { answerRun, cancelRun, getConfig, getHistory, getRun, listRuns, reconcileRun, startRun } from "./runs.ts";
+import { eraseActor, eraseThread, getThreadMessages, getTranscript, listThreads } from "./threads.ts";
 
 export type Handler = (request: Request) => Promise<Response>;
 
@@ -24,7 +26,8 @@ type Env = { Bindings: { visit: Visit } };
 // biome-ignore format: a list of names.
 const ENDPOINTS = [
   startRun, listRuns, getRun, getHistory, streamRun, cancelRun, answerRun, reconcileRun,
-  listApprovals, decide, getConfig, sendChat, resumeChat,
+  listApprovals, summariseApprovals, decide, getConfig, sendChat, loadChat, chatChanges, resumeChat,
+  listThreads, getThreadMessages, getTranscript, eraseThread, eraseActor, getOnce, freeOnce,
 ];
 
 const NO_QUERY = z.strictObject({});
@@ -53,18 +56,18 @@ function valid(schema: z.ZodType | undefined, value: unknown, whole: string): un
 }
 
 async function serve(endpoint: Endpoint, { req, env }: Context<Env>): Promise<Response> {
+  const { maxBodyBytes, maxChatBytes } = env.visit.settings;
+  const withFiles = endpoint.takesFiles ? maxChatBytes : maxBodyBytes;
   return endpoint.handle(env.visit, {
     path: req.param(),
     query: valid(endpoint.query ?? NO_QUERY, req.query(), "query"),
     headers: valid(endpoint.headers, req.header(), "headers"),
-    body: endpoint.body && valid(endpoint.body, await readJson(req.raw), "body"),
+    body: endpoint.body && valid(endpoint.body, await readJson(req.raw, maxBodyBytes, withFiles), "body"),
   });
 }
 
-function routerOf({ basePath, maxBodyBytes }: Settings): Hono<Env> {
+function routerOf({ basePath }: Settings): Hono<Env> {
   const app = new Hono<Env>();
-  const tooLarge = (): Response => new Problem("too_large", `The limit is ${maxBodyBytes} bytes.`).toResponse();
-  app.use(bodyLimit({ maxSize: maxBodyBytes, onError: tooLarge }));
   for (const endpoint of [...ENDPOINTS, openApi(ENDPOINTS)]) {
     const path = basePath + endpoint.path.replaceAll(/{(\w+)}/g, ":$1");
     const method = methodOf(endpoint);

@@ -24,8 +24,13 @@ function inputOf({ definition }: Workflow, home: string): JsonSchema {
 }
 
 function parametersOf(schema: z.ZodType | undefined, position: string): unknown[] {
-  const { properties = {} } = schema ? described(schema) : {};
-  return Object.entries(properties).map(([name, property]) => ({ name, in: position, schema: property }));
+  const { properties = {}, required = [] } = schema ? described(schema) : {};
+  return Object.entries(properties).map(([name, property]) => ({
+    name,
+    in: position,
+    required: required.includes(name) || undefined,
+    schema: property,
+  }));
 }
 
 function operationOf({ id, summary, path, query, headers, responses }: Endpoint, body?: JsonSchema): unknown {
@@ -41,7 +46,11 @@ function operationOf({ id, summary, path, query, headers, responses }: Endpoint,
       description,
       content:
         typeof content === "object"
-          ? { "application/json": { schema: described(content) } }
+          ? {
+              [content === problemSchema ? "application/problem+json" : "application/json"]: {
+                schema: described(content),
+              },
+            }
           : content && { [content]: {} },
     },
   ]);

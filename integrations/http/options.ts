@@ -4,8 +4,8 @@ import type { Awaitable } from "../../base/awaitable.ts";
 import { PawlError } from "../../base/errors.ts";
 import { MAX_PAYLOAD_BYTES } from "../../base/limits.ts";
 import { callable, validate } from "../../base/options.ts";
+import { ADMIN_ROLE } from "../../run/approval.ts";
 import type { Caller } from "../../run/scope.ts";
-import { ADMIN_ROLE } from "../../runtime/api/access.ts";
 import type { Harness } from "../../runtime/harness.ts";
 import { redactText } from "../../tools/personal-data/index.ts";
 import type { Workflow } from "../../workflow/definition.ts";
@@ -24,8 +24,10 @@ export interface HandlerOptions {
   workflows?: readonly (Workflow | string)[];
   /** How much of a run a caller is shown. Default: "audit" for the role "admin", and "outcome" for the rest. */
   detail?(login: Login): Awaitable<Detail>;
-  /** Default 1 MiB. */
+  /** Default 1 MiB. A chat's files don't count. */
   maxBodyBytes?: number;
+  /** The limit of a chat's request together with its files. Default 24 MiB, or `maxBodyBytes` if that is more. */
+  maxChatBytes?: number;
   /** How long a stream stays silent before it sends a comment. Default 15 s. */
   heartbeatMs?: number;
   /** How long a stream, of events or of a chat, lasts before its reader has to reconnect, and so log in again. Default 5 min. */
@@ -53,6 +55,7 @@ const optionsSchema = z.strictObject({
   workflows: z.array(z.union([z.string(), z.object({ id: z.string() })])).optional(),
   detail: callable().optional(),
   maxBodyBytes: z.int().min(1).max(MAX_PAYLOAD_BYTES).optional(),
+  maxChatBytes: z.int().min(1).max(MAX_PAYLOAD_BYTES).optional(),
   heartbeatMs: timerMs.optional(),
   maxStreamMs: timerMs.optional(),
   onError: callable().optional(),
@@ -78,14 +81,15 @@ export function settingsOf(harness: Harness, options: HandlerOptions): Settings 
     if (!newest) throw invalid(`The harness has no workflow "${id}". Register it, or take it out of \`workflows\`.`);
     exposed.set(id, newest);
   }
-  const { onError = logRedacted } = options;
+  const { onError = logRedacted, maxBodyBytes = 2 ** 20 } = options;
   return {
     authenticate: options.authenticate,
     basePath: (options.basePath ?? "").replace(/\/$/, ""),
     exposed,
     hidesSome: options.workflows !== undefined,
     detail: options.detail ?? (({ roles }) => (roles?.includes(ADMIN_ROLE) ? "audit" : "outcome")),
-    maxBodyBytes: options.maxBodyBytes ?? 2 ** 20,
+    maxBodyBytes,
+    maxChatBytes: options.maxChatBytes ?? Math.max(maxBodyBytes, 24 * 2 ** 20),
     heartbeatMs: options.heartbeatMs ?? 15_000,
     maxStreamMs: options.maxStreamMs ?? 300_000,
     // A hook that fails must not fail the response, or the process.

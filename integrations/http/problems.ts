@@ -11,17 +11,21 @@ const PROBLEMS = {
   forbidden: [403, "You lack the authority for this"],
   not_found: [404, "There is no such thing, or it is not yours to see"],
   method_not_allowed: [405, "This path does not take that method"],
+  already_superseded: [409, "That turn has been replaced"],
   key_conflict: [409, "This idempotency key was used with another input"],
   already_decided: [409, "The request has already been decided"],
   stale: [409, "What you answered is no longer what is asked"],
   not_waiting: [409, "The run is not waiting for this"],
   too_early: [409, "The tool may still be at work"],
+  run_is_live: [409, "A run is doing this now, or waits for its write to be reconciled"],
   expired: [410, "The time for this has passed"],
   erased: [410, "The run's contents have been erased"],
   too_large: [413, "The body is too large"],
   unsupported_media_type: [415, "Send the header Content-Type: application/json"],
   invalid_input: [422, "The input does not match the workflow's schema"],
+  invalid_correction: [422, "The correction does not fit, and the request is still open"],
   internal: [500, "The server failed"],
+  threads_unsupported: [501, "The server's store has no threads"],
   unavailable: [503, "The service is unavailable, so try again later"],
 } as const;
 
@@ -66,6 +70,9 @@ function translate(error: unknown): Problem {
       return new Problem("not_found");
     case "forbidden":
     case "key_conflict":
+    case "already_superseded":
+    case "run_is_live":
+    case "threads_unsupported":
       return new Problem(error.code);
     case "payload_erased":
       return new Problem("erased");
@@ -80,7 +87,7 @@ function translate(error: unknown): Problem {
 /** What to tell the caller. If the fault is the server's, the host is told all of it. */
 export function problemOf(error: unknown, report: (error: unknown) => void): Problem {
   const problem = translate(error);
-  if (problem.body.status >= 500) report(error);
+  if (problem.body.status >= 500 && problem.body.code !== "threads_unsupported") report(error);
   return problem;
 }
 

@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { StreamItem } from "../../runtime/api/interleaver.ts";
 import { CURSOR } from "../../runtime/api/interleaver.ts";
 import type { StreamOptions } from "../../runtime/api/stream.ts";
+import { ASIDES, type Aside, asidesFor } from "./asides.ts";
 import { endpoint, type Visit } from "./endpoint.ts";
 import { eventStream, frame } from "./event-stream.ts";
 import { exposedRun } from "./exposure.ts";
@@ -13,7 +14,12 @@ const END = "end";
 
 const cursor = z.string().regex(CURSOR, "This is not the cursor of a stream's item");
 
-function showItem(item: StreamItem, detail: Detail): unknown {
+const asideList = z
+  .string()
+  .transform((list) => list.split(","))
+  .pipe(z.array(z.enum(ASIDES)));
+
+function showItem(item: StreamItem<Aside>, detail: Detail): unknown {
   if (item.type === "event") return { ...item, event: showEvent(item.event, detail) };
   return item.type === "result" ? { ...item, result: showRun(item.result, detail) } : item;
 }
@@ -21,7 +27,7 @@ function showItem(item: StreamItem, detail: Detail): unknown {
 async function* framesOf(
   { client, detail, settings }: Visit,
   runId: string,
-  options: StreamOptions,
+  options: StreamOptions<Aside>,
 ): AsyncGenerator<string, void> {
   try {
     for await (const item of client.stream(runId, options)) {
@@ -40,10 +46,14 @@ export const streamRun = endpoint({
   query: z.strictObject({
     after: cursor.optional().describe("The cursor of the last item already seen."),
     follow: z.stringbool().optional().describe("Go on through waits, until the run ends."),
+    include: asideList.optional().describe("Any of `reasoning`, `source` and `progress`, with commas between them."),
   }),
   headers: z.object({ "last-event-id": cursor.or(z.literal(END)).optional() }),
   responses: {
-    200: ["Events named `event`, `text`, `withdrawn`, `result` and `problem`", "text/event-stream"],
+    200: [
+      "Events named `event`, `text`, `withdrawn`, `result` and `problem`, and those in `include`",
+      "text/event-stream",
+    ],
     204: ["The reader has already had the last event"],
   },
   async handle(visit, { path, query, headers }) {
@@ -51,6 +61,7 @@ export const streamRun = endpoint({
     const { runId } = await exposedRun(visit, path.runId);
     const after = headers["last-event-id"] ?? query.after;
     if (after === END) return new Response(null, { status: 204 });
-    return eventStream(visit, (signal) => framesOf(visit, runId, { after, follow: query.follow, signal }));
+    const include = asidesFor(visit.detail).filter((aside) => query.include?.includes(aside));
+    return eventStream(visit, (signal) => framesOf(visit, runId, { after, follow: query.follow, include, signal }));
   },
 });

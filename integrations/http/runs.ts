@@ -3,6 +3,7 @@ import { PawlError } from "../../base/errors.ts";
 import { MAX_NOTE_CHARACTERS } from "../../base/limits.ts";
 import { RUN_STATUSES } from "../../run/states.ts";
 import { nameSchema } from "../../runtime/api/access.ts";
+import { timeTextSchema } from "../../runtime/api/reports/span.ts";
 import { endpoint } from "./endpoint.ts";
 import {
   assertExposed,
@@ -16,7 +17,7 @@ import {
 import { assertInput } from "./input.ts";
 import { json } from "./json.ts";
 import { recorded, recordedSchema } from "./problems.ts";
-import { eventSchema, runSchema, showEvent, showRun } from "./views.ts";
+import { eventSchema, runSchema, showEvent, showRun, showRunWithInput } from "./views.ts";
 
 /** The run is stored and will be carried on. A client that is told to try again would start a second one. */
 function unlessItGoesOn(error: unknown): undefined {
@@ -78,6 +79,9 @@ export const listRuns = endpoint({
     workflow: nameSchema().optional(),
     status: z.enum(RUN_STATUSES).optional(),
     actor: nameSchema().optional().describe("For admins."),
+    correlationId: nameSchema().optional(),
+    since: timeTextSchema().optional().describe("Created at this time or later."),
+    until: timeTextSchema().optional().describe("Created before this time."),
     ...pageQuery,
   }),
   responses: { 200: ["A page. One shorter than the limit is the last", z.object({ runs: z.array(summarySchema) })] },
@@ -93,8 +97,13 @@ export const getRun = endpoint({
   id: "getRun",
   summary: "Read a run",
   path: "/runs/{runId}",
-  responses: { 200: ["The run as it stands", runSchema] },
-  handle: async (visit, { path }) => json(showRun(await exposedRun(visit, path.runId), visit.detail)),
+  responses: {
+    200: [
+      "The run as it stands",
+      runSchema.extend({ input: z.unknown().optional().describe("From the detail audit on.") }),
+    ],
+  },
+  handle: async (visit, { path }) => json(showRunWithInput(await exposedRun(visit, path.runId), visit.detail)),
 });
 
 export const getHistory = endpoint({
@@ -149,7 +158,23 @@ export const getConfig = endpoint({
       "The resolved configuration",
       z.object({
         model: z.object({ provider: z.string(), modelId: z.string() }),
-        tools: z.array(z.object({ name: z.string(), risk: z.string(), needsApproval: z.boolean() })),
+        tools: z.array(
+          z.object({
+            name: z.string(),
+            risk: z.string(),
+            needsApproval: z.boolean(),
+            once: z.boolean(),
+            approval: z
+              .object({
+                role: z.string().optional(),
+                by: z.literal("requester").optional(),
+                quorum: z.union([z.int(), z.string()]),
+                auto: z.boolean(),
+                cap: z.object({ max: z.number(), windowMs: z.number() }).optional(),
+              })
+              .optional(),
+          }),
+        ),
         promptHash: z.string(),
         caveats: z.array(z.object({ code: z.string(), message: z.string() })),
       }),

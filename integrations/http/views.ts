@@ -6,7 +6,7 @@ import { RUN_STATUSES, STATES } from "../../run/states.ts";
 
 /**
  * - "outcome": how the run stands, and which tools it used.
- * - "audit": also tools' arguments and outputs, reviewers, a transfer's evidence, and whole control events.
+ * - "audit": also the input, tools' arguments and outputs, reviewers, a transfer's evidence, and whole control events.
  * - "everything": also the words of providers' errors, of faults and of checks, and the model's messages.
  */
 export type Detail = "outcome" | "audit" | "everything";
@@ -40,10 +40,14 @@ export const runSchema = z.object({
     toolCalls: z.number(),
     inputTokens: z.number(),
     outputTokens: z.number(),
+    cacheReadTokens: z.number().optional(),
+    cacheWriteTokens: z.number().optional(),
+    cacheWrite1hTokens: z.number().optional(),
+    reasoningTokens: z.number().optional(),
     estimated: z.boolean(),
     cost: z.number(),
   }),
-  receipts: z.array(z.object({ ...call, at: z.string() })),
+  receipts: z.array(z.object({ ...call, at: z.string(), byRule: z.literal(true).optional() })),
   denials: z.array(z.object({ ...call, code: z.string() })),
   unknownWrites: z.array(z.object({ ...call, deadlineAt: z.string() })),
 });
@@ -71,10 +75,15 @@ function inStockWords(reason: Reason): Reason {
   return { ...reason, message: describeReason(reason.code) ?? `The check "${reason.code}" did not pass.` };
 }
 
-export function showRun(run: RunView, detail: Detail): ShownRun {
+/** The input is left to `showRunWithInput`, or a chat would send its user's attachments back with each update. */
+export function showRun({ input: _input, ...run }: RunView & { input?: unknown }, detail: Detail): ShownRun {
   if (detail === "everything") return run;
   const audited = { ...run, messages: undefined, reason: "reason" in run ? inStockWords(run.reason) : undefined };
   return detail === "audit" ? audited : runSchema.parse(audited);
+}
+
+export function showRunWithInput(run: RunView & { input?: unknown }, detail: Detail): ShownRun & { input?: unknown } {
+  return { ...showRun(run, detail), input: isAudited(detail) ? run.input : undefined };
 }
 
 export function isAudited(detail: Detail): boolean {

@@ -1,5 +1,6 @@
 import { z } from "zod";
-import type { JsonSchema } from "../../base/json.ts";
+import { type JsonSchema, withoutGaps } from "../../base/json.ts";
+import type { ToolRun } from "../../tools/tool.ts";
 
 /** A connected `Client` from `@modelcontextprotocol/client` 2.x or `@modelcontextprotocol/sdk` 1.x. */
 export interface McpClient {
@@ -26,10 +27,17 @@ export interface McpResult {
   isError?: boolean;
 }
 
+interface McpProgress {
+  progress: number;
+  total?: number;
+  message?: string;
+}
+
 interface RequestOptions {
   signal: AbortSignal;
   timeout?: number;
   cacheMode?: "refresh";
+  onprogress?(notice: McpProgress): void;
 }
 
 interface Version1 {
@@ -82,10 +90,16 @@ export function listPage(client: object, cursor: string | undefined, wanted?: Ab
   );
 }
 
-export function callTool(client: object, params: object, wanted: AbortSignal): Promise<McpResult> {
+export function callTool(
+  client: object,
+  params: object,
+  { signal: wanted, progress: report }: Pick<ToolRun, "signal" | "progress">,
+): Promise<McpResult> {
+  const onprogress = ({ progress, total, message }: McpProgress): void =>
+    report(withoutGaps({ progress, total, message }));
   return following(wanted, (signal) =>
     isVersion2(client)
-      ? client.callTool(params, { signal, timeout: NO_TIMEOUT_MS })
-      : (client as Version1).callTool(params, undefined, { signal, timeout: NO_TIMEOUT_MS }),
+      ? client.callTool(params, { signal, timeout: NO_TIMEOUT_MS, onprogress })
+      : (client as Version1).callTool(params, undefined, { signal, timeout: NO_TIMEOUT_MS, onprogress }),
   );
 }

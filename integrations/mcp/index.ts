@@ -57,15 +57,15 @@ async function call(
   client: McpClient,
   definition: McpDefinition,
   args: unknown,
-  { idempotencyKey, signal }: ToolRun,
+  run: ToolRun,
   { hadNoEffect }: McpOptions,
 ): Promise<unknown> {
   if (!client.transport) throw new ToolFailure("The MCP server is not connected, so the call was not sent.");
   const { name } = definition;
   const result = await callTool(
     client,
-    { name, arguments: args, _meta: { [IDEMPOTENCY_KEY]: idempotencyKey } },
-    signal,
+    { name, arguments: args, _meta: { [IDEMPOTENCY_KEY]: run.idempotencyKey } },
+    run,
   );
   if (!result.isError) {
     // 1.x checks only the results of tools that it has listed itself.

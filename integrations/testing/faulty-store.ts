@@ -1,8 +1,12 @@
 import { PawlError } from "../../base/errors.ts";
 import type { LedgerStore, StoreWithLedger } from "../../persistence/ports/ledger.ts";
 import type { Commit, Store } from "../../persistence/ports/store.ts";
+import type { ThreadChange, ThreadStore } from "../../persistence/ports/threads.ts";
 
-/** `nth` counts commits from the moment of the call, and defaults to the next. A commit that is sent again counts once. */
+/**
+ * `nth` counts commits from the moment of the call, and defaults to the next. A commit that is sent again counts once.
+ * A change to a thread alone is a commit too.
+ */
 export interface Faults {
   /** How many commits the process has begun. */
   readonly commits: number;
@@ -29,15 +33,19 @@ interface Fault {
 
 type Method = (...args: unknown[]) => Promise<unknown>;
 
-// Records, so that a new method of either port can't be left out.
+// Records, so that a new method of any port can't be left out.
 // biome-ignore format: a list of names.
 const STORE_METHODS = Object.keys({
   load: true, payloads: true, events: true, note: true, swapLease: true, appendText: true, text: true, due: true,
   list: true, inbox: true, ended: true, erase: true, rewriteLog: true, verify: true, confirm: true,
-} satisfies Record<Exclude<keyof Store, "commit" | "close">, true>);
+} satisfies Record<Exclude<keyof Store, "commit" | "close" | "threads">, true>);
+// biome-ignore format: as above.
+const THREAD_METHODS = Object.keys({
+  load: true, list: true, ended: true, erase: true,
+} satisfies Record<Exclude<keyof ThreadStore, "commit">, true>);
 // biome-ignore format: as above.
 const LEDGER_METHODS = Object.keys({
-  grant: true, hold: true, charge: true, release: true, balance: true, rows: true,
+  grant: true, hold: true, charge: true, release: true, reserve: true, settle: true, balance: true, rows: true,
 } satisfies Record<keyof LedgerStore, true>);
 
 /** A dead process gets no error that it could handle. It just never hears back. */
@@ -74,22 +82,28 @@ export function faultyStore<S extends Store>(store: S): FaultyStore<S> {
     return Object.fromEntries(present.map((name) => [name, (...args) => whileAlive(() => methods[name]!(...args))]));
   }
 
-  async function commit(given: Commit): ReturnType<Store["commit"]> {
-    const number = numbers.get(given.id) ?? numbers.size + 1;
-    numbers.set(given.id, number);
+  async function commit<Answer>(id: string, send: () => Promise<Answer>): Promise<Answer> {
+    const number = numbers.get(id) ?? numbers.size + 1;
+    numbers.set(id, number);
     const fault = faults.get(number);
     const kind = fault && fault.timesLeft-- > 0 ? fault.kind : undefined;
     if (kind === "killBefore") kill();
     if (isDead) return silence();
     if (kind === "fail") throw new PawlError("store_unavailable", `Commit ${number} was made to fail.`);
-    const answer = await store.commit(given);
+    const answer = await send();
     if (kind === "killAfter") kill();
     if (kind === "lose")
       throw new PawlError("store_unavailable", `The reply to commit ${number} was made to get lost.`);
     return answer;
   }
 
-  const { ledger } = store as Partial<StoreWithLedger>;
+  const connectThreads = (threads: ThreadStore) => ({
+    ...connect(threads, THREAD_METHODS),
+    commit: (change: ThreadChange) =>
+      whileAlive(() => commit(`thread ${change.key} ${change.version}`, () => threads.commit(change))),
+  });
+
+  const { ledger, threads } = store as Partial<StoreWithLedger>;
   const controls: Faults = {
     get commits() {
       return numbers.size;
@@ -107,8 +121,10 @@ export function faultyStore<S extends Store>(store: S): FaultyStore<S> {
     failCommit: (nth, options) => plan("fail", nth, options?.times),
     loseReply: (nth, options) => plan("lose", nth, options?.times),
   };
-  return Object.assign(controls, connect(store, STORE_METHODS), ledger && { ledger: connect(ledger, LEDGER_METHODS) }, {
-    commit: (given: Commit) => whileAlive(() => commit(given)),
+  return Object.assign(controls, connect(store, STORE_METHODS), {
+    ...(ledger && { ledger: connect(ledger, LEDGER_METHODS) }),
+    ...(threads && { threads: connectThreads(threads) }),
+    commit: (given: Commit) => whileAlive(() => commit(given.id, () => store.commit(given))),
     close: async () => {},
   }) as unknown as FaultyStore<S>;
 }

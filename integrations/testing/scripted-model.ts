@@ -1,5 +1,5 @@
 import { PawlError } from "../../base/errors.ts";
-import { type LanguageModel, type ToolOutput, textOfOutput } from "../../base/model.ts";
+import { type LanguageModel, type TokenUsage, type ToolOutput, textOfOutput } from "../../base/model.ts";
 import type { SpecFinishReason, SpecMessage, SpecOptions, SpecTool } from "../../transport/model-spec.ts";
 import { BYTES_PER_TOKEN } from "../../transport/token-estimate.ts";
 
@@ -14,7 +14,7 @@ export interface ScriptedCall {
 }
 
 interface ReplyOptions {
-  usage?: { inputTokens?: number; outputTokens?: number };
+  usage?: Partial<Omit<TokenUsage, "estimated">>;
 }
 
 interface Answer extends ReplyOptions {
@@ -132,6 +132,7 @@ function toResult({ text, calls, finish, usage }: Answer, call: ScriptedCall, in
   const tokens = (length: number): number => Math.max(1, Math.ceil(length / BYTES_PER_TOKEN));
   const input = usage?.inputTokens ?? tokens(call.text.length);
   const output = usage?.outputTokens ?? tokens(calls.reduce((sum, { input }) => sum + input.length, text.length));
+  const hourLong = usage?.cacheWrite1hTokens;
   return {
     content: [
       ...(text ? [{ type: "text" as const, text }] : []),
@@ -142,7 +143,12 @@ function toResult({ text, calls, finish, usage }: Answer, call: ScriptedCall, in
       })),
     ],
     finishReason: { unified: finish, raw: finish },
-    usage: { inputTokens: { total: input }, outputTokens: { total: output } },
+    usage: {
+      inputTokens: { total: input, cacheRead: usage?.cacheReadTokens, cacheWrite: usage?.cacheWriteTokens },
+      outputTokens: { total: output, reasoning: usage?.reasoningTokens },
+      // The AI SDK has no field for these, so they are reported as Anthropic does.
+      raw: hourLong === undefined ? undefined : { cache_creation: { ephemeral_1h_input_tokens: hourLong } },
+    },
     warnings: [],
   };
 }

@@ -1,3 +1,5 @@
+import type { TokenShares } from "../../base/model.ts";
+import { sharesOf } from "../../base/usage.ts";
 import type { Charge } from "../../transport/gates/meter.ts";
 import type { LedgerRow } from "../ports/ledger.ts";
 import { invalid } from "./arguments.ts";
@@ -23,7 +25,7 @@ export interface AttemptEntry extends Entry, Detail {
   estimated: boolean;
 }
 
-interface Detail {
+interface Detail extends TokenShares {
   runId: string;
   workflow: string;
   provider: string;
@@ -44,7 +46,8 @@ export interface EntryPage {
 
 export function detailOf({ runId, workflow, provider, model, usage }: Charge): string {
   const { inputTokens, outputTokens, estimated } = usage;
-  return JSON.stringify({ runId, workflow, provider, model, inputTokens, outputTokens, estimated } satisfies Detail);
+  const tokens = { inputTokens, outputTokens, estimated, ...sharesOf(usage) };
+  return JSON.stringify({ runId, workflow, provider, model, ...tokens } satisfies Detail);
 }
 
 export function entryOf({ number, id, state, credits, atMs, detail }: LedgerRow): LedgerEntry {

@@ -1,9 +1,9 @@
 import { atOnce } from "../../base/awaitable.ts";
-import type { Price } from "../../transport/gates/meter.ts";
+import { type Price, standingFor } from "../../transport/gates/meter.ts";
 import { invalid, shown } from "./arguments.ts";
 
 export function inWholeCredits(price: Price): Price {
-  return (usage, attempt) => {
+  return standingFor(price, (usage, attempt) => {
     const credits: unknown = atOnce(price(usage, attempt), "`price`");
     if (typeof credits === "number" && credits >= 0 && credits <= Number.MAX_SAFE_INTEGER) {
       return roundUp(credits);
@@ -11,7 +11,7 @@ export function inWholeCredits(price: Price): Price {
     throw invalid(
       `The price for model ${JSON.stringify(attempt.model)} is ${shown(credits)}. Make price() return a number from 0 to ${Number.MAX_SAFE_INTEGER}; the balance is unchanged.`,
     );
-  };
+  });
 }
 
 function roundUp(credits: number): number {

@@ -1,24 +1,28 @@
 import { MAX_IGNORED_EVENTS } from "../../base/limits.ts";
 import { answerWithoutWriting, maySwap } from "../commit-rules.ts";
-import { DUE_LANE, ENDED_LANES, inboxLanes, listLanes } from "../lanes.ts";
-import { checkLimit, cursorAt, type Position, startOf } from "../paging.ts";
+import { DUE_LANE, ENDED_LANES, inboxLanes, listLanes, pageWithNames } from "../lanes.ts";
+import { checkLimit, cursorAt, newestStartOf, type Position, startOf } from "../paging.ts";
 import type { StoreWithLedger } from "../ports/ledger.ts";
 import { memoryLedger } from "./ledger.ts";
 import { type Run, Runs } from "./runs.ts";
+import { memoryThreads } from "./threads.ts";
 
 /** Keeps runs in this process, and loses them when it exits. For tests, and for work that needn't survive. */
 export function memoryStore(): StoreWithLedger {
   const runs = new Runs();
   const { byId, index } = runs;
+  const { threads, change } = memoryThreads();
   const runAt = (position: Position): Run => byId.get(position.runId)!;
   const rowAt = (position: Position) => ({ runId: position.runId, cursor: cursorAt(position) });
 
   return {
     ledger: memoryLedger(),
+    threads,
 
     async commit(commit) {
       const answer = answerWithoutWriting(byId.get(commit.runId), commit);
       if (answer) return answer;
+      if (commit.thread && !change(commit.thread)) return "thread_conflict";
       runs.apply(commit);
       return "committed";
     },
@@ -56,10 +60,13 @@ export function memoryStore(): StoreWithLedger {
       const positions = index.oldest([DUE_LANE], page.limit, startOf(page));
       return positions.filter(({ atMs }) => atMs <= nowMs).map(rowAt);
     },
-    async list(filter, page) {
-      const positions = index.newest(listLanes(filter), page.limit, startOf(page));
-      return positions.map((position) => ({ ...rowAt(position), ...runAt(position).listing }));
-    },
+    list: (filter, first, search = {}) =>
+      pageWithNames(filter, first, async (page) =>
+        index
+          .newest(listLanes(filter, search.correlation), page.limit, newestStartOf(page, search))
+          .filter(({ atMs }) => atMs >= (search.sinceMs ?? -Infinity))
+          .map((position) => ({ ...rowAt(position), ...runAt(position).listing })),
+      ),
     async inbox(filter, page) {
       return index
         .oldest(inboxLanes(filter), page.limit, startOf(page))

@@ -1,4 +1,5 @@
 import type { Payload } from "../../run/stored/payloads.ts";
+import { threadKeyIn } from "../../run/thread/ids.ts";
 import { dueAt, remember } from "../commit-rules.ts";
 import { DUE_LANE, ENDED_LANES, listScopes, requestLanes } from "../lanes.ts";
 import { listingOf } from "../listing.ts";
@@ -80,14 +81,14 @@ export class Runs {
     this.byId.delete(run.id);
   }
 
-  #create({ runId, listing }: Commit): Run {
+  #create({ runId, listing, correlation }: Commit): Run {
     const run: Run = {
       id: runId,
       version: 0,
       commits: [],
       record: "",
       listing: listingOf(listing),
-      scopes: listScopes(listing),
+      scopes: listScopes(listing, correlation),
       lease: null,
       deadlineAtMs: undefined,
       ignored: 0,
@@ -106,7 +107,7 @@ export class Runs {
     const { status, createdAtMs, endedAtMs } = run.listing;
     const created = positionOf(run, createdAtMs);
     for (const scope of run.scopes) this.index[change](scope + status, created);
-    if (endedAtMs === undefined) return;
+    if (endedAtMs === undefined || threadKeyIn(run.id)) return;
     const ended = positionOf(run, endedAtMs);
     this.index[change](ENDED_LANES.run, ended);
     if (!run.payloadsErased) this.index[change](ENDED_LANES.payloads, ended);

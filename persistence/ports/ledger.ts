@@ -37,6 +37,17 @@ export interface LedgerStore {
   charge(account: string, charge: Posting): Promise<"posted" | "overflow">;
   /** Closes the attempt's hold, if it is open. */
   release(account: string, id: string, nowMs: number): Promise<void>;
+  /**
+   * A hold without an expiry that no grant pays for. It is taken if the account then holds no more than `most`, and
+   * answers once it is durable. A repeat changes nothing, and says whether the hold is still open. A ledger without
+   * this and `settle` serves credits, but not `once` or `cap`.
+   */
+  reserve?(account: string, hold: Posting, most: number): Promise<boolean>;
+  /**
+   * Makes a hold what `posting` says, whether or not it was ever taken, until `expiresAtMs` or else for good. With no
+   * credits it is released, and so can't be taken later.
+   */
+  settle?(account: string, posting: Posting, expiresAtMs?: number): Promise<void>;
   balance(account: string, nowMs: number): Promise<Balance>;
   /** Newest first, from the row below number `before`. */
   rows(account: string, nowMs: number, limit: number, before: number): Promise<LedgerRow[]>;

@@ -1,5 +1,9 @@
 import type { RunStatus } from "../../run/states.ts";
 import type { Payload } from "../../run/stored/payloads.ts";
+import type { Erasable, Page } from "./queries.ts";
+import type { ThreadChange, ThreadStore } from "./threads.ts";
+
+export type { Erasable, Page };
 
 /** Who is driving a run, and until when others should believe it. */
 export interface Lease {
@@ -46,11 +50,18 @@ export interface Commit {
   deadlineAtMs?: number;
   opened: InboxEntry[];
   closed: Omit<InboxEntry, "body">[];
+  /** A hash of the run's correlation id, by which `list` can find it. It is the same in each of the run's commits. */
+  correlation?: string;
   /** Answer only once neither a restart nor a failover can lose the commit. Throw if that can't be confirmed. */
   durable: boolean;
   /** The run's provisional text is of no more use. A store that ignores this keeps it until the payloads are erased. */
   dropsText?: boolean;
+  /** Given only to a store with `threads`. */
+  thread?: ThreadChange;
 }
+
+/** "thread_conflict": the run is at the expected version, and its thread is not. */
+export type CommitAnswer = "committed" | "conflict" | "missing" | "thread_conflict";
 
 export const REMEMBERED_COMMITS = 4;
 
@@ -71,12 +82,6 @@ export interface Note {
   keep: boolean;
 }
 
-export interface Page {
-  limit: number;
-  /** The `cursor` of the last row already seen. */
-  after?: string;
-}
-
 export interface Row {
   runId: string;
   cursor: string;
@@ -84,14 +89,27 @@ export interface Row {
 
 export type RunFilter = Partial<Pick<Listing, "workflow" | "tenant" | "actor" | "status">>;
 
+/**
+ * Narrows a list further. A store may ignore any of it, since the harness checks each row. It then has more rows to
+ * read. A store that follows `correlation` must do so for all of its runs, however old.
+ *
+ * It is kept out of `RunFilter`, because a store may compare every field of a filter with its rows, known or not.
+ */
+export interface RunSearch {
+  /** Created at this time or later. */
+  sinceMs?: number;
+  /** Created before this time. */
+  untilMs?: number;
+  /** As the run's commits gave it. */
+  correlation?: string;
+}
+
 export interface InboxFilter {
   runId?: string;
   tenant?: string;
   /** Any of these. */
   audiences?: string[];
 }
-
-export type Erasable = "payloads" | "run";
 
 /**
  * Where runs live. Records, events and payloads are opaque text, and come back as they went in. Times come from the
@@ -104,7 +122,10 @@ export type Erasable = "payloads" | "run";
  * its limit is the last.
  */
 export interface Store {
-  commit(commit: Commit): Promise<"committed" | "conflict" | "missing">;
+  /** A store without it serves everything but threads. */
+  threads?: ThreadStore;
+
+  commit(commit: Commit): Promise<CommitAnswer>;
   load(runId: string): Promise<StoredRun | undefined>;
   /**
    * Resolves once what `load` shows of a run is as safe as a commit that was answered. Only a store needs this in which
@@ -131,7 +152,7 @@ export interface Store {
   /** Runs that are due by `nowMs`, the longest overdue first. */
   due(nowMs: number, page: Page): Promise<Row[]>;
   /** Newest first. */
-  list(filter: RunFilter, page: Page): Promise<(Row & Listing)[]>;
+  list(filter: RunFilter, page: Page, search?: RunSearch): Promise<(Row & Listing)[]>;
   /** Oldest first. */
   inbox(filter: InboxFilter, page: Page): Promise<(Row & InboxEntry)[]>;
   /** Runs that ended by `endedByMs` and still have `part`. */

@@ -10,6 +10,7 @@ import { redisLedger } from "./ledger.ts";
 import { redisLists } from "./lists.ts";
 import { redisRuns } from "./runs.ts";
 import { Server } from "./server.ts";
+import { redisThreads } from "./threads.ts";
 
 export interface RedisStoreOptions {
   /** Starts every key, so that several stores can share a server. Default "pawl". */
@@ -55,6 +56,7 @@ export function redisStore(urlOrClient: string | Redis | Cluster, options: Redis
   return {
     ...redisRuns(server, keys),
     ...redisLists(server, keys),
+    threads: redisThreads(server, keys),
     ledger: redisLedger(server, keys),
     verify: () => server.verify(keys.shards.map((shard) => shard.index)),
     close: () => server.close(),

@@ -1,6 +1,8 @@
 // A script may touch only keys of one Cluster slot. So runs are spread over a fixed set of shards, and each shard has
 // its own index. The tags and the hash below are part of the stored format: changing either loses track of every run.
 
+import { threadKeyIn } from "../../run/thread/ids.ts";
+
 /** One tag in each sixteenth of the slots, so that masters with equal shares of slots get equal shares of runs. */
 const TAGS = ["18", "3", "1a", "j", "19", "2", "1d", "k", "6n", "1", "1c", "h", "6o", "0", "1b", "i"];
 
@@ -8,6 +10,8 @@ const TAGS = ["18", "3", "1a", "j", "19", "2", "1d", "k", "6n", "1", "1c", "h", 
 export interface Shard {
   index: string;
   requests: string;
+  threadHeads: string;
+  thread(key: string): string;
   run(runId: string): string;
   text(runId: string): string;
   account(account: string): string;
@@ -29,6 +33,8 @@ export class Keys {
       return {
         index: `${base}index`,
         requests: `${base}requests`,
+        threadHeads: `${base}thread-heads`,
+        thread: (key) => `${base}thread:${key}`,
         run: (runId) => `${base}run:${runId}`,
         text: (runId) => `${base}text:${runId}`,
         account: (account) => `${base}account:${JSON.stringify(account)}`,
@@ -37,7 +43,12 @@ export class Keys {
     });
   }
 
-  /** By FNV-1a of a run's id or an account's name. */
+  /** A thread's runs are where the thread is, since one script writes both. */
+  shardOfRun(runId: string): Shard {
+    return this.shardOf(threadKeyIn(runId) ?? runId);
+  }
+
+  /** By FNV-1a of a run's id, a thread's key or an account's name. */
   shardOf(name: string): Shard {
     let hash = 0x811c9dc5;
     for (let at = 0; at < name.length; at++) hash = Math.imul(hash ^ name.charCodeAt(at), 0x01000193);

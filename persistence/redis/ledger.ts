@@ -1,7 +1,7 @@
 import type { RowKind } from "../ledger-rules.ts";
 import type { LedgerRow, LedgerStore, Posting } from "../ports/ledger.ts";
 import type { Keys } from "./keys.ts";
-import { BALANCE, CHARGE, GRANT, HOLD, RELEASE, ROWS } from "./scripts/ledger.ts";
+import { BALANCE, CHARGE, GRANT, HOLD, RELEASE, ROWS, SETTLE } from "./scripts/ledger.ts";
 import type { Server } from "./server.ts";
 
 const fieldOf = (kind: RowKind, id: string): string => `${kind}:${JSON.stringify(id)}`;
@@ -28,6 +28,14 @@ export function redisLedger(server: Server, keys: Keys): LedgerStore {
     charge: (account, charge) => server.write(CHARGE, keysOf(account), postingTexts("attempt", charge)),
     async release(account, id, nowMs) {
       await server.write(RELEASE, keysOf(account), [String(nowMs), fieldOf("attempt", id)]);
+    },
+    async reserve(account, hold, most) {
+      const args = [...postingTexts("attempt", hold), "", String(most)];
+      return (await server.write(HOLD, keysOf(account), args, "durable")) === "held";
+    },
+    async settle(account, posting, expiresAtMs) {
+      const args = [...postingTexts("attempt", posting), String(expiresAtMs ?? "")];
+      await server.write(SETTLE, keysOf(account), args, posting.credits > 0 ? "durable" : "ordinary");
     },
     // These two write only to let expired holds go, which the next call would do again.
     async balance(account, nowMs) {

@@ -3,18 +3,18 @@ import { PawlError } from "../../base/errors.ts";
 import type { Payload } from "../../run/stored/payloads.ts";
 import { pack, unpack } from "../exact-text.ts";
 import { listScopes } from "../lanes.ts";
-import type { Commit, Lease, Store } from "../ports/store.ts";
+import type { Commit, CommitAnswer, Lease, Store } from "../ports/store.ts";
 import type { Keys } from "./keys.ts";
 import { listingText, requestField, requestTexts } from "./rows.ts";
-import { COMMIT, KEEP_LEASE } from "./scripts/commit.ts";
+import { COMMIT, COMMIT_WITH_THREAD, KEEP_LEASE } from "./scripts/commit.ts";
 import { EVENTS, LOAD, PAYLOADS, TEXT } from "./scripts/reads.ts";
 import { APPEND_TEXT, ERASE, EXISTS, NOTE, REWRITE_LOG, SWAP_LEASE } from "./scripts/writes.ts";
 import { type Keeping, mayHaveWritten, type Server } from "./server.ts";
 import { needingPieces, PIECE, stage } from "./staging.ts";
 import { stamp } from "./stamp.ts";
+import { changeArguments, threadKeys } from "./threads.ts";
 
-type RunOperations = Omit<Store, "due" | "list" | "inbox" | "ended" | "verify" | "close">;
-type Answer = Awaited<ReturnType<Store["commit"]>>;
+type RunOperations = Omit<Store, "threads" | "due" | "list" | "inbox" | "ended" | "verify" | "close">;
 
 /** Nobody knows how large payloads are until they have arrived. */
 const TIMEOUTS_FOR_PAYLOADS = 6;
@@ -31,7 +31,7 @@ const leaseTexts = (lease: Lease | null): string[] =>
   lease ? [JSON.stringify(lease.holder), stamp(lease.untilMs)] : ["", ""];
 
 export function redisRuns(server: Server, keys: Keys): RunOperations {
-  const runKey = (runId: string): string => keys.shardOf(runId).run(runId);
+  const runKey = (runId: string): string => keys.shardOfRun(runId).run(runId);
   const writer = nonce();
   let chunks = 0;
 
@@ -41,7 +41,7 @@ export function redisRuns(server: Server, keys: Keys): RunOperations {
 
   function swap(runId: string, holder: string, next: Lease | null, keeping: Keeping, ...more: string[]) {
     const args = [runId, JSON.stringify(holder), ...leaseTexts(next), ...more];
-    const touched = [runKey(runId), keys.shardOf(runId).index];
+    const touched = [runKey(runId), keys.shardOfRun(runId).index];
     return server.write<"swapped" | "refused" | "durable">(SWAP_LEASE, touched, args, keeping);
   }
 
@@ -65,20 +65,22 @@ export function redisRuns(server: Server, keys: Keys): RunOperations {
 
   return {
     async commit(commit) {
-      const { runId, expectedVersion, payloads } = commit;
-      const shard = keys.shardOf(runId);
+      const { runId, expectedVersion, payloads, thread } = commit;
+      const shard = keys.shardOfRun(runId);
       const touchesInbox = commit.opened.length + commit.closed.length > 0;
       const touched = [shard.run(runId), shard.index];
       if (touchesInbox || commit.dropsText) touched.push(shard.requests);
       if (commit.dropsText) touched.push(shard.text(runId));
+      if (thread) touched.push(...threadKeys(keys, thread.key));
+      const script = thread ? COMMIT_WITH_THREAD : COMMIT;
       const keeping = commit.durable ? "durable" : "ordinary";
       // Pieces of a run that never came to exist would never be erased.
       if (expectedVersion === 0 || !isLarge(payloads)) {
-        return server.write<Answer>(COMMIT, touched, commitArguments(commit), keeping);
+        return server.write<CommitAnswer>(script, touched, commitArguments(commit), keeping);
       }
       const sent = await sendAhead(runId, String(expectedVersion), payloads);
       const args = [...commitArguments({ ...commit, payloads: [] }), ...sent];
-      return server.write<Answer>(needingPieces(COMMIT), touched, args, keeping);
+      return server.write<CommitAnswer>(needingPieces(script), touched, args, keeping);
     },
     async confirm(runId) {
       if ((await server.write(EXISTS, [runKey(runId)], [])) === "exists") return;
@@ -131,15 +133,15 @@ export function redisRuns(server: Server, keys: Keys): RunOperations {
     },
 
     async appendText(runId, chunk) {
-      const touched = [runKey(runId), keys.shardOf(runId).text(runId)];
+      const touched = [runKey(runId), keys.shardOfRun(runId).text(runId)];
       await server.write(APPEND_TEXT, touched, [writer, String(++chunks), pack(chunk)], "fleeting");
     },
     async text(runId, skip) {
-      return (await server.read<string[]>(TEXT, [keys.shardOf(runId).text(runId)], [String(skip)])).map(unpack);
+      return (await server.read<string[]>(TEXT, [keys.shardOfRun(runId).text(runId)], [String(skip)])).map(unpack);
     },
 
     erase(runId, part) {
-      const shard = keys.shardOf(runId);
+      const shard = keys.shardOfRun(runId);
       return server.write(ERASE, [shard.run(runId), shard.index, shard.requests, shard.text(runId)], [runId, part]);
     },
     async rewriteLog(runId, entries) {
@@ -167,10 +169,11 @@ function commitArguments(commit: Commit): string[] {
     String(payloads.length / 2),
     String(closed.length),
     ...(commit.expectedVersion === 0
-      ? ["listed", [listingText(runId, listing), ...listScopes(listing)].join("\n")]
+      ? ["listed", [listingText(runId, listing), ...listScopes(listing, commit.correlation)].join("\n")]
       : []),
     ...payloads,
     ...closed.map((entry) => requestField(entry.id)),
     ...opened.flatMap((entry) => requestTexts(runId, listing.tenant, entry)),
+    ...(commit.thread ? changeArguments(commit.thread) : []),
   ];
 }

@@ -4,9 +4,11 @@ import { lazy } from "../../base/lazy.ts";
 import { optionsOf, validate, wholeNumber } from "../../base/options.ts";
 import type { StoreWithLedger } from "../ports/ledger.ts";
 import { Connection } from "./connection.ts";
+import { indexOlderRuns } from "./correlations.ts";
 import { sqliteLedger } from "./ledger.ts";
 import { listDue, listEnded, listInbox, listRuns } from "./lists.ts";
 import { loadRun, readLog, readPayloads } from "./reads.ts";
+import { commitThread, eraseThread, listEndedThreads, listThreads, loadThread } from "./threads.ts";
 import { appendText, commitRun, eraseRun, noteEvent, rewriteLog, swapLease } from "./writes.ts";
 
 export interface SqliteStoreOptions {
@@ -53,6 +55,13 @@ export function sqliteStore(path: string, options: SqliteStoreOptions = {}): Sto
 
   return {
     ledger: sqliteLedger(db, always),
+    threads: {
+      commit: (change) => db.write(always, () => commitThread(db, change)),
+      load: (key, skip) => db.read(() => loadThread(db, key, skip)),
+      list: (filter, page) => db.read(() => listThreads(db, filter, page)),
+      ended: (part, byMs, limit) => db.read(() => listEndedThreads(db, part, byMs, limit)),
+      erase: (key, version) => erasing(() => eraseThread(db, key, version)),
+    },
 
     commit: (commit) => db.write(always || commit.durable, () => commitRun(db, commit)),
     load: (runId) => db.read(() => loadRun(db, runId)),
@@ -69,7 +78,10 @@ export function sqliteStore(path: string, options: SqliteStoreOptions = {}): Sto
     text: (runId, skip) => db.read(() => readLog(db, "pawl_text", runId, skip)),
 
     due: (nowMs, page) => db.read(() => listDue(db, nowMs, page)),
-    list: (filter, page) => db.read(() => listRuns(db, filter, page)),
+    async list(filter, page, search) {
+      if (search?.correlation !== undefined) await indexOlderRuns(db);
+      return db.read(() => listRuns(db, { ...filter, ...search }, page));
+    },
     inbox: (filter, page) => db.read(() => listInbox(db, filter, page)),
     ended: (part, endedByMs, limit) => db.read(() => listEnded(db, part, endedByMs, limit)),
     erase: (runId, part) => erasing(() => eraseRun(db, runId, part)),

@@ -3,17 +3,17 @@
 import { RUN_STATUSES, type RunStatus } from "../../run/states.ts";
 import { ERASED } from "../erased.ts";
 import { listingOf } from "../listing.ts";
-import { checkLimit, comparePositions, cursorAt, type Position, startOf } from "../paging.ts";
-import type { Erasable, InboxEntry, InboxFilter, Listing, Page, Row, RunFilter } from "../ports/store.ts";
+import { checkLimit, comparePositions, cursorAt, newestStartOf, type Position, startOf } from "../paging.ts";
+import type { Erasable, InboxEntry, InboxFilter, Listing, Page, Row, RunFilter, RunSearch } from "../ports/store.ts";
 import type { Connection } from "./connection.ts";
 
 const FIRST: Position = { atMs: -Number.MAX_VALUE, runId: "", id: "" };
-const LAST: Position = { atMs: Number.MAX_VALUE, runId: "", id: "" };
+export const LAST: Position = { atMs: Number.MAX_VALUE, runId: "", id: "" };
 
 const rowAt = (atMs: number, runId: string): Row => ({ runId, cursor: cursorAt({ atMs, runId, id: "" }) });
 
 /** The tests for the filters that are given, their values, and the end of the name of the index that has them. */
-function matching(filters: Record<string, string | undefined>) {
+export function matching(filters: Record<string, string | undefined>) {
   const given = Object.entries(filters).filter(([, value]) => value !== undefined);
   return {
     tests: given.map(([column]) => `${column} = ? AND `).join(""),
@@ -29,18 +29,37 @@ export function listDue(db: Connection, nowMs: number, page: Page): Row[] {
   return db.all<[number, string]>(sql, nowMs, start.atMs, start.runId, page.limit).map((row) => rowAt(...row));
 }
 
-export function listRuns(db: Connection, filter: RunFilter, page: Page): (Row & Listing)[] {
-  const start = startOf(page) ?? LAST;
-  const { tests, values, suffix } = matching({ tenant: filter.tenant, workflow: filter.workflow, actor: filter.actor });
+type RunRow = [number, string, string, string, string | null, RunStatus, number | null];
+
+const LISTED = "workflow, tenant, actor, status, ended_at_ms";
+
+function byNames(db: Connection, filter: RunFilter & RunSearch, start: Position, limit: number): RunRow[] {
+  const { tenant, workflow, actor, sinceMs = FIRST.atMs } = filter;
+  const { tests, values, suffix } = matching({ tenant, workflow, actor });
   const statuses = filter.status === undefined ? RUN_STATUSES : [filter.status];
-  const select = `SELECT created_at_ms, run_id, workflow, tenant, actor, status, ended_at_ms
-    FROM pawl_runs INDEXED BY pawl_runs_by${suffix} WHERE ${tests}status = ? AND (created_at_ms, run_id) < (?, ?)`;
+  const select = `SELECT created_at_ms, run_id, ${LISTED} FROM pawl_runs INDEXED BY pawl_runs_by${suffix}
+    WHERE ${tests}status = ? AND created_at_ms >= ? AND (created_at_ms, run_id) < (?, ?)`;
   // SQLite merges the arms of a UNION ALL that are already in order, and stops at the limit.
-  const rows = db.all<[number, string, string, string, string | null, RunStatus, number | null]>(
+  return db.all<RunRow>(
     `${statuses.map(() => select).join(" UNION ALL ")} ORDER BY 1 DESC, 2 DESC LIMIT ?`,
-    ...statuses.flatMap((status) => [...values, status, start.atMs, start.runId]),
-    page.limit,
+    ...statuses.flatMap((status) => [...values, status, sinceMs, start.atMs, start.runId]),
+    limit,
   );
+}
+
+/** Few runs share a correlation id, so the other filters are tested on those runs and need no index. */
+function byCorrelation(db: Connection, filter: RunFilter & RunSearch, start: Position, limit: number): RunRow[] {
+  const { correlation, tenant, workflow, actor, status, sinceMs = FIRST.atMs } = filter;
+  const { tests, values } = matching({ correlation, tenant, workflow, actor, status });
+  const sql = `SELECT c.created_at_ms, c.run_id, ${LISTED}
+    FROM pawl_correlations c INDEXED BY pawl_correlations_by CROSS JOIN pawl_runs USING (run)
+    WHERE ${tests}c.created_at_ms >= ? AND (c.created_at_ms, c.run_id) < (?, ?) ORDER BY 1 DESC, 2 DESC LIMIT ?`;
+  return db.all<RunRow>(sql, ...values, sinceMs, start.atMs, start.runId, limit);
+}
+
+export function listRuns(db: Connection, filter: RunFilter & RunSearch, page: Page): (Row & Listing)[] {
+  const select = filter.correlation === undefined ? byNames : byCorrelation;
+  const rows = select(db, filter, newestStartOf(page, filter) ?? LAST, page.limit);
   return rows.map(([createdAtMs, runId, workflow, tenant, actor, status, endedAtMs]) => ({
     ...rowAt(createdAtMs, runId),
     ...listingOf({ workflow, tenant, actor, status, createdAtMs, endedAtMs }),

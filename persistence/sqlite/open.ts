@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { DatabaseSync, type DatabaseSyncInstance } from "@photostructure/sqlite";
 import { messageOf, PawlError } from "../../base/errors.ts";
 import { hasResult } from "./failures.ts";
-import { SCHEMA, SCHEMA_VERSION } from "./schema.ts";
+import { MIGRATIONS, SCHEMA_VERSION } from "./schema.ts";
 
 export type Database = DatabaseSyncInstance;
 
@@ -13,15 +13,15 @@ export function openDatabase(file: string): Database {
   return explaining(file, () => new DatabaseSync(file, { timeout: 0 }));
 }
 
-/** Readies an open file, creating Pawl's tables if need be. If it is locked, this throws SQLite's own error. */
+/** Readies an open file, creating or upgrading Pawl's tables. If it is locked, this throws SQLite's own error. */
 export function setUp(database: Database, file: string): void {
   explaining(file, () => {
     // Without secure_delete, erased prompts stay readable in the file's free pages.
     database.exec("PRAGMA secure_delete = ON; PRAGMA fullfsync = ON; PRAGMA synchronous = FULL");
     // Before anything is written, so that a file which is refused is also unchanged.
-    const isReady = hasSchema(database, file);
+    const isReady = versionOf(database, file) === SCHEMA_VERSION;
     database.exec("PRAGMA journal_mode = WAL");
-    if (!isReady) inTransaction(database, () => hasSchema(database, file) || database.exec(SCHEMA));
+    if (!isReady) inTransaction(database, () => migrate(database, file));
   });
 }
 
@@ -37,10 +37,16 @@ export function inTransaction<T>(database: Database, work: () => T): T {
   }
 }
 
-function hasSchema(database: Database, file: string): boolean {
-  if (database.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'pawl_schema'").all().length === 0) return false;
+/** It reads the version again, under the write lock: another process may have done the job meanwhile. */
+function migrate(database: Database, file: string): void {
+  for (const migration of MIGRATIONS.slice(versionOf(database, file))) database.exec(migration);
+  database.exec(`UPDATE pawl_schema SET version = ${SCHEMA_VERSION}`);
+}
+
+function versionOf(database: Database, file: string): number {
+  if (database.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'pawl_schema'").all().length === 0) return 0;
   const [{ version }] = database.prepare("SELECT version FROM pawl_schema").all() as [{ version: number }];
-  if (version <= SCHEMA_VERSION) return true;
+  if (version <= SCHEMA_VERSION) return version;
   throw new PawlError(
     "format_too_new",
     `${file} has schema version ${version}, and this version reads up to ${SCHEMA_VERSION}. Upgrade Pawl; the file is unchanged.`,

@@ -1,16 +1,22 @@
 import { MAX_IGNORED_EVENTS } from "../../base/limits.ts";
 import type { RunStatus } from "../../run/states.ts";
 import type { Payload } from "../../run/stored/payloads.ts";
+import { threadKeyIn } from "../../run/thread/ids.ts";
 import { answerWithoutWriting, dueAt, maySwap, remember } from "../commit-rules.ts";
 import { ERASED } from "../erased.ts";
-import type { Commit, Erasable, Lease, Note } from "../ports/store.ts";
+import type { Commit, CommitAnswer, Erasable, Lease, Note } from "../ports/store.ts";
 import type { Connection } from "./connection.ts";
+import { addCorrelation } from "./correlations.ts";
+import { ERASED_IN_THREAD } from "./schema.ts";
+import { changeThread } from "./threads.ts";
 
 export function leaseOf(holder: string | null, untilMs: number | null): Lease | null {
   return holder === null || untilMs === null ? null : { holder, untilMs };
 }
 
 type Ms = number | null;
+
+const marksFor = (runId: string) => (threadKeyIn(runId) ? ERASED_IN_THREAD : ERASED);
 
 function headOf(db: Connection, runId: string) {
   const row = db.get<[number, number, string, string | null, Ms, Ms, RunStatus, Ms, number, number]>(
@@ -33,11 +39,12 @@ function headOf(db: Connection, runId: string) {
   };
 }
 
-export function commitRun(db: Connection, commit: Commit): "committed" | "conflict" | "missing" {
+export function commitRun(db: Connection, commit: Commit): CommitAnswer {
   const { runId, listing, deadlineAtMs } = commit;
   const head = headOf(db, runId);
   const answer = answerWithoutWriting(head, commit);
   if (answer) return answer;
+  if (commit.thread && !changeThread(db, commit.thread)) return "thread_conflict";
 
   const lease = commit.lease === "keep" ? (head?.lease ?? null) : commit.lease;
   const commits = JSON.stringify(remember(head?.commits ?? [], commit.id));
@@ -50,8 +57,8 @@ export function commitRun(db: Connection, commit: Commit): "committed" | "confli
   const run =
     head?.run ??
     db.run(
-      `INSERT INTO pawl_runs (${columns}, status, ended_at_ms, run_id, workflow, tenant, actor, created_at_ms)
-       VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+      `INSERT INTO pawl_runs (${columns}, status, ended_at_ms, run_id, workflow, tenant, actor, created_at_ms,
+         payloads_erased) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
       ...state,
       ...ending,
       runId,
@@ -59,7 +66,9 @@ export function commitRun(db: Connection, commit: Commit): "committed" | "confli
       tenant,
       listing.actor,
       listing.createdAtMs,
+      marksFor(runId).nothing,
     );
+  if (!head && commit.correlation !== undefined) addCorrelation(db, run, commit.correlation);
   if (head) {
     db.run(`UPDATE pawl_runs SET (${columns}) = (?, ?, ?, ?, ?, ?, ?) WHERE run = ?`, ...state, run);
     // Apart, because SQLite rewrites every index on a column that is set, whether or not its value changes.
@@ -115,10 +124,11 @@ export function eraseRun(db: Connection, runId: string, part: Erasable): "erased
   db.run("DELETE FROM pawl_payloads WHERE run = ?", head.run);
   db.run("DELETE FROM pawl_text WHERE run = ?", head.run);
   if (part === "payloads") {
-    db.run("UPDATE pawl_runs SET payloads_erased = ? WHERE run = ?", ERASED.allText, head.run);
+    db.run("UPDATE pawl_runs SET payloads_erased = ? WHERE run = ?", marksFor(runId).allText, head.run);
   } else {
     db.run("DELETE FROM pawl_events WHERE run = ?", head.run);
     db.run("DELETE FROM pawl_inbox WHERE run_id = ?", runId);
+    db.run("DELETE FROM pawl_correlations WHERE run = ?", head.run);
     db.run("DELETE FROM pawl_runs WHERE run = ?", head.run);
   }
   return "erased";

@@ -34,6 +34,11 @@ export function shownTextOf(reply: ModelReply): string {
   return toolCallsOf(reply).length > 0 || reply.paused ? withoutThinking(textOf(reply)) : answerOf(reply);
 }
 
+/** The reasoning that the provider gave apart from the text, with a blank line between its blocks. */
+export function reasoningOf({ content }: ModelReply): string {
+  return content.flatMap((part) => (part.type === "reasoning" && part.text ? part.text : [])).join("\n\n");
+}
+
 /** An accepted reply, for a later run's prompt. */
 export function acceptedMessages(reply: ModelReply): Message[] {
   const text = answerOf(reply);

@@ -22,11 +22,24 @@ export interface Start {
   responseSchema?: Ref;
   settings?: Ref;
   prompt: Ref;
+  /** In a thread: how much of its log comes before the prompt, and the latest entry that had erased a turn. */
+  upTo?: number;
+  erasedAt?: number;
+  /** In a thread: a hash of the system messages that the prompt begins with. */
+  preamble?: string;
+  /** The prompt takes the place of the thread's messages. */
+  whole?: boolean;
+}
+
+/** A prompt is a text or a list of messages. A chat's may also be its input, or this. */
+export interface PromptAroundInput {
+  ahead: Message[];
+  input: Ref;
 }
 
 /** Why a request does not begin with the one before it. "upgrade": the earlier ones were sent by a Pawl that kept none. */
 export type BreakCause =
-  "route" | "model" | "account" | "system" | "tools" | "settings" | "prompt" | "stage" | "upgrade";
+  "route" | "model" | "account" | "system" | "tools" | "settings" | "prompt" | "thread" | "stage" | "upgrade";
 
 /** Most results are shown as they are, and then `value` is the payload that the call already has. */
 export type StoredOutput = { type: ToolOutput["type"]; value: Ref } | { whole: Ref };
@@ -63,11 +76,15 @@ const CAUSES: Record<keyof Start, BreakCause> = {
   modelId: "model",
   account: "account",
   system: "system",
+  preamble: "system",
   tools: "tools",
   forcedTool: "tools",
   responseSchema: "settings",
   settings: "settings",
   prompt: "prompt",
+  whole: "prompt",
+  upTo: "thread",
+  erasedAt: "thread",
 };
 
 const FIELDS = Object.keys(CAUSES) as (keyof Start)[];

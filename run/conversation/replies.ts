@@ -8,6 +8,8 @@ export type StoredReply = ModelReply & {
   refusal?: string;
   /** How many characters were streamed, where they turned out not to be the start of the answer. */
   withdrawn?: number;
+  /** Its reasoning was streamed, so a reader who was behind may be given it. */
+  showsReasoning?: true;
 };
 
 const NOT_AN_OBJECT = "They must be one complete JSON object.";

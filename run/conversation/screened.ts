@@ -1,6 +1,5 @@
 import { stringify } from "../../base/json.ts";
-import type { AssistantPart, Message, ModelReply } from "../../base/model.ts";
-import { answerOf } from "./answer.ts";
+import type { AssistantPart, Message } from "../../base/model.ts";
 import { unbind } from "./unbinding.ts";
 
 // Checks see a candidate's value, and nothing else that a model says: not its words beside a tool
@@ -27,8 +26,8 @@ function hasWords({ role, content }: Message): boolean {
 }
 
 /** The accepted answer as the checks saw it. */
-export function checkedAnswer(reply: ModelReply, value: unknown): Message {
-  const text = value === answerOf(reply) ? answerOf(reply) : stringify(value);
+export function checkedAnswer(value: unknown, isText: boolean): Message {
+  const text = isText && typeof value === "string" ? value : stringify(value);
   return { role: "assistant", content: [{ type: "text", text }] };
 }
 

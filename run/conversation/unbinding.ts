@@ -15,7 +15,7 @@ export function departureOf(causes: BreakCause[]): Departure {
   return causes.includes("route") || causes.includes("account") ? "account" : "start";
 }
 
-export function further(a: Departure, b: Departure = a): Departure {
+export function further(a: Departure, b: Departure): Departure {
   return DEPARTURES.indexOf(a) > DEPARTURES.indexOf(b) ? a : b;
 }
 

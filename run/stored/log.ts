@@ -1,4 +1,6 @@
 import { type Json, withoutGaps } from "../../base/json.ts";
+import type { TokenUsage } from "../../base/model.ts";
+import { TOKEN_SHARES } from "../../base/usage.ts";
 import type { BudgetLine, Spent } from "../budget.ts";
 import type { AuditedCall, ControlEvent } from "../control-event.ts";
 import { corrupt, parseJson } from "./format.ts";
@@ -25,6 +27,20 @@ function grownLines(before: Spent, after: Spent): Spent | undefined {
   for (const line in after)
     if (after[line as BudgetLine] !== before[line as BudgetLine]) grown[line as BudgetLine] = after[line as BudgetLine];
   return grown;
+}
+
+type PackedUsage = [input: number, output: number, estimated: boolean, ...shares: number[]];
+
+function packUsage(usage: TokenUsage): PackedUsage {
+  const shares = TOKEN_SHARES.map((name) => usage[name] ?? 0);
+  while (shares.at(-1) === 0) shares.pop();
+  return [usage.inputTokens, usage.outputTokens, usage.estimated, ...shares];
+}
+
+function unpackUsage([inputTokens, outputTokens, estimated, ...shares]: PackedUsage): TokenUsage {
+  const usage: TokenUsage = { inputTokens, outputTokens, estimated };
+  for (const [at, name] of TOKEN_SHARES.entries()) if (shares[at]) usage[name] = shares[at];
+  return usage;
 }
 
 function withoutText(call: AuditedCall): AuditedCall {
@@ -71,7 +87,7 @@ function pack(event: ControlEvent, before: ControlEvent | undefined) {
       b: attempt.break,
       v: attempt.provisional,
     },
-    u: usage && ([usage.inputTokens, usage.outputTokens, usage.estimated] as const),
+    u: usage && packUsage(usage),
     co: event.cost,
     ap: event.approvals,
     cl: event.call && withoutText(event.call),
@@ -135,7 +151,7 @@ function unpack(runId: string, stored: Packed, before: ControlEvent | undefined)
         break: attempt.b,
         provisional: attempt.v,
       }),
-    usage: usage && { inputTokens: usage[0], outputTokens: usage[1], estimated: usage[2] },
+    usage: usage && unpackUsage(usage),
     cost: stored.co,
     approvals: stored.ap,
     call: stored.cl,

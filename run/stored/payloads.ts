@@ -9,7 +9,7 @@ import { decodeParsed, display } from "./parsed-value.ts";
 export type Payload = readonly [id: string, text: string];
 
 /** The part of a store that payloads are read from. */
-interface Source {
+export interface PayloadSource {
   payloads(runId: string, ids?: string[]): Promise<Record<string, string>>;
 }
 
@@ -35,13 +35,13 @@ export class RunCache {
 /** One run's inputs, prompts, replies and results. New ones are held here until a commit takes them along. */
 export class Payloads {
   readonly cache: RunCache;
-  source: Source;
+  source: PayloadSource;
   readonly #run: Pick<RunIdentity, "id" | "salt">;
   readonly #texts = new Map<Ref, string>();
 
   #unsaved: Payload[] = [];
 
-  constructor(source: Source, run: Pick<RunIdentity, "id" | "salt">, cache = new RunCache()) {
+  constructor(source: PayloadSource, run: Pick<RunIdentity, "id" | "salt">, cache = new RunCache()) {
     this.cache = cache;
     this.source = source;
     this.#run = run;
@@ -124,6 +124,11 @@ export class Payloads {
     for (const [ref, text] of Object.entries(found)) {
       if (this.refOf(text) === ref) this.#hold(ref, text);
     }
+  }
+
+  /** Keeps a payload out of the next commit. */
+  withhold(ref: Ref): void {
+    this.#unsaved = this.#unsaved.filter(([id]) => id !== ref);
   }
 
   unsaved(): Payload[] {

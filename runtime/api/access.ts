@@ -4,6 +4,7 @@ import { lazy } from "../../base/lazy.ts";
 import { validate } from "../../base/options.ts";
 import { bounded } from "../../base/schemas/bounded-schema.ts";
 import type { Page } from "../../persistence/ports/store.ts";
+import { ADMIN_ROLE } from "../../run/approval.ts";
 import type { RunIdentity } from "../../run/record.ts";
 import type { Caller } from "../../run/scope.ts";
 import { redactText } from "../../tools/personal-data/index.ts";
@@ -13,8 +14,6 @@ import { LARGEST_PAGE } from "./scanning.ts";
 
 /** Whose view a call is made in. Undefined is the operator's, which sees everything. */
 export type Viewer = Caller | undefined;
-
-export const ADMIN_ROLE = "admin";
 
 export const nameSchema = lazy(() => z.string().min(1).max(500));
 export const callerSchema = lazy(() =>

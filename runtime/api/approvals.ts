@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { correctionIn } from "../../actors/validation/correction.ts";
 import { PawlError } from "../../base/errors.ts";
 import { lazy } from "../../base/lazy.ts";
 import { factOfRuling, objectionTo, recheck, rulingSchema } from "../../execution/decision.ts";
@@ -13,7 +14,7 @@ import type { ToolCall } from "../../run/result.ts";
 import type { Caller } from "../../run/scope.ts";
 import type { Coordinator } from "../driver/coordinator.ts";
 import { migrate } from "../driver/migration.ts";
-import { isRunId, type WorkingCopy } from "../driver/working-copy.ts";
+import { isRunId, WorkingCopy } from "../driver/working-copy.ts";
 import type { Environment } from "../environment.ts";
 import { checked, nameSchema, pageSchema, seesWholeTenant, type Viewer } from "./access.ts";
 import { readInbox } from "./inbox.ts";
@@ -36,7 +37,7 @@ export interface Decision extends Ruling {
   digest: string;
 }
 
-export type DecisionAnswer = "recorded" | Refusal;
+export type DecisionAnswer = "recorded" | "invalid" | Refusal;
 
 const querySchema = lazy(() =>
   z.strictObject({
@@ -103,46 +104,81 @@ function withReviewer(viewer: Caller, decision: Partial<Decision>): unknown {
   return { ...decision, reviewer: { id: viewer.actor, roles: viewer.roles, tenant: viewer.tenant } };
 }
 
+function unanswered(why: string | undefined): PawlError {
+  return new PawlError("check_unavailable", `Nothing was decided, and the request is still open, so try again. ${why}`);
+}
+
+/** What a decision would come to. `fact` is left out where the run is not to hear of it. */
+interface Judged {
+  answer: DecisionAnswer;
+  fact?: Fact;
+  defect?: string;
+}
+
+async function judge(copy: WorkingCopy, viewer: Viewer, number: number, decision: Decision): Promise<Judged> {
+  const fact = factOfRuling(copy, number, decision.digest, decision);
+  const timed = (event: typeof fact) => ({ ...event, atMs: copy.env.now() });
+  if (viewer && viewer.tenant !== copy.record.context.run.tenant) return { answer: "not_found" };
+  // Someone who has approved may still correct, so this is not taken for their second vote.
+  const refusal = refusalOf(
+    copy.record.context,
+    timed({ ...fact, value: decision.value === undefined ? undefined : "" }),
+  );
+  const request = copy.record.context.requests?.find((open) => open.number === number);
+  if (refusal === "not_found") return { answer: refusal };
+  if (refusal || !request) return { answer: refusal ?? "recorded", fact };
+
+  const objection = objectionTo(decision, request, copy.record.context);
+  if (objection)
+    throw new PawlError("invalid_argument", `The decision is not valid, so nothing was done. ${objection}`);
+  if (decision.decision !== "approve" && decision.args === undefined) return { answer: "recorded", fact };
+  await migrate(copy);
+  const { defect, value, terms, ...correction } = await correctionIn(copy.execution(NEVER), request, decision);
+  if (correction.unanswered) throw unanswered(defect);
+  if (defect !== undefined) return { answer: "invalid", defect };
+  if (decision.decision !== "approve") return { answer: "recorded", fact };
+
+  const rechecked = { ...fact, value, terms, ...(await recheck(copy.execution(NEVER), request, value)) };
+  const why = rechecked.hardFailure && (await copy.payloads.get<string>(rechecked.hardFailure.detail ?? ""));
+  if (rechecked.unanswered) throw unanswered(why);
+  if (value && rechecked.hardFailure) return { answer: "invalid", defect: why };
+  const { context } = copy.record;
+  const answer =
+    refusalOf(context, timed(rechecked)) ?? (isInvalidated(context, timed(rechecked)) ? "stale" : "recorded");
+  return { answer, fact: rechecked };
+}
+
+function decisionOf(viewer: Viewer, given: Partial<Decision>): Decision {
+  return checked(decisionSchema(), viewer ? withReviewer(viewer, given) : given, "The decision");
+}
+
 export async function decide(
   coordinator: Coordinator,
   viewer: Viewer,
   requestId: string,
   given: Partial<Decision>,
 ): Promise<DecisionAnswer> {
-  const { env } = coordinator;
-  const decision = checked(decisionSchema(), viewer ? withReviewer(viewer, given) : given, "The decision");
+  const decision = decisionOf(viewer, given);
   const { runId = "", number = 0 } = parseRequestId(requestId) ?? {};
-  let answer: DecisionAnswer = "not_found";
-
-  async function eventFor(copy: WorkingCopy): Promise<Fact | undefined> {
-    const fact = factOfRuling(copy, number, decision.digest, decision);
-    const standing = (event: typeof fact): DecisionAnswer => {
-      const [context, timed] = [copy.record.context, { ...event, atMs: env.now() }];
-      return refusalOf(context, timed) ?? (event !== fact && isInvalidated(context, timed) ? "stale" : "recorded");
-    };
-    answer = viewer && viewer.tenant !== copy.record.context.run.tenant ? "not_found" : standing(fact);
-    const request = copy.record.context.requests?.find((open) => open.number === number);
-    if (answer !== "recorded" || !request) return answer === "not_found" ? undefined : fact;
-
-    const objection = objectionTo(decision, request, copy.record.context);
-    if (objection)
-      throw new PawlError("invalid_argument", `The decision is not valid, so nothing was done. ${objection}`);
-    if (decision.decision !== "approve") return fact;
-    await migrate(copy);
-    const rechecked = { ...fact, ...(await recheck(copy.execution(NEVER), request)) };
-    if (rechecked.unanswered) {
-      const why = await copy.payloads.get<string>(rechecked.hardFailure?.detail ?? "");
-      throw new PawlError(
-        "check_unavailable",
-        `Nothing was decided, and the request is still open, so try again. ${why}`,
-      );
-    }
-    answer = standing(rechecked);
-    return rechecked;
-  }
-
-  const submitted = await coordinator.submit(runId, eventFor);
-  if (!submitted) return "not_found";
+  let judged: Judged = { answer: "not_found" };
+  const submitted = await coordinator.submit(runId, async (copy) => {
+    judged = await judge(copy, viewer, number, decision);
+    return judged.fact;
+  });
+  if (!submitted) return judged.answer === "invalid" ? "invalid" : "not_found";
   // Valid when it was looked at, but a deadline came first.
-  return !submitted.applied && (answer as DecisionAnswer) === "recorded" ? "expired" : answer;
+  return !submitted.applied && judged.answer === "recorded" ? "expired" : judged.answer;
+}
+
+/** Tries a decision on a copy of the run that is never stored. */
+export async function defectIn(
+  env: Environment,
+  viewer: Viewer,
+  requestId: string,
+  given: Partial<Decision>,
+): Promise<string | undefined> {
+  const decision = decisionOf(viewer, given);
+  const { runId = "", number = 0 } = parseRequestId(requestId) ?? {};
+  const copy = await WorkingCopy.open(env, runId);
+  return copy && (await judge(copy, viewer, number, decision)).defect;
 }

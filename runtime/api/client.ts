@@ -8,11 +8,11 @@ import {
   type Decision,
   type DecisionAnswer,
   decide,
+  defectIn,
   type ListedRequest,
   listApprovals,
 } from "./approvals.ts";
-import { type Erased, erase } from "./erasure.ts";
-import type { StreamItem } from "./interleaver.ts";
+import { type Erased, erase, eraseOneThread } from "./erasure.ts";
 import {
   type AnswerOutcome,
   answer,
@@ -22,11 +22,28 @@ import {
   reconcile,
 } from "./interventions.ts";
 import { type ModelCall, modelCallOf } from "./model-call.ts";
+import { freeName, holderOfName, type OnceHolder, type OnceName } from "./once.ts";
 import { historyOf, listRuns, payloadsOf, type RunQuery, type RunSummary } from "./records.ts";
+import { type InboxQuery, type InboxSummary, summariseInbox } from "./reports/inbox-summary.ts";
+import { reportUsage, type UsageQuery, type UsageReport } from "./reports/usage.ts";
 import { type ConfigQuery, type ResolvedConfig, resolvedConfig } from "./resolved-config.ts";
-import { viewOf } from "./results.ts";
+import { viewWithInputOf } from "./results.ts";
 import { type RunOptions, run, start } from "./starting.ts";
-import { type StreamOptions, streamOf } from "./stream.ts";
+import { type Streamer, streamOf } from "./stream.ts";
+import {
+  type DroppedWrite,
+  droppedWritesOf,
+  inputOf,
+  listThreads,
+  type MessageQuery,
+  messagesOf,
+  type ThreadMessage,
+  type ThreadOwner,
+  type ThreadQuery,
+  type ThreadSummary,
+  type TurnSummary,
+  turnsOf,
+} from "./threads.ts";
 import { waitFor } from "./waiting.ts";
 
 /** `Wanted`, while `W` is inferred from the whole argument. Within a union, it would get only one of two workflows. */
@@ -48,8 +65,11 @@ export interface Client<GivenDecision = Omit<Decision, "reviewer">, Call = ToolC
     input: NoInfer<In>,
     options?: RunOptions,
   ): Promise<{ runId: string }>;
-  /** The run as it is stored. It changes nothing, so a deadline that has passed may not have fired yet. */
-  get<T = unknown, D = unknown>(runId: string): Promise<RunView<T, D, Call>>;
+  /**
+   * The run as it is stored. It changes nothing, so a deadline that has passed may not have fired yet. `input` is what
+   * the workflow's schema gave, and a run that was not admitted has none.
+   */
+  get<T = unknown, D = unknown, In = unknown>(runId: string): Promise<RunView<T, D, Call> & { input?: In }>;
   /** The result once the run ends or waits. It takes the run over if nobody holds it. */
   wait<T = unknown, D = unknown>(runId: string, options?: { signal?: AbortSignal }): Promise<Result<T, D, Call>>;
   history(runId: string): Promise<ControlEvent[]>;
@@ -58,23 +78,49 @@ export interface Client<GivenDecision = Omit<Decision, "reviewer">, Call = ToolC
   /** What a model was sent in one attempt, and what it replied. `attemptId` is an event's `attempt.id`. For admins. */
   modelCall(runId: string, attemptId: string): Promise<ModelCall>;
   /** Events and provisional text as they happen, and then the result. */
-  stream(runId: string, options?: StreamOptions): AsyncGenerator<StreamItem, void>;
+  stream: Streamer;
   /** Gives the run as that leaves it: still "running" while a write in flight is waited for. */
   cancel(runId: string, options?: { note?: string }): Promise<RunView<unknown, unknown, Call>>;
   /** An answer that the run already has is `stale`. To give a later question the same one, pass its `questionNumber`. */
   answer(runId: string, answer: string, options?: { questionNumber?: number }): Promise<AnswerOutcome>;
   reconcile(runId: string, reconciliation: Reconciliation): Promise<ReconcileOutcome>;
-  /** Removes every trace of a finished run, or of a tenant's finished runs. */
-  erase(target: string | { tenant: string }): Promise<Erased>;
+  /** Removes every trace of a finished run, or of the finished runs and the threads of a tenant or of one actor. */
+  erase(target: string | ThreadOwner): Promise<Erased>;
   resolvedConfig(workflow: Workflow | string, query?: ConfigQuery): Promise<ResolvedConfig>;
+  /** What model calls used and cost. It reads the log of each run that was live in the span. */
+  usage(query?: UsageQuery): Promise<UsageReport>;
   runs: {
     /** Newest first. */
     list(query?: RunQuery): Promise<RunSummary[]>;
   };
+  /** What tools with `once` have done. For admins. */
+  once: {
+    get(thing: OnceName): Promise<OnceHolder | undefined>;
+    /** Lets the thing be done once more. */
+    free(thing: OnceName): Promise<"freed" | "not_found">;
+  };
+  threads: {
+    /** The most recently used first. */
+    list(query?: ThreadQuery): Promise<ThreadSummary[]>;
+    /** What was said, turn by turn, with tool calls and their results. A thread that doesn't exist has none. */
+    messages(id: string, query?: MessageQuery): Promise<ThreadMessage[]>;
+    /** The thread's runs, oldest first, without those that were superseded. */
+    turns(id: string, owner?: ThreadOwner): Promise<TurnSummary[]>;
+    /** A turn's own input, without the thread's earlier messages. */
+    input(runId: string): Promise<unknown>;
+    /** The writes that happened, or may have, in the turns that this one superseded. Nothing has undone them. */
+    droppedWrites(runId: string): Promise<DroppedWrite[]>;
+    /** Removes every trace of a thread and its runs. If some are live, it removes the finished turns. For admins. */
+    erase(id: string, owner?: ThreadOwner): Promise<Erased>;
+  };
   approvals: {
     /** Open requests, oldest first. */
     list(query?: ApprovalQuery): Promise<ListedRequest<Call>[]>;
+    /** For each workflow, how many requests are open and which is the oldest. The longest wait comes first. */
+    summary(query?: InboxQuery): Promise<InboxSummary[]>;
     decide(requestId: string, decision: GivenDecision): Promise<DecisionAnswer>;
+    /** Why `decide` would answer "invalid" to this correction, if it would. It changes nothing. */
+    defectIn(requestId: string, decision: GivenDecision): Promise<string | undefined>;
   };
 }
 
@@ -83,7 +129,7 @@ export function clientFor(coordinator: Coordinator, viewer: Viewer): Client<Part
   return {
     run: (workflow, input, options) => env.serve(() => run({ coordinator, viewer, workflow, input, options }) as never),
     start: (workflow, input, options) => env.serve(() => start({ coordinator, viewer, workflow, input, options })),
-    get: (runId) => env.serve(async () => (await viewOf(await openFor(env, viewer, runId))) as never),
+    get: (runId) => env.serve(async () => (await viewWithInputOf(await openFor(env, viewer, runId))) as never),
     wait: (runId, options) => env.serve(() => waitFor(coordinator, viewer, runId, options?.signal) as never),
     history: (runId) => env.serve(() => historyOf(env, viewer, runId)),
     payloads: (runId, refs) => env.serve(() => payloadsOf(env, viewer, runId, refs)),
@@ -94,9 +140,24 @@ export function clientFor(coordinator: Coordinator, viewer: Viewer): Client<Part
     reconcile: (runId, reconciliation) => env.serve(() => reconcile(coordinator, viewer, runId, reconciliation)),
     erase: (target) => env.serve(() => erase(env, viewer, target)),
     resolvedConfig: (workflow, query) => env.serve(() => resolvedConfig(env, viewer, workflow, query)),
+    usage: (query) => env.serve(() => reportUsage(env, viewer, query)),
     runs: { list: (query) => env.serve(() => listRuns(env, viewer, query)) },
+    once: {
+      get: (thing) => env.serve(() => holderOfName(env, viewer, thing)),
+      free: (thing) => env.serve(() => freeName(env, viewer, thing)),
+    },
+    threads: {
+      list: (query) => env.serve(() => listThreads(env, viewer, query)),
+      messages: (id, query) => env.serve(() => messagesOf(env, viewer, id, query)),
+      turns: (id, owner) => env.serve(() => turnsOf(env, viewer, id, owner)),
+      input: (runId) => env.serve(() => inputOf(env, viewer, runId)),
+      droppedWrites: (runId) => env.serve(() => droppedWritesOf(env, viewer, runId)),
+      erase: (id, owner) => env.serve(() => eraseOneThread(env, viewer, id, owner)),
+    },
     approvals: {
       list: (query) => env.serve(() => listApprovals(env, viewer, query)),
+      summary: (query) => env.serve(() => summariseInbox(env, viewer, query)),
+      defectIn: (requestId, decision) => env.serve(() => defectIn(env, viewer, requestId, decision)),
       decide: (requestId, decision) => env.serve(() => decide(coordinator, viewer, requestId, decision)),
     },
   };

@@ -1,15 +1,21 @@
 import { z } from "zod";
 import { PawlError } from "../../base/errors.ts";
+import { lazy } from "../../base/lazy.ts";
 import type { Listing } from "../../persistence/ports/store.ts";
+import { threadKeyIn } from "../../run/thread/ids.ts";
+import { eraseSettled } from "../driver/settlement.ts";
 import { isRunId, WorkingCopy } from "../driver/working-copy.ts";
 import type { Environment } from "../environment.ts";
+import { eraseThread, eraseTurn } from "../threads/erasure.ts";
 import { assertAdmin, checked, nameSchema, notFound, openFor, type Viewer } from "./access.ts";
+import { scan } from "./scanning.ts";
+import { keyFor, type ThreadOwner } from "./threads.ts";
 
 const BATCH = 200;
 
 export interface Erased {
   erased: number;
-  /** The tenant's runs that were left, because they have not ended. */
+  /** The runs that were left, because they have not ended. */
   live: string[];
 }
 
@@ -53,32 +59,71 @@ async function endIfCorrupt(env: Environment, runId: string): Promise<boolean> {
   return answer === "committed";
 }
 
+/** A turn's text goes first and its run last, so that after a crash the same call finishes the job. */
+async function eraseStored(env: Environment, runId: string): Promise<"erased" | "live" | "missing"> {
+  const key = env.store.threads && threadKeyIn(runId);
+  if (key && (await env.store.erase(runId, "payloads")) === "erased") await eraseTurn(env, key, runId);
+  return eraseSettled(env, runId, "run");
+}
+
 async function eraseRun(env: Environment, viewer: Viewer, runId: string): Promise<Erased> {
   if (viewer) await openFor(env, viewer, runId);
-  let answer = isRunId(runId) ? await env.store.erase(runId, "run") : "missing";
-  if (answer === "live" && (await endIfCorrupt(env, runId))) answer = await env.store.erase(runId, "run");
+  let answer = isRunId(runId) ? await eraseStored(env, runId) : "missing";
+  if (answer === "live" && (await endIfCorrupt(env, runId))) answer = await eraseStored(env, runId);
   if (answer === "missing") throw notFound(runId);
   if (answer === "live")
     throw new PawlError("run_is_live", `Run ${runId} has not ended. Cancel it first; it is unchanged.`);
   return { erased: 1, live: [] };
 }
 
-async function eraseTenant({ store }: Environment, tenant: string): Promise<Erased> {
+async function eraseEach(env: Environment, runIds: string[], outcome: Erased): Promise<void> {
+  const answers = await Promise.all(runIds.map((runId) => eraseStored(env, runId)));
+  outcome.erased += answers.filter((answer) => answer === "erased").length;
+  outcome.live.push(...runIds.filter((_, index) => answers[index] === "live"));
+}
+
+/** A thread that has a live run stays, and loses its finished turns with the other runs. */
+async function eraseAllOf(env: Environment, owner: ThreadOwner): Promise<Erased> {
+  const { store } = env;
   const outcome: Erased = { erased: 0, live: [] };
-  for (let rows = await store.list({ tenant }, { limit: BATCH }); rows.length > 0; ) {
-    const answers = await Promise.all(rows.map(({ runId }) => store.erase(runId, "run")));
-    outcome.erased += answers.filter((answer) => answer === "erased").length;
-    outcome.live.push(...rows.filter((_, index) => answers[index] === "live").map(({ runId }) => runId));
-    rows = await store.list({ tenant }, { limit: BATCH, after: rows.at(-1)?.cursor });
+  for await (const { key } of scan(async (page) => (await store.threads?.list(owner, page)) ?? [], { limit: BATCH }))
+    outcome.erased += await eraseThread(env, key, "run");
+  for (let rows = await store.list(owner, { limit: BATCH }); rows.length > 0; ) {
+    const runIds = rows.map(({ runId }) => runId);
+    await eraseEach(env, runIds, outcome);
+    rows = await store.list(owner, { limit: BATCH, after: rows.at(-1)?.cursor });
   }
   return outcome;
 }
 
+/** A field that is named but undefined is most likely a missing login, and must not widen what is erased. */
+const ownerSchema = lazy(() =>
+  z
+    .strictObject({ tenant: nameSchema().optional(), actor: nameSchema().optional() })
+    .refine((owner) => (owner.actor ?? owner.tenant) !== undefined, "Name a `tenant`, an `actor`, or both.")
+    .refine((owner) => owner.actor !== undefined || !("actor" in owner), "The `actor` is undefined."),
+);
+
 /** Erasing a run removes its audit trail and frees its key, so in a caller's view it is for admins alone. */
-export async function erase(env: Environment, viewer: Viewer, target: string | { tenant: string }): Promise<Erased> {
+export async function erase(env: Environment, viewer: Viewer, target: string | ThreadOwner): Promise<Erased> {
   assertAdmin(viewer, "erase runs");
   if (typeof target === "string") return eraseRun(env, viewer, target);
-  const { tenant } = checked(z.strictObject({ tenant: nameSchema() }), target, "What is to be erased");
+  const { tenant = viewer?.tenant, actor } = checked(ownerSchema(), target, "What is to be erased");
   if (viewer && viewer.tenant !== tenant) throw new PawlError("forbidden", "A caller can erase only their own tenant.");
-  return eraseTenant(env, tenant);
+  return eraseAllOf(env, { tenant: tenant ?? "", actor });
+}
+
+export async function eraseOneThread(
+  env: Environment,
+  viewer: Viewer,
+  id: string,
+  owner?: ThreadOwner,
+): Promise<Erased> {
+  assertAdmin(viewer, "erase threads");
+  const key = keyFor(viewer, id, owner);
+  if (key === undefined) throw new PawlError("forbidden", "A caller can erase only their own tenant.");
+  const outcome: Erased = { erased: await eraseThread(env, key, "run"), live: [] };
+  const left = (await env.threads.read(key)).log.turns.map(({ runId }) => runId);
+  await eraseEach(env, [...new Set(left)], outcome);
+  return outcome;
 }

@@ -6,8 +6,12 @@ import type { Result } from "../../run/result.ts";
 import { isTerminal } from "../../run/states.ts";
 import type { Payloads } from "../../run/stored/payloads.ts";
 import type { TextChunk } from "../driver/text-writer.ts";
+import type { Extra, ExtraItem } from "./stream-extras/items.ts";
 
-export type StreamItem = { cursor: string } & (
+/** `Included` names the further types that the reader asked for. */
+export type StreamItem<Included extends Extra = never> = PlainItem | Extract<ExtraItem, { type: Included }>;
+
+type PlainItem = { cursor: string } & (
   | { type: "event"; event: ControlEvent }
   | { type: "text"; attempt: string; text: string; provisional: true }
   /** All the text of this attempt so far is void. It may be said again after a reconnection. */
@@ -75,6 +79,10 @@ export class Interleaver {
   get cursor(): string {
     const { events, characters, rest } = this.#seen;
     return [events, characters, rest.entries, rest.events].join("-");
+  }
+
+  get openAttempt(): string | undefined {
+    return this.#open?.id;
   }
 
   /** `chunks` are the next ones, or all that the store has if one of `events` changes the attempt. */

@@ -3,10 +3,12 @@ import type { JsonSchema } from "../../base/json.ts";
 import type { Message, TokenUsage, ToolDefinition } from "../../base/model.ts";
 import type { SentSettings } from "../../execution/conversation/head.ts";
 import { transcriptOf } from "../../execution/conversation/transcript.ts";
+import { earlierIn } from "../../execution/thread/opening.ts";
 import type { ControlEvent } from "../../run/control-event.ts";
-import type { BreakCause } from "../../run/conversation/entries.ts";
+import type { BreakCause, Start } from "../../run/conversation/entries.ts";
 import { assistantMessage } from "../../run/conversation/replies.ts";
 import type { Ref } from "../../run/record.ts";
+import { copyOf } from "../../run/stored/encoding.ts";
 import { Payloads } from "../../run/stored/payloads.ts";
 import type { Environment } from "../environment.ts";
 import { assertAdmin, openFor, type Viewer } from "./access.ts";
@@ -58,12 +60,15 @@ export async function modelCallOf(
   // Not the copy's, whose cache follows the run's latest request and is shared with its driver.
   const payloads = new Payloads(env.store, copy.record.context.run);
   const read = async <T>(ref: Ref | undefined): Promise<T | undefined> => (ref ? payloads.get<T>(ref) : undefined);
-  const { start, messages } = await transcriptOf(payloads, entryOf(runId, opening));
+  const earlierOf = earlierIn({ thread: copy.thread });
+  const { messages, ...transcript } = await transcriptOf(payloads, entryOf(runId, opening), undefined, earlierOf);
+  const start = transcript.start as Start;
   const responseSchema = await read<JsonSchema>(start.responseSchema);
   const reply = closing?.evidence?.reply;
   return {
     model: { provider: start.provider, modelId: start.modelId },
-    messages,
+    // Those of a thread are shared with its later requests.
+    messages: earlierOf ? copyOf(messages) : messages,
     tools: (await read<ToolDefinition[]>(start.tools)) ?? [],
     settings: { ...(await read<SentSettings>(opening?.attempt?.settings)), ...(responseSchema && { responseSchema }) },
     break: opening?.attempt?.break,

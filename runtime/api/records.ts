@@ -1,9 +1,10 @@
 import { z } from "zod";
 import { lazy } from "../../base/lazy.ts";
 import { MAX_IGNORED_EVENTS } from "../../base/limits.ts";
-import type { RunFilter } from "../../persistence/ports/store.ts";
+import type { Listing, Page, Row, RunFilter, RunSearch } from "../../persistence/ports/store.ts";
 import type { ControlEvent } from "../../run/control-event.ts";
 import { RUN_STATUSES, type RunStatus } from "../../run/states.ts";
+import { correlationIdIn, correlationOf } from "../../run/stored/correlation.ts";
 import { saltIn } from "../../run/stored/format.ts";
 import { readEvents } from "../../run/stored/log.ts";
 import { Payloads } from "../../run/stored/payloads.ts";
@@ -19,8 +20,13 @@ import {
   seesWholeTenant,
   type Viewer,
 } from "./access.ts";
+import { inOrder, spanShape, type TimeSpan } from "./reports/span.ts";
+import { scan } from "./scanning.ts";
 
-export interface RunQuery extends RunFilter {
+/** `since` and `until` go by when a run was created. */
+export interface RunQuery extends Pick<RunFilter, "workflow" | "tenant" | "actor" | "status">, TimeSpan {
+  /** Only the runs that were started with it. */
+  correlationId?: string;
   /** Default 100, at most 1,000. A shorter page is the last. */
   limit?: number;
   /** The `cursor` of the last run already seen. */
@@ -39,26 +45,61 @@ export interface RunSummary {
 }
 
 const querySchema = lazy(() =>
-  z.strictObject({
-    workflow: nameSchema().optional(),
-    tenant: nameSchema().optional(),
-    actor: nameSchema().optional(),
-    status: z.enum(RUN_STATUSES).optional(),
-    ...pageSchema().shape,
-  }),
+  z
+    .strictObject({
+      workflow: nameSchema().optional(),
+      tenant: nameSchema().optional(),
+      actor: nameSchema().optional(),
+      status: z.enum(RUN_STATUSES).optional(),
+      correlationId: nameSchema().optional(),
+      ...spanShape(),
+      ...pageSchema().shape,
+    })
+    .check(inOrder),
 );
 
-export async function listRuns(env: Environment, viewer: Viewer, query: RunQuery = {}): Promise<RunSummary[]> {
-  const { limit, after, ...asked } = checked(querySchema(), query, "The query");
+/** The runs that a viewer sees and the filter matches, newest first. A store may have ignored the search. */
+export async function* visibleRuns(
+  env: Environment,
+  viewer: Viewer,
+  asked: RunFilter,
+  search: RunSearch,
+  first: Page,
+): AsyncGenerator<Row & Listing, void> {
+  const { sinceMs = -Infinity, untilMs = Infinity } = search;
   const filter = viewer
     ? { ...asked, tenant: viewer.tenant ?? "", actor: seesWholeTenant(viewer) ? asked.actor : viewer.actor }
     : asked;
-  const rows = await env.store.list(filter, { limit, after });
-  return rows.map(({ createdAtMs, endedAtMs, ...row }) => ({
+  for await (const row of scan((page) => env.store.list(filter, page, search), first)) {
+    if (row.createdAtMs < sinceMs) return;
+    if (row.createdAtMs < untilMs) yield row;
+  }
+}
+
+/** Only the record can say: a store may have ignored the search, and its index holds no more than a hash. */
+async function hasCorrelationId(env: Environment, runId: string, correlationId: string): Promise<boolean> {
+  const stored = await env.store.load(runId);
+  return stored !== undefined && correlationIdIn(stored.record) === correlationId;
+}
+
+function summaryOf({ createdAtMs, endedAtMs, ...row }: Row & Listing): RunSummary {
+  return {
     ...row,
     createdAt: new Date(createdAtMs).toISOString(),
     endedAt: endedAtMs === undefined ? undefined : new Date(endedAtMs).toISOString(),
-  }));
+  };
+}
+
+export async function listRuns(env: Environment, viewer: Viewer, query: RunQuery = {}): Promise<RunSummary[]> {
+  const { limit, after, since, until, correlationId, ...names } = checked(querySchema(), query, "The query");
+  const correlation = correlationId && correlationOf(correlationId);
+  const search = { sinceMs: since, untilMs: until, correlation };
+  const listed: RunSummary[] = [];
+  for await (const row of visibleRuns(env, viewer, names, search, { limit, after })) {
+    if (correlationId !== undefined && !(await hasCorrelationId(env, row.runId, correlationId))) continue;
+    if (listed.push(summaryOf(row)) === limit) break;
+  }
+  return listed;
 }
 
 /** The log stands on its own, so an operator can read the history of a run whose record is damaged. */

@@ -3,8 +3,10 @@ import { PawlError } from "../../base/errors.ts";
 import { lazy } from "../../base/lazy.ts";
 import { type ConfigScope, configure, modelAt, promptHashOf } from "../../execution/configuration.ts";
 import { errorText, NEVER } from "../../execution/user-code.ts";
+import { asDeclared, COMPUTED, DEFAULT_ROLE } from "../../run/approval.ts";
 import { type Budget, tighten } from "../../run/budget.ts";
 import type { Risk } from "../../run/record.ts";
+import type { ToolApproval } from "../../run/scope.ts";
 import type { Workflow } from "../../workflow/definition.ts";
 import type { Environment } from "../environment.ts";
 import { assertAdmin, checked, nameSchema, type Viewer } from "./access.ts";
@@ -16,6 +18,16 @@ export interface ConfigQuery {
   route?: string;
 }
 
+/** A tool's gate. What a function works out for each call is given as "(computed)". */
+export interface ResolvedApproval {
+  role?: string;
+  by?: "requester";
+  quorum: number | typeof COMPUTED;
+  /** A rule may approve a call without a person. */
+  auto: boolean;
+  cap?: { max: number; windowMs: number; per: "tenant" | typeof COMPUTED; amount: 1 | typeof COMPUTED };
+}
+
 export interface ResolvedConfig {
   workflow: string;
   version: number;
@@ -25,7 +37,15 @@ export interface ResolvedConfig {
   byok: boolean;
   metered: boolean;
   /** `alias` is the name that the model is given. */
-  tools: { name: string; alias: string; risk: Risk; domain?: string; needsApproval: boolean }[];
+  tools: {
+    name: string;
+    alias: string;
+    risk: Risk;
+    domain?: string;
+    needsApproval: boolean;
+    approval?: ResolvedApproval;
+    once: boolean;
+  }[];
   /** SHA-256, in hex, of the system message. */
   promptHash: string;
   budget: Budget;
@@ -40,6 +60,23 @@ const querySchema = lazy(() =>
     route: nameSchema().optional(),
   }),
 );
+
+function approvalOf({ role = DEFAULT_ROLE, by, quorum = 1, auto }: ToolApproval = {}): ResolvedApproval {
+  const cap = auto?.cap;
+  return {
+    ...(by ? { by } : { role: asDeclared(role) }),
+    quorum: asDeclared(quorum),
+    auto: auto !== undefined,
+    ...(cap && {
+      cap: {
+        max: cap.max,
+        windowMs: cap.windowMs,
+        per: cap.per ? COMPUTED : "tenant",
+        amount: cap.amount ? COMPUTED : 1,
+      },
+    }),
+  };
+}
 
 function caveatsAt({ definition, stage }: ConfigScope): ResolvedConfig["caveats"] {
   const caveats = [
@@ -106,12 +143,14 @@ export async function resolvedConfig(
       model: { provider, modelId },
       byok,
       metered: services.meter !== undefined && !byok,
-      tools: configuration.tools.map(({ name, alias, risk, domain, gated }) => ({
+      tools: configuration.tools.map(({ name, alias, risk, domain, gated, approval, once }) => ({
         name,
         alias,
         risk,
         domain,
         needsApproval: gated,
+        ...(gated && { approval: approvalOf(approval) }),
+        once: once !== undefined,
       })),
       promptHash: promptHashOf(scope, configuration),
       budget: { ...tighten(definition.budget, budget) },

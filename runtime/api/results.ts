@@ -1,4 +1,5 @@
 import type { Awaitable } from "../../base/awaitable.ts";
+import { PawlError } from "../../base/errors.ts";
 import { withLazyFields } from "../../base/lazy.ts";
 import type { Message, ModelReply } from "../../base/model.ts";
 import type { Schema } from "../../base/schemas/schema.ts";
@@ -9,7 +10,7 @@ import { readAs, reasonOf } from "../../execution/scope.ts";
 import { NEVER } from "../../execution/user-code.ts";
 import { deadlineOf, statusOf } from "../../machines/step.ts";
 import { requestIdOf } from "../../run/approval.ts";
-import { acceptedMessages } from "../../run/conversation/answer.ts";
+import { acceptedMessages, answerOf } from "../../run/conversation/answer.ts";
 import { checkedAnswer, screenedTurns } from "../../run/conversation/screened.ts";
 import { unbind } from "../../run/conversation/unbinding.ts";
 import { handoverOf } from "../../run/handover.ts";
@@ -27,6 +28,19 @@ const iso = (atMs: number): string => new Date(atMs).toISOString();
 function valueOf(copy: WorkingCopy, ref: Ref | undefined, schema: Schema | undefined): Awaitable<unknown> {
   if (copy.definition) return readAs(copy.execution(NEVER), ref ?? "", schema);
   return copy.payloads.getParsed(ref ?? "", () => Promise.reject(parked(copy.record.context)));
+}
+
+/** How a run stands matters more than its input, so an input that can't be read here is left out. */
+async function parsedInputOf(copy: WorkingCopy): Promise<unknown> {
+  const { input } = copy.record.context;
+  try {
+    return input && (await valueOf(copy, input, copy.definition?.options.input));
+  } catch (error) {
+    const code = error instanceof PawlError ? error.code : "";
+    if (code.startsWith("store_")) throw error;
+    if (code !== "unknown_workflow") copy.env.report(error);
+    return undefined;
+  }
 }
 
 function reasonFor({ record, payloads, env }: WorkingCopy): Promise<Reason> {
@@ -54,10 +68,12 @@ async function waitOf({ record, payloads }: WorkingCopy): Promise<Wait> {
 
 async function transferOf({ record, payloads }: WorkingCopy): Promise<Transfer> {
   const { run, input, candidate } = record.context;
+  // In a thread, `supersedes` would drop this turn and all later ones.
+  const place = run.thread === undefined ? { supersedes: run.id } : { thread: run.thread };
   return {
     ...handoverOf(record.context),
     evidence: { input: input && (await payloads.get(input)), candidate: candidate && (await payloads.get(candidate)) },
-    continueWith: { supersedes: run.id, tenant: run.tenant, actor: run.actor },
+    continueWith: { ...place, tenant: run.tenant, actor: run.actor },
   };
 }
 
@@ -89,10 +105,11 @@ async function answerMessages(
   copy: WorkingCopy,
   outcome: Pick<RunView, "status"> & { value?: unknown },
 ): Promise<Message[]> {
-  const { reply } = copy.record.context;
+  const { reply, corrected } = copy.record.context;
   if (outcome.status !== "accepted" || !reply) return [];
   const stored = await copy.payloads.get<ModelReply>(reply);
-  return screensText(copy) ? [checkedAnswer(stored, outcome.value)] : acceptedMessages(stored);
+  const isText = corrected === true || outcome.value === answerOf(stored);
+  return screensText(copy) ? [checkedAnswer(outcome.value, isText)] : acceptedMessages(stored);
 }
 
 /** A candidate that was not accepted stays out, and so does a turn that still waits: a provider would refuse it. */
@@ -122,4 +139,11 @@ export async function viewOf(copy: WorkingCopy): Promise<RunView> {
   const unknownWrites = await history.collect(unknownWritesIn);
   copy.keepCache();
   return withLazyFields(view, { receipts, denials, unknownWrites, messages });
+}
+
+/** Results go without the input. Their caller has it, and they are printed, logged and streamed whole. */
+export async function viewWithInputOf(copy: WorkingCopy): Promise<RunView & { input?: unknown }> {
+  const view = await viewOf(copy);
+  const input = await parsedInputOf(copy);
+  return input === undefined ? view : Object.assign(view, { input });
 }

@@ -16,5 +16,11 @@ export async function* scan<Row extends { cursor: string }>(
     yield* rows;
     if (rows.length < page.limit) return;
     page = { limit: LARGEST_PAGE, after: rows.at(-1)?.cursor };
+    await giveWay();
   }
+}
+
+/** Lets timers and I/O run. A long read of a store that answers at once would otherwise hold up lease renewals. */
+export function giveWay(): Promise<void> {
+  return new Promise((resolve) => setImmediate(resolve));
 }

@@ -9,19 +9,30 @@ import type { Result } from "../../run/result.ts";
 import type { Caller } from "../../run/scope.ts";
 import { decode, encode } from "../../run/stored/encoding.ts";
 import { refOf } from "../../run/stored/payloads.ts";
+import { placeOf } from "../../run/thread/head.ts";
+import { threadKeyOf } from "../../run/thread/ids.ts";
+import { isChatSchema, messagesInInput } from "../../run/thread/words.ts";
 import type { Definition, Workflow } from "../../workflow/definition.ts";
 import type { Room } from "../driver/background.ts";
 import type { Coordinator } from "../driver/coordinator.ts";
 import { HeldLease, unclaimedLease } from "../driver/lease.ts";
 import { WorkingCopy } from "../driver/working-copy.ts";
+import type { Environment } from "../environment.ts";
 import { callerSchema, canSee, checked, nameSchema, notFound, openFor, type Viewer } from "./access.ts";
 import { viewOf } from "./results.ts";
 import { isAtRest, waitFor, whileCallerWaits } from "./waiting.ts";
 
 export interface RunOptions extends Caller {
-  /** The same key, tenant, actor and workflow give the same run. */
+  /** The same key, tenant, actor, thread and workflow give the same run. */
   key?: string;
-  /** A run of the same tenant that this one replaces. If it is still live, it is cancelled first. */
+  /** The conversation that this run is a turn of. It belongs to the run's tenant and actor. */
+  thread?: string;
+  /** In a thread: a chat page's own ids for the messages of this input. `threads.turns` gives them back. */
+  messageIds?: readonly string[];
+  /**
+   * A run of the same tenant that this one replaces. If it is still live, it is cancelled first. In the same thread,
+   * that goes for the later turns too, and they all leave the conversation.
+   */
   supersedes?: string;
   /** Recorded with each event, to tie the run to your own logs. */
   correlationId?: string;
@@ -35,6 +46,8 @@ const optionsSchema = lazy(() =>
   z.strictObject({
     ...callerSchema().shape,
     key: z.string().min(1).max(2_000).optional(),
+    thread: nameSchema().optional(),
+    messageIds: z.array(nameSchema()).optional(),
     supersedes: nameSchema().optional(),
     correlationId: nameSchema().optional(),
     stream: z.boolean().optional(),
@@ -62,9 +75,10 @@ function encodeInput(input: unknown): Encoded {
 }
 
 /** A keyed run's id follows from its key, so creating it twice is a version conflict like any other. */
-function runIdOf({ id }: Definition, { key, tenant, actor }: RunOptions): string {
+function runIdOf({ id }: Definition, { key, tenant, actor, thread }: RunOptions): string {
   const unique = key === undefined ? randomHex() : sha256(JSON.stringify([tenant, actor, id, key]), "hex");
-  return `run_${unique.slice(0, 28)}`;
+  if (thread === undefined) return `run_${unique.slice(0, 28)}`;
+  return `${threadKeyOf(thread, { tenant, actor })}_${unique.slice(0, 20)}`;
 }
 
 function draft({ coordinator: { env }, viewer, workflow, input, options: given }: NewRun): {
@@ -79,6 +93,8 @@ function draft({ coordinator: { env }, viewer, workflow, input, options: given }
     ? { ...own, tenant: viewer.tenant, actor: viewer.actor ?? own.actor, roles: viewer.roles }
     : own;
   const { tenant, actor, roles, correlationId, supersedes, stream = definition.options.stream } = options;
+  const { thread, messageIds } = options;
+  const isChat = thread !== undefined && (messageIds !== undefined || isChatSchema(definition.options.input));
   const salt = randomHex();
   const encoded = encodeInput(input);
   const run = {
@@ -91,11 +107,14 @@ function draft({ coordinator: { env }, viewer, workflow, input, options: given }
     correlationId,
     supersedes,
     stream,
+    thread,
+    chat: (isChat && messagesInInput(input) !== undefined) || undefined,
     salt,
     rawInput: undefined as string | undefined,
     createdAtMs: env.now(),
   };
   const copy = new WorkingCopy(env, newRecord(run, definition.policy, definition.budget));
+  if (copy.membership) copy.membership.messageIds = messageIds && [...messageIds];
   if ("text" in encoded) run.rawInput = copy.payloads.putText(encoded.text);
   else
     copy.apply({
@@ -114,13 +133,14 @@ async function isTaken({ env, runId }: WorkingCopy, encoded: Encoded): Promise<b
   if (!existing) return false;
   // An earlier try may have stored it without the store's confirming that.
   await env.store.confirm?.(runId);
-  const { rawInput, salt } = existing.record.context.run;
+  const { rawInput, salt, chat } = existing.record.context.run;
   const text = "text" in encoded ? encoded.text : undefined;
   if (rawInput === (text && refOf(salt, text))) return true;
   const { isDeepStrictEqual } = process.getBuiltinModule("node:util");
   if (
     rawInput &&
     text &&
+    !chat &&
     !existing.payloadsErased &&
     isDeepStrictEqual(await existing.payloads.get(rawInput), decode(text))
   )
@@ -132,11 +152,23 @@ async function isTaken({ env, runId }: WorkingCopy, encoded: Encoded): Promise<b
 }
 
 /** The old run is cancelled before the new one is stored, so that a crash in between can't leave both live. */
-async function supersede({ coordinator, viewer }: NewRun, { tenant, supersedes }: RunOptions): Promise<void> {
+async function supersede({ coordinator, viewer }: NewRun, options: RunOptions): Promise<void> {
+  const { tenant, supersedes, thread } = options;
   if (supersedes === undefined) return;
-  const { record } = await openFor(coordinator.env, viewer, supersedes);
+  const { env } = coordinator;
+  const { record } = await openFor(env, viewer, supersedes);
   if (!canSee({ tenant }, record.context.run)) throw notFound(supersedes);
-  await coordinator.submit(supersedes, () => ({ type: "run.cancelled", code: "superseded" }));
+  const later = thread === undefined ? [] : await liveTurnsAfter(env, threadKeyOf(thread, options), supersedes);
+  // The latest first, so that none of them gets the turn in between.
+  for (const runId of [...later.reverse(), supersedes])
+    await coordinator.submit(runId, () => ({ type: "run.cancelled", code: "superseded" }));
+}
+
+async function liveTurnsAfter(env: Environment, key: string, runId: string): Promise<string[]> {
+  const { head, log } = await env.threads.read(key);
+  const branch = log.branch().map((turn) => turn.runId);
+  const later = branch.includes(runId) ? branch.slice(branch.indexOf(runId) + 1) : [];
+  return head ? later.filter((each) => placeOf(head, each) !== "ended") : [];
 }
 
 export async function run(newRun: NewRun): Promise<Result> {

@@ -1,3 +1,4 @@
+import { sharesOf } from "../../base/usage.ts";
 import type { Usage } from "../../run/result.ts";
 import type { WorkingCopy } from "../driver/working-copy.ts";
 
@@ -19,6 +20,7 @@ export async function usageOf(copy: WorkingCopy): Promise<Usage> {
     if (!late?.usage) continue;
     total.inputTokens += late.usage.inputTokens - lost.inputTokens;
     total.outputTokens += late.usage.outputTokens;
+    Object.assign(total, sharesOf(total, late.usage));
   }
   return total;
 }

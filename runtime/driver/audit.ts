@@ -51,7 +51,7 @@ async function auditProvenance(auditor: Auditor, ref: Ref): Promise<Pick<Control
   return { provenance, redacted: { provenance: auditor.payloads.putText(encodeJson(provenance)) } };
 }
 
-async function auditCall(auditor: Auditor, call: AuditedCall): Promise<AuditedCall> {
+export async function auditCall(auditor: Auditor, call: AuditedCall): Promise<AuditedCall> {
   const { services, definition } = auditor;
   const args = await intactText(auditor, call.refs.args);
   // What a denied call has for a result is a guardrail's message or a reviewer's note, and those stay payloads.

@@ -1,5 +1,6 @@
 import { deadlineOf, isBackingOff } from "../../machines/step.ts";
 import type { Environment } from "../environment.ts";
+import { isInLine } from "./lease.ts";
 import type { WorkingCopy } from "./working-copy.ts";
 
 const DEFAULT_CONCURRENCY = 128;
@@ -91,12 +92,16 @@ export class Background {
     room.fill(this.#wake(runId));
   }
 
-  /** A run in a backoff holds no room. It gets in line when the backoff is over, or the run has been changed here. */
+  /** A run in a backoff, or behind another of its thread, holds no room. It is back when due, or when changed here. */
   #comeBackFor(left: WorkingCopy | undefined): Promise<void> | undefined {
-    if (!left || !isBackingOff(left.record)) return undefined;
+    if (!left || !(isBackingOff(left.record) || isInLine(left.lease))) return undefined;
+    const dueAtMs = Math.min(
+      deadlineOf(left.record) ?? 0,
+      isInLine(left.lease) ? (left.lease?.untilMs ?? 0) : Infinity,
+    );
     const env = this.#env;
     const [watch, entry] = [env.changes.watch(left.runId), entryOf(left)];
-    return watch.next((deadlineOf(left.record) ?? 0) - env.now(), [env.closing]).then(() => {
+    return watch.next(dueAtMs - env.now(), [env.closing]).then(() => {
       watch.stop();
       this.#enter(entry);
     });

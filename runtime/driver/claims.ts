@@ -1,15 +1,16 @@
 import { deadlineOf, statusOf } from "../../machines/step.ts";
 import type { Lease } from "../../persistence/ports/store.ts";
 import type { RunRecord } from "../../run/record.ts";
-import { isUnclaimed } from "./lease.ts";
+import { isInLine, isUnclaimed } from "./lease.ts";
 
 // Who drives a run. A lease only saves work: it keeps a second process from paying for the same model call. What keeps
 // two drivers from both committing is the version check, so a wrong answer here wastes time and breaks no guarantee.
 //
-// A stored run has one of three kinds of lease.
+// A stored run has one of four kinds of lease.
 //
 //   none        It waits or has ended. Only an event from outside, or its deadline, moves it.
 //   unclaimed   It has work that nobody has begun. It is due at once, and the first process to swap the lease has it.
+//   in line     The same, but another run of its thread has the turn. It is due when it is called, or should look again.
 //   held        A process is at work and renews the lease. If that runs out, the process is taken for dead,
 //               unless whoever finds it knows better: it is that very process, or has just been cut off itself.
 
@@ -29,6 +30,7 @@ export function claimFor(
   mayBeAlive: (holder: string) => boolean,
 ): Claim {
   if (isUnclaimed(lease)) return "claim";
+  if (lease && lease.untilMs <= nowMs && isInLine(lease)) return "claim";
   if (lease && lease.untilMs <= nowMs && !mayBeAlive(lease.holder)) return record.effect ? "takeOver" : "claim";
   return isOverdue(record, nowMs) ? "fireDeadline" : "leave";
 }

@@ -1,13 +1,17 @@
 import { type SpanPlan, traced } from "../../execution/telemetry.ts";
-import { deadlineOf, isBackingOff } from "../../machines/step.ts";
+import { deadlineOf, isBackingOff, statusOf } from "../../machines/step.ts";
 import type { Fact, RunEvent } from "../../run/events.ts";
+import { closingsAfterAll } from "../../run/reservations.ts";
 import type { Payloads } from "../../run/stored/payloads.ts";
 import type { Environment } from "../environment.ts";
+import { noteLateWrite } from "../threads/late-writes.ts";
+import { moveLine } from "../threads/line.ts";
 import { Background } from "./background.ts";
 import { claimFor, isOverdue, successorFor } from "./claims.ts";
 import { Driver, type DriverHooks } from "./driver.ts";
-import { HeldLease, isUnclaimed, unclaimedLease } from "./lease.ts";
+import { HeldLease, isInLine, isUnclaimed, unclaimedLease } from "./lease.ts";
 import { migrate } from "./migration.ts";
+import { settleUnrecorded } from "./settlement.ts";
 import { WorkingCopy } from "./working-copy.ts";
 
 const LONGEST_NAP_MS = 1_000;
@@ -37,7 +41,8 @@ function spanOf({ record: { context }, runId }: WorkingCopy): SpanPlan<WorkingCo
 export class Coordinator {
   readonly env: Environment;
   readonly background: Background;
-  readonly #heldLeases = new Map<string, HeldLease>();
+  /** Each run's latest drive in this process, and the version from which it began. */
+  readonly #drives = new Map<string, { held: HeldLease; version: number }>();
 
   constructor(env: Environment) {
     this.env = env;
@@ -45,25 +50,31 @@ export class Coordinator {
   }
 
   isDriving(runId: string): boolean {
-    return this.#heldLeases.has(runId);
+    return this.#drives.has(runId);
   }
 
   /** Drives a run whose lease is `held`, or which is not stored yet. */
   async drive(copy: WorkingCopy, held: HeldLease, hooks: Partial<DriverHooks> = {}): Promise<WorkingCopy | undefined> {
-    const { runId } = copy;
+    const { runId, version } = copy;
     const deliver: DriverHooks["deliver"] = (fact, payloads) => this.submit(runId, () => fact, payloads);
     const onHandedOver = (): Promise<void> => this.enqueue(copy);
     // Of two drives that race to create one keyed run, the first stays the one that a cancellation stops.
-    if (copy.version > 0 || !this.#heldLeases.has(runId)) this.#heldLeases.set(runId, held);
+    const other = this.#drives.get(runId);
+    if (!other || (version > 0 && version >= other.version)) this.#drives.set(runId, { held, version });
     try {
       return await traced(
         () => spanOf(copy),
         () => new Driver(copy, held, { deliver, onHandedOver, ...hooks }).run(),
       );
     } finally {
-      if (this.#heldLeases.get(runId) === held) this.#heldLeases.delete(runId);
+      if (this.#drives.get(runId)?.held === held) this.#drives.delete(runId);
       this.env.changes.announce(runId);
+      this.#moveLineOf(copy);
     }
+  }
+
+  #moveLineOf({ membership }: WorkingCopy): void {
+    if (membership) this.env.inBackground(moveLine(this, membership.key));
   }
 
   /** Sits out a run's backoffs here, for a caller who waits. On close they are left in the store. */
@@ -109,7 +120,14 @@ export class Coordinator {
     if (!copy || !fact) return undefined;
     const applied = copy.apply({ ...fact, atMs: env.now() });
     if (!copy.isAhead) {
+      if (fact.type === "receipt.arrived" && fact.outcome.status === "succeeded")
+        await noteLateWrite(copy, fact.outcome.callId);
       await copy.note();
+      if (fact.type === "receipt.arrived" && fact.outcome.status === "succeeded") {
+        // The run has ended, and no commit can carry these.
+        const context = { ...copy.record.context, nowMs: env.now() };
+        await settleUnrecorded(env, context.run, closingsAfterAll(context, fact.outcome.callId));
+      }
       return { copy, applied };
     }
     const isDrivable = !env.options.queue && !env.closing.aborted;
@@ -151,8 +169,11 @@ export class Coordinator {
     const commit = async (): Promise<boolean> =>
       (await copy.commit(leaseOf[successor](), ifLeaseEndedByMs)) === "committed";
     if (!(await (held ? held.acquireBy(commit) : commit()))) return "conflict";
-    if (successor !== "sameHolder") this.#heldLeases.get(copy.runId)?.lose();
+    // While a slow store's answer was on its way, this process may have begun a drive that follows from the commit.
+    const drive = this.#drives.get(copy.runId);
+    if (successor !== "sameHolder" && drive && drive.version < copy.version) drive.held.lose();
     if (isUnclaimed(copy.lease)) await this.enqueue(copy);
+    if (statusOf(copy.record) !== "running") this.#moveLineOf(copy);
     return held;
   }
 
@@ -164,7 +185,7 @@ export class Coordinator {
     const { holders, outages } = this.env;
     const atMs = this.env.now();
     const claim = claimFor(copy, atMs, (holder) => holders.has(holder) || !outages.trustsLapsedLeases);
-    if (claim === "leave") return record.effect ? undefined : copy;
+    if (claim === "leave") return record.effect && !isInLine(copy.lease) ? undefined : copy;
 
     // A run whose life is over ends without its workflow, so it needs no migration.
     if (atMs < record.context.run.createdAtMs + record.context.limits.lifetimeMs) await migrate(copy);

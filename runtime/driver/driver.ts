@@ -5,7 +5,7 @@ import type { Fact, RunEvent } from "../../run/events.ts";
 import type { RunRecord, Unsettled } from "../../run/record.ts";
 import { type ActorName, OUTWARD_ACTORS } from "../../run/states.ts";
 import type { Payloads } from "../../run/stored/payloads.ts";
-import { type HeldLease, unclaimedLease } from "./lease.ts";
+import { type HeldLease, lineLease, unclaimedLease } from "./lease.ts";
 import { settleCharges, settleUnrecorded } from "./settlement.ts";
 import { TextWriter } from "./text-writer.ts";
 import { WorkingCopy } from "./working-copy.ts";
@@ -70,7 +70,10 @@ export class Driver {
         const mustStop = !effect || this.#stopsAt(effect.actor);
         const mustCommit = this.#copy.isAhead && (mustStop || OUTWARD_ACTORS.includes(effect.actor));
         if (!mustCommit && mustStop) return await (effect ? this.#handOver() : this.#rest());
-        const isCurrent = mustCommit || !effect ? await this.#commit() : await this.#perform(effect);
+        const place = !mustCommit && effect && this.#needsTurn(effect) ? await this.#placeInLine() : "first";
+        if (place === "behind") return await this.#restInLine();
+        const isReady = !mustCommit && effect && place === "first";
+        const isCurrent = isReady ? await this.#perform(effect) : await this.#commit();
         if (!isCurrent && !(await this.#catchUp())) return undefined;
       }
     } catch (error) {
@@ -86,6 +89,28 @@ export class Driver {
       for (const late of this.#lateFacts)
         late.then((fact) => fact && env.inBackground(this.#hooks.deliver(fact, payloads))).catch(() => {});
     }
+  }
+
+  /** An outward actor carries out what was decided in the run's turn, and admission comes before the line. */
+  #needsTurn({ actor }: Effect): boolean {
+    return this.#copy.membership !== undefined && actor !== "admission" && !OUTWARD_ACTORS.includes(actor);
+  }
+
+  /** A run that is "outside" the line joins it with its next commit. */
+  async #placeInLine(): Promise<"first" | "behind" | "outside"> {
+    const { thread, membership, runId, version, isAhead } = this.#copy;
+    const head = version === 0 ? undefined : (await thread?.())?.head;
+    const at = head?.line.indexOf(runId) ?? -1;
+    if (at === 0 && membership) membership.turnId ??= head?.turnId;
+    if (at === 0) return "first";
+    return at < 0 || isAhead ? "outside" : "behind";
+  }
+
+  async #restInLine(): Promise<WorkingCopy> {
+    const copy = this.#copy;
+    const lease = (copy.lease = lineLease(copy.env));
+    await copy.insist(() => this.#held.release(lease));
+    return copy;
   }
 
   async #commit(): Promise<boolean> {
@@ -138,7 +163,7 @@ export class Driver {
     try {
       fact = await working;
     } catch (error) {
-      if (actor === "admission" || actor === "dispatch" || isStoreFault(error)) throw error;
+      if (actor === "admission" || actor === "dispatch" || actor === "reservation" || isStoreFault(error)) throw error;
       fact = {
         type: "actor.faulted",
         detail: keepError(execution, error),
@@ -160,13 +185,15 @@ export class Driver {
 
   #execution(charges: Unsettled[]): LeasedExecution {
     const { env, runId } = this.#copy;
-    const { context, definition, payloads, services, signal } = this.#copy.execution(this.#held.signal);
+    const { context, definition, payloads, services, signal, thread, insist } = this.#copy.execution(this.#held.signal);
     return {
       context,
       definition,
       payloads,
       services,
       signal,
+      thread,
+      insist,
       handoff: this.#handoff,
       owe: (charge, onSettled) => {
         charges.push(charge);
@@ -179,7 +206,8 @@ export class Driver {
           () => true,
           runId,
         ),
-      showText: (attempt, text) => this.#text.write(attempt, text),
+      showText: (attempt, text, kind) => this.#text.write(attempt, text, kind),
+      showProgress: (progress) => this.#text.report({ context, definition }, progress),
     };
   }
 
@@ -200,7 +228,9 @@ export class Driver {
       version > 0 ? await WorkingCopy.openPatiently(env, runId, this.#isWorthWaiting, payloads) : undefined;
     if (stored?.lease?.holder === this.#held.holder && !this.#held.signal.aborted) {
       this.#copy = stored;
-      if (cause) this.#apply(cause.event, cause.charges);
+      // The run may have lost its thread's turn, so what it worked out in its turn is worked out again.
+      if (stored.membership && !cause?.isOutward) this.#cause = undefined;
+      else if (cause) this.#apply(cause.event, cause.charges);
       return true;
     }
     this.#held.lose();

@@ -4,6 +4,8 @@ import type { Environment } from "../environment.ts";
 /** Renewal is also how a driver learns that another process has cancelled its run. */
 const LONGEST_RENEWAL_GAP_MS = 1_000;
 const UNCLAIMED = "offer:";
+const IN_LINE = "line:";
+const LONGEST_REST_IN_LINE_MS = 5_000;
 
 /** A lease that nobody holds yet: the run has work that has not been started, and is due at once. */
 export function unclaimedLease(env: Environment): Lease {
@@ -12,6 +14,15 @@ export function unclaimedLease(env: Environment): Lease {
 
 export function isUnclaimed(lease: Lease | null): boolean {
   return lease?.holder.startsWith(UNCLAIMED) === true;
+}
+
+/** The run waits for its turn in a thread, with nothing of its work begun. It is due when it should look again. */
+export function lineLease(env: Environment, restMs = Math.min(env.leaseMs, LONGEST_REST_IN_LINE_MS)): Lease {
+  return { holder: IN_LINE + env.newId(), untilMs: env.now() + restMs };
+}
+
+export function isInLine(lease: Lease | null): boolean {
+  return lease?.holder.startsWith(IN_LINE) === true;
 }
 
 /** A lease that was worked out before an outage would have run out by the time that it is stored. */

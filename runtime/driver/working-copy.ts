@@ -3,21 +3,26 @@ import type { Execution } from "../../execution/execution.ts";
 import { errorText } from "../../execution/user-code.ts";
 import { isWriteInFlight } from "../../guards/calls.ts";
 import { deadlineOf, statusOf, step } from "../../machines/step.ts";
-import type { Commit, InboxEntry, Lease } from "../../persistence/ports/store.ts";
+import type { Commit, CommitAnswer, InboxEntry, Lease } from "../../persistence/ports/store.ts";
 import { audienceOf, requestIdOf } from "../../run/approval.ts";
 import { toInboxBody } from "../../run/approval-request.ts";
 import type { ControlEvent } from "../../run/control-event.ts";
 import type { RunEvent } from "../../run/events.ts";
 import type { OpenRequest, RunRecord } from "../../run/record.ts";
 import { isTerminal } from "../../run/states.ts";
+import { correlationOf } from "../../run/stored/correlation.ts";
 import { readRecord, saltIn, writeRecord } from "../../run/stored/format.ts";
 import { packEvents, unpackEvents } from "../../run/stored/log.ts";
 import { Payloads } from "../../run/stored/payloads.ts";
+import { threadKeyIn } from "../../run/thread/ids.ts";
 import type { Definition } from "../../workflow/definition.ts";
 import { parked } from "../catalogue.ts";
 import type { Environment } from "../environment.ts";
+import { Membership } from "../threads/membership.ts";
 import { audit } from "./audit.ts";
 import { refreshed } from "./lease.ts";
+
+const NO_SUCH_VERSION = 2 ** 31 - 1;
 
 /** Anything else can't name a run, and never reaches a store's keys. */
 export function isRunId(id: unknown): id is string {
@@ -28,6 +33,7 @@ export function isRunId(id: unknown): id is string {
 export class WorkingCopy {
   readonly env: Environment;
   readonly payloads: Payloads;
+  readonly membership: Membership | undefined;
   /** With the steps that are not stored yet. */
   record: RunRecord;
   /** Of what is stored. 0: the run is not. */
@@ -42,6 +48,8 @@ export class WorkingCopy {
     this.env = env;
     this.record = record;
     this.payloads = payloads;
+    const key = threadKeyIn(record.context.run.id);
+    this.membership = key === undefined ? undefined : new Membership(key);
   }
 
   /** `held` are the run's payloads as another copy has them, with those that it has not stored. */
@@ -80,6 +88,12 @@ export class WorkingCopy {
 
   get definition(): Definition | undefined {
     return this.env.catalogue.of(this.record.context);
+  }
+
+  /** Reads the run's thread, if it is in one. */
+  get thread(): Execution["thread"] {
+    const { membership, env } = this;
+    return membership && (() => (membership.read ??= this.insist(() => env.threads.read(membership.key))));
   }
 
   /** Whether there are steps to commit. */
@@ -126,7 +140,16 @@ export class WorkingCopy {
   execution(signal: AbortSignal): Execution {
     const { definition, payloads, record, env } = this;
     if (!definition) throw parked(record.context);
-    return { context: record.context, definition, payloads, services: env.services, signal };
+    const insist = this.insist.bind(this);
+    return {
+      context: record.context,
+      definition,
+      payloads,
+      services: env.services,
+      signal,
+      thread: this.thread,
+      insist,
+    };
   }
 
   /** Takes a step, in memory. Says whether the chart had a use for the event. */
@@ -138,6 +161,7 @@ export class WorkingCopy {
     );
     this.record = record;
     this.#events.push(...events);
+    this.membership?.follow(record);
     return applied;
   }
 
@@ -168,14 +192,16 @@ export class WorkingCopy {
       deadlineAtMs: deadlineOf(record),
       opened,
       closed,
+      correlation: run.correlationId && correlationOf(run.correlationId),
       durable: isWriteInFlight(record.context),
       dropsText: this.#dropsText(),
     };
     // A store that throws may have committed all the same, and it recognises the commit when it comes again.
-    const answer = await this.insist(() => env.store.commit({ ...commit, lease: refreshed(env, lease) })).catch(
-      (cause: unknown) => Promise.reject(unconfirmed(env, run.id, cause)),
+    const answer = await this.insist(() => this.#send(commit)).catch((cause: unknown) =>
+      Promise.reject(unconfirmed(env, run.id, cause)),
     );
-    if (answer !== "committed") return answer;
+    if (answer !== "committed") return answer === "missing" ? answer : "conflict";
+    this.membership?.committed();
     this.#stored = record;
     this.version += 1;
     if (lease !== "keep") this.lease = lease;
@@ -183,6 +209,21 @@ export class WorkingCopy {
     if (!record.effect) this.keepCache();
     this.#publish(events);
     return answer;
+  }
+
+  /** A thread changes in its run's own commit, so that no crash can fall between the two. */
+  #send(commit: Commit): Promise<CommitAnswer> {
+    const { env, membership, payloads } = this;
+    const send = (changes?: Partial<Commit>): Promise<CommitAnswer> =>
+      env.store.commit({ ...commit, lease: refreshed(env, commit.lease), ...changes });
+    if (!membership) return send();
+    return env.threads.update<CommitAnswer>(membership.key, async (thread) => {
+      // It is sent all the same, since an earlier try may have landed, and only the store knows that.
+      if (membership.hasLostTurn(thread)) return send({ expectedVersion: NO_SUCH_VERSION });
+      const change = await membership.changeFor(thread, this.#stored, this.record, payloads);
+      // What was put since the commit was made does not count as saved by it: the try that landed may have lacked that.
+      return send({ thread: change, payloads: payloads.unsaved() });
+    });
   }
 
   /** Provisional text is of use only while its attempt is open. After that, readers get it from the reply. */
@@ -224,8 +265,9 @@ export class WorkingCopy {
   async #inboxChanges(): Promise<Pick<Commit, "opened" | "closed">> {
     const { run, requests: now = [] } = this.record.context;
     const before = this.#stored?.context.requests ?? [];
+    // A request that has gained a vote is closed and opened again, so that its row shows who has approved.
     const absentFrom = (others: OpenRequest[]) => (request: OpenRequest) =>
-      !others.some(({ number }) => number === request.number);
+      !others.some(({ number, votes }) => number === request.number && votes?.length === request.votes?.length);
     const entryOf = ({ number, gate, openedAtMs }: OpenRequest): Omit<InboxEntry, "body"> => ({
       id: requestIdOf(run.id, number),
       audience: audienceOf(gate, run.actor),

@@ -87,13 +87,12 @@ eachStore((open) => {
   });
 
   test.each([
-    ["invalid_call", order("A", -1)],
-    ["guardrail_blocked", order("mia@example.org")],
-  ])("edited arguments can be denied as %s", async (code, args) => {
-    const { request, decide, finish, effects } = await waiting({ refund: { risk: "external" } });
-    await decide(request, { decision: "revise", args });
-    expect(denialCodes(await finish())).toEqual([code]);
-    expect(effects).toEqual([]);
+    ["miss the schema", order("A", -1)],
+    ["a guardrail blocks", order("mia@example.org")],
+  ])("edited arguments that %s are refused, and the request stays open", async (_, args) => {
+    const { request, decide, open: list, effects } = await waiting({ refund: { risk: "external" } });
+    expect(await decide(request, { decision: "revise", args })).toBe("invalid");
+    expect([await list(), effects]).toEqual([[request], []]);
   });
 
   test("a revision with a note goes back to the model, which can propose something else", async () => {

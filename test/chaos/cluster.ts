@@ -48,7 +48,7 @@ const FAULTS: Record<string, (turn: number, workers: Workers, shards: Shard[]) =
 };
 
 /** Four workers on three masters of this process's own, each with a replica, struck by each kind of fault in turn. */
-export async function clusterChaos(size: Pick<Trial, "runs" | "batch" | "timeoutMs" | "onProgress">) {
+export async function clusterChaos(size: Pick<Trial, "runs" | "batch" | "chats" | "timeoutMs" | "onProgress">) {
   const cluster = await startCluster({ replicated: true });
   const shards = cluster.servers.map((master, at) => ({ master, replica: cluster.replicas[at]! }));
   const names = Object.keys(FAULTS);

@@ -2,7 +2,11 @@ import { appendFileSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 
 /** Something that the world outside Pawl saw. */
-export type Effect = { kind: "model"; order: number } | { kind: "write"; order: number; key: string };
+export type Effect = OrderEffect | ChatEffect;
+export type OrderEffect = { kind: "model"; order: number } | { kind: "write"; order: number; key: string };
+/** `turns` are those that a model request held, in its order. */
+export type ChatEffect =
+  { kind: "request"; chat: number; turns: number[] } | { kind: "payment"; chat: number; runId: string; callId: string };
 
 /** One small write to a file of this process's own, which a SIGKILL can't undo. */
 export function logEffect(dir: string, effect: Effect): void {

@@ -1,29 +1,39 @@
-// npm run chaos [-- --runs 10000 --batch 100 --minutes 45]
+// npm run chaos [-- --runs 10000 --batch 100 --chats 2 --minutes 45 --store cluster|sqlite]
 
 import { parseArgs } from "node:util";
 import { z } from "zod";
 import { clusterChaos } from "./cluster.ts";
+import { sqliteChaos } from "./sqlite.ts";
 
-const { values } = parseArgs({
-  options: { runs: { type: "string" }, batch: { type: "string" }, minutes: { type: "string" } },
-});
+const text = { type: "string" } as const;
+const { values } = parseArgs({ options: { runs: text, batch: text, chats: text, minutes: text, store: text } });
 const count = (most: number, usual: number) => z.coerce.number().int().min(1).max(most).default(usual);
-const { runs, batch, minutes } = z
-  .object({ runs: count(100_000, 10_000), batch: count(250, 100), minutes: count(600, 45) })
+const { runs, batch, chats, minutes, store } = z
+  .object({
+    runs: count(100_000, 10_000),
+    batch: count(250, 100),
+    chats: z.coerce.number().int().min(0).max(20).default(2),
+    minutes: count(600, 45),
+    store: z.enum(["cluster", "sqlite"]).default("cluster"),
+  })
   .parse(values);
 
 // Exiting is what ends the workers and the servers.
 for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.exit(1));
 
 const seconds = () => Math.round(performance.now() / 1_000);
-const { faults, counts, struck } = await clusterChaos({
+const { faults, counts, struck } = await (store === "sqlite" ? sqliteChaos : clusterChaos)({
   runs,
   batch,
+  chats,
   timeoutMs: minutes * 60_000,
   onProgress: (started) => started % (10 * batch) === 0 && console.log(`${started} runs started in ${seconds()} s`),
 });
 
 console.table({ ...counts, ...struck, seconds: seconds() });
-console.log(faults.slice(0, 50).join("\n") || "No run was lost or stuck, no write ran twice, and the ledger balances.");
+console.log(
+  faults.slice(0, 50).join("\n") ||
+    "No run or turn was lost or stuck, no write ran twice unseen, and the ledger balances.",
+);
 if (faults.length > 0) console.log(`${faults.length} faults in all.`);
 process.exitCode = faults.length > 0 ? 1 : 0;

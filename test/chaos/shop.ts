@@ -1,5 +1,5 @@
 // The application under test. Each run is one order: a scripted model proposes a refund, a manager decides, a write
-// tool pays, and the model answers.
+// tool pays, and the model answers. Beside the orders, customers chat: see chat-shop.ts.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { createHarness, tool, workflow } from "pawl";
@@ -8,6 +8,7 @@ import { reply, scriptedModel } from "pawl/testing";
 import { z } from "zod";
 import { openQueue } from "../fleet/queue-description.ts";
 import { openStore, type StoreDescription } from "../support/store-description.ts";
+import { chatReply, chatWorkflow } from "./chat-shop.ts";
 import { logEffect } from "./effects.ts";
 
 export interface ShopSettings {
@@ -56,8 +57,12 @@ export function openShop({ where, effectsDir }: ShopSettings, report: (message: 
     budget: { replays: 30, takeovers: 30, modelCalls: 60 },
   });
 
+  const chat = chatWorkflow(effectsDir, latency);
+
   const model = scriptedModel(
     async ({ text, prompt }) => {
+      const said = chatReply(effectsDir, prompt);
+      if (said) return latency().then(() => Object.assign(said, { usage: USAGE }));
       const order = Number(/order (\d+)/.exec(text)![1]);
       logEffect(effectsDir, { kind: "model", order });
       await latency();
@@ -73,10 +78,10 @@ export function openShop({ where, effectsDir }: ShopSettings, report: (message: 
   const store = openStore(where);
   const ledger = creditLedger(store, { price });
   const harness = createHarness({
-    workflows: [refund],
+    workflows: [refund, chat],
     model,
     store,
-    queue: openQueue(where),
+    queue: where.kind === "sqlite" ? undefined : openQueue(where),
     meter: ledger,
     approver: () => "pending",
     leaseMs: LEASE_MS,

@@ -3,9 +3,11 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import PQueue from "p-queue";
-import { PawlError } from "pawl";
+import { type ControlEvent, PawlError } from "pawl";
 import { type AttemptEntry, creditLedger } from "pawl/credits";
 import type { StoreDescription } from "../support/store-description.ts";
+import { judgeChats } from "./chat-verdict.ts";
+import { Customers } from "./customers.ts";
 import { readEffects } from "./effects.ts";
 import { isRefused, openShop, price, type Shop, TENANTS, tenantOf } from "./shop.ts";
 import { type Books, judge } from "./verdict.ts";
@@ -17,6 +19,8 @@ export interface Trial {
   /** One fault strikes during each batch. */
   batch: number;
   workers: number;
+  /** How many threads begin in each batch. Default: none. */
+  chats?: number;
   timeoutMs: number;
   strike(round: number, workers: Workers): Promise<void>;
   onProgress?(started: number): void;
@@ -30,9 +34,13 @@ const EXPECTED = /^store_unavailable: /;
 const each = <T, R>(items: T[], work: (item: T) => Promise<R>): Promise<R[]> =>
   new PQueue({ concurrency: AT_ONCE }).addAll(items.map((item) => () => work(item)));
 
+const wasTakenOver = (history: ControlEvent[]): boolean => history.some(({ trigger }) => trigger === "worker.lost");
+
 /** Everything that people and their applications do: start runs, decide, reconcile, and try again after an error. */
 class Office {
   readonly runIds: string[] = [];
+  /** The turns of chats for which the manager approved a call, knowing it to be a repeat. */
+  readonly knownRepeats = new Set<string>();
   reconciled = 0;
   readonly #shop: Shop;
   readonly #effectsDir: string;
@@ -66,8 +74,11 @@ class Office {
     const running = await list("running");
     const waiting = await list("waiting");
     const requests = await this.insist(() => harness.approvals.list({ limit: 1_000 }));
-    await each(requests, ({ id, digest, args, tenant }) => {
-      const decision = isRefused((args as { order: number }).order) ? "reject" : "approve";
+    await each(requests, ({ id, runId, digest, args, tenant, duplicateOf }) => {
+      const { order, chat } = args as { order: number; chat?: number };
+      const isApproved = chat === undefined ? !isRefused(order) : !duplicateOf || chat % 2 === 0;
+      if (isApproved && duplicateOf) this.knownRepeats.add(runId);
+      const decision = isApproved ? "approve" : "reject";
       const reviewer = { id: "manager", roles: ["manager"], tenant };
       return this.insist(() => harness.approvals.decide(id, { digest, reviewer, decision }));
     });
@@ -85,7 +96,9 @@ class Office {
     const [write] = (await harness.get(runId)).unknownWrites;
     if (!write || Date.parse(write.deadlineAt) > Date.now()) return;
     const { order } = write.args as { order: number };
-    const happened = readEffects(this.#effectsDir).some((effect) => effect.kind === "write" && effect.order === order);
+    const happened = readEffects(this.#effectsDir).some((effect) =>
+      effect.kind === "payment" ? effect.runId === runId : effect.kind === "write" && effect.order === order,
+    );
     const finding = { callId: write.callId, happened, output: happened ? "Payment sent" : undefined };
     if ((await harness.reconcile(runId, finding)) === "recorded") this.reconciled += 1;
   }
@@ -122,6 +135,7 @@ export async function runTrial(trial: Trial) {
   const workers = await startWorkers(trial.workers, settings, (message) => errors.push(message));
   const timeUp = AbortSignal.timeout(trial.timeoutMs);
   const office = new Office(shop, effectsDir, timeUp);
+  const customers = new Customers(workers, timeUp);
   try {
     await each(TENANTS, (tenant) => office.insist(() => shop.ledger.grant(tenant, GRANT, { id: "opening" })));
     for (let first = 0, round = 0; first < trial.runs && !timeUp.aborted; first += trial.batch, round++) {
@@ -130,32 +144,42 @@ export async function runTrial(trial: Trial) {
       // Half are under way, some of them approved, when the fault strikes. The rest start in the midst of it.
       await each(orders.slice(0, half), (order) => office.start(order));
       await office.attendUntil((live) => live <= 3 * trial.batch);
+      await customers.begin(trial.chats ?? 0);
       await sleep(100).then(() => office.attend());
       const starting = each(orders.slice(half), (order) => office.start(order));
-      await Promise.all([trial.strike(round, workers), starting, office.attend()]);
+      await Promise.all([customers.goOn(), trial.strike(round, workers), starting, office.attend()]);
       trial.onProgress?.(office.runIds.length);
     }
     // A live run always has a due time, and so has a finished one until its charges are settled.
     const anyDue = () => office.insist(() => shop.store.due(Number.MAX_SAFE_INTEGER, { limit: 1 }));
-    await office.attendUntil(async () => (await anyDue()).length === 0);
+    const settle = () => office.attendUntil(async () => (await anyDue()).length === 0);
+    await settle();
+    await customers.finish();
+    await settle();
 
     const [books, effects] = [await office.books(), readEffects(effectsDir)];
+    const chats = await each(customers.chats, (chat) => office.insist(() => customers.read(shop.harness, chat)));
     const faults = [
       ...(timeUp.aborted ? [`Time ran out, with ${office.runIds.length} of ${trial.runs} runs started.`] : []),
       ...workers.crashes,
       ...new Set(errors.filter((message) => !EXPECTED.test(message))),
       ...judge(books, effects),
+      ...judgeChats(chats, effects, office.knownRepeats),
     ];
     const histories = await each(office.runIds, (runId) => shop.harness.history(runId).catch(() => []));
     const counts = {
       runs: books.runs.length,
       modelCalls: effects.filter(({ kind }) => kind === "model").length,
       writes: effects.filter(({ kind }) => kind === "write").length,
-      takenOver: histories.filter((events) => events.some(({ trigger }) => trigger === "worker.lost")).length,
+      takenOver: histories.filter(wasTakenOver).length,
       reconciled: office.reconciled,
+      turns: chats.flatMap(({ sent }) => sent).length,
+      turnsTakenOver: chats.flatMap(({ stored }) => stored).filter(({ history }) => wasTakenOver(history)).length,
+      paymentsInThreads: effects.filter(({ kind }) => kind === "payment").length,
+      knownRepeats: office.knownRepeats.size,
       errorsReported: errors.length,
     };
-    return { faults, counts, books, effects };
+    return { faults, counts, books, chats, knownRepeats: office.knownRepeats, effects };
   } finally {
     await workers.stop();
     await shop.harness.close();

@@ -1,6 +1,6 @@
 import type { RunView } from "pawl";
 import type { AttemptEntry } from "pawl/credits";
-import type { Effect } from "./effects.ts";
+import type { Effect, OrderEffect } from "./effects.ts";
 import { CALL_PRICE, isIdempotent, isRefused, tenantOf } from "./shop.ts";
 
 /** What the store says once the faults are over. */
@@ -38,7 +38,10 @@ function* chargeFaults(run: RunView, effects: Effect[], attempts: AttemptEntry[]
 
 /** Holds the store's account of things against the log of effects. No sentence means that all is well. */
 export function judge({ runs, accounts }: Books, log: Effect[]): string[] {
-  const effectsOf = grouped(log, ({ order }) => order);
+  const effectsOf = grouped(
+    log.filter((effect): effect is OrderEffect => "order" in effect),
+    ({ order }) => order,
+  );
   const attemptsOf = new Map(accounts.map(({ tenant, attempts }) => [tenant, grouped(attempts, ({ runId }) => runId)]));
   const runFaults = runs.flatMap((run, order) => {
     if (!run) return [`Order ${order} was acknowledged and is lost.`];

@@ -1,11 +1,12 @@
 import { POLICY, UNCHOSEN } from "../../checker/offers/calls.ts";
 import { REQUESTER, TENANT } from "../../checker/offers/offer.ts";
+import { signatureOf } from "../../checker/offers/signatures.ts";
 import type { World } from "../../checker/world.ts";
 import { hasAuthority } from "../../guards/standing.ts";
-import { digestOf } from "../../run/approval.ts";
+import { digestOf, needsPerson } from "../../run/approval.ts";
 import { decisiveFailures, severityOf } from "../../run/checks.ts";
 import type { EventType, Fact, Screening } from "../../run/events.ts";
-import type { Call, RunContext, RunRecord, Terms } from "../../run/record.ts";
+import type { Call, Gate, RunContext, RunRecord, Terms } from "../../run/record.ts";
 import { callsOf } from "../../run/turn.ts";
 
 // When a real fact and one of the checker's offers count as the same. Only what is named here is
@@ -32,12 +33,15 @@ function listedBy(setting: Setting, plan: string, stage: number): string[] {
   return (plans.get(plan) ?? (JSON.parse(plan) as string[])).map((tool) => classOf(setting, tool, stage));
 }
 
+/** A computed quorum of two stands for the larger ones. */
+const gateOf = (gate: Gate) => ({ needsPerson: needsPerson(gate), by: gate.by, isJoint: gate.quorum !== undefined });
+
 function termsOf(setting: Setting, terms: Terms | undefined) {
   if (!terms) return undefined;
   const stage = setting.context.outputs.length + (terms.plan ? 1 : 0);
   return {
     needsRole: terms.gate.role !== undefined,
-    by: terms.gate.by,
+    ...gateOf(terms.gate),
     lists: terms.plan && listedBy(setting, terms.plan, stage),
     isDuplicate: terms.duplicateOf !== undefined,
     covers: terms.calls.map(({ tool }) => classOf(setting, tool, stage)),
@@ -48,7 +52,9 @@ function termsOf(setting: Setting, terms: Terms | undefined) {
 function verdictOf(setting: Setting, verdict: Screening) {
   const { callId, gated } = verdict;
   if (verdict.denial) return { callId, gated, isDenied: true };
-  const grant = callsOf(setting.context).find(({ id }) => id === callId)?.grant;
+  const { grant, reservation } = callsOf(setting.context).find(({ id }) => id === callId) ?? {};
+  // The chart reads what a call needs only when it is about to name the reservation.
+  const isAboutToReserve = !reservation && (grant !== undefined || verdict.isAutomatic);
   return {
     callId,
     gated,
@@ -57,6 +63,8 @@ function verdictOf(setting: Setting, verdict: Screening) {
     isSafeToRepeat: verdict.risk === "read" || verdict.idempotent,
     isAsGranted: grant && grant.args === verdict.args && grant.policy === verdict.policy,
     terms: termsOf(setting, verdict.terms),
+    isAutomatic: verdict.isAutomatic === true,
+    needs: isAboutToReserve ? verdict.needs?.map(({ kind }) => kind) : undefined,
   };
 }
 
@@ -125,6 +133,7 @@ const KEPT: { [Type in EventType]?: (fact: Fact<Type>, setting: Setting) => obje
       verdicts.flatMap((verdict) => (verdict.denial ? verdict : [])),
     ),
   }),
+  "call.reserved": ({ outcome }) => ({ outcome }),
   "calls.settled": ({ outcomes }, setting) => ({
     outcomes: outcomes.map(({ callId, status }) => [callId, status]),
     repeats: allRepeat(
@@ -134,15 +143,33 @@ const KEPT: { [Type in EventType]?: (fact: Fact<Type>, setting: Setting) => obje
   }),
   "approver.notified": ({ request }) => ({ request }),
   "approver.failed": ({ request, code }) => ({ request, code }),
-  "approval.decided": ({ request: number, digest, decision, reviewer, args, policy, hardFailure }, { context }) => {
+  "approval.decided": (fact, { context }) => {
+    const {
+      request: number,
+      digest,
+      decision,
+      reviewer,
+      signature = "",
+      args,
+      value,
+      terms,
+      policy,
+      hardFailure,
+    } = fact;
     const request = context.requests!.find((open) => open.number === number)!;
+    const isOutdated = decision === "approve" && policy !== request.policy;
+    const isCorrected = value !== undefined && !isOutdated && !hardFailure;
     return {
       number,
       decision,
       hasItsDigest: digest === digestOf(context.run, request),
       hasAuthority: reviewer ? hasAuthority(request, context.run, reviewer) : "a standing policy's",
       isEdited: args !== undefined,
-      isOutdated: decision === "approve" && policy !== request.policy,
+      isOutdated,
+      isCorrected,
+      // Which calls the new plan lists is not kept: the offers have two plans, which stand for all.
+      newReview: isCorrected && terms && { ...gateOf(terms.gate), isPlan: terms.plan !== undefined },
+      isSecondVote: decision === "approve" && value === undefined && request.votes?.includes(signature) === true,
       hardFailure: hardFailure?.code,
     };
   },
@@ -167,7 +194,8 @@ export function inCheckersNames(world: World, record: RunRecord): RunRecord {
   const nameOf = (tool: string): string => classOf({ world, context }, tool);
   const rename = (call: Call): Call => {
     const isUnchosen = call.status === "proposed" && call.args === undefined && !call.revised;
-    const grant = call.grant && { ...call.grant, tool: nameOf(call.grant.tool), policy: POLICY };
+    const reviewer = call.grant?.reviewer && signatureOf({ gate: {} }, 1);
+    const grant = call.grant && { ...call.grant, tool: nameOf(call.grant.tool), policy: POLICY, reviewer };
     return { ...call, tool: isUnchosen ? UNCHOSEN : nameOf(call.tool), grant };
   };
   return {

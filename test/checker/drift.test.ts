@@ -10,14 +10,16 @@ import type { Step } from "../../machines/step.ts";
 import type { RunEvent } from "../../run/events.ts";
 import type { RunRecord } from "../../run/record.ts";
 import { Payloads } from "../../run/stored/payloads.ts";
+import type { CheckBuilder } from "../../workflow/checks.ts";
 import { simulate, workflows } from "../simulator/simulation.ts";
 import { abstractionOf, inCheckersNames, plans, REPORTED_TYPES } from "./abstraction.ts";
-import { toolOf } from "./workflows.ts";
+import { CAP, toolOf } from "./workflows.ts";
 
 // The checker runs no actor: checker/offers says what they can report. These tests listen to the
 // real ones, and look for each of their facts among the offers for the record that it was about.
 
 const SEEDS = 400;
+const RULES_SEEDS = 20;
 /** The most calls that a turn has in these tests. */
 const CALLS_PER_REPLY = 3;
 
@@ -85,19 +87,20 @@ function gapIn(world: World, { record, event, result }: Report): string | undefi
 const worldFor = ({ definition }: Workflow) =>
   worldOf(definition, { callsPerReply: CALLS_PER_REPLY, keepsNames: false });
 
-test(`each fact that an actor reports under ${SEEDS} seeds of the simulator is among the offers`, async () => {
+test(`each fact that an actor reports under ${SEEDS + RULES_SEEDS} seeds of the simulator is among the offers`, async () => {
   const worlds = new Map<string, World>();
   for (const simulated of workflows) worlds.set(simulated.id, await worldFor(simulated));
-  const firstSeedOf = new Map<string, number>();
+  const firstSeedOf = new Map<string, string>();
   const unheard = new Set(REPORTED_TYPES);
-  for (let seed = 1; seed <= SEEDS; seed++) {
-    for (const report of await reportsDuring(() => simulate(seed))) {
+  const seedsOf = (length: number, rules: boolean) => Array.from({ length }, (_, at) => ({ seed: at + 1, rules }));
+  for (const { seed, rules } of [...seedsOf(SEEDS, false), ...seedsOf(RULES_SEEDS, true)]) {
+    for (const report of await reportsDuring(() => simulate(seed, { rules }))) {
       unheard.delete(report.event.type);
       const gap = gapIn(worlds.get(report.record.context.run.workflow)!, report);
-      if (gap && !firstSeedOf.has(gap)) firstSeedOf.set(gap, seed);
+      if (gap && !firstSeedOf.has(gap)) firstSeedOf.set(gap, `${rules ? "--rules " : ""}--seed ${seed}`);
     }
   }
-  expect([...firstSeedOf].map(([gap, seed]) => `seed ${seed}: ${gap}`)).toEqual([]);
+  expect([...firstSeedOf].map(([gap, seed]) => `${seed}: ${gap}`)).toEqual([]);
   // The simulator's workflows have no guards on their input. The scripted runs below do.
   expect([...unheard]).toEqual(["request.refused", "input.incomplete", "request.blocked"]);
 }, 600_000);
@@ -128,7 +131,16 @@ function rulesFirst(ruling: object): Approver {
   return (...args) => rules(asked++ === 0 ? ruling : {})(...args);
 }
 
+const asChief = rules({ reviewer: { id: "reviewer", roles: ["chief"] } });
+const inCents = z.object({ n: z.number().transform((dollars) => dollars * 100) });
 const ACT = reply.call("act", {});
+
+function down(): never {
+  throw new Error("It is down.");
+}
+const yes = (): boolean => true;
+const ruledBy = (policy: object) => ({ tools: { act: toolOf({ risk: "write", ...policy }) } });
+const reviewed = (approval: object) => plain({ checks: (check: CheckBuilder<string>) => [check.review()], approval });
 
 // biome-ignore format: one run to a line.
 test.each<[string, Workflow<string>, ScriptStep[], Approver?]>([
@@ -149,6 +161,26 @@ test.each<[string, Workflow<string>, ScriptStep[], Approver?]>([
   ["an approver's note", plain({ tools }), [ACT], rules({ decision: "revise", note: "Less." })],
   ["an approver's edit", plain({ tools }), [ACT], rulesFirst({ decision: "revise", args: { less: true } })],
   ["an approver's transfer", plain({ tools }), [ACT], rules({ decision: "transfer", to: "desk" })],
+  ["a rule without a cap", plain(ruledBy({ approval: { auto: { when: yes } } })), [ACT, ACT]],
+  ["a rule that throws", plain(ruledBy({ approval: { auto: { when: down } } })), [ACT], () => "approve"],
+  ["a cap that fills", plain(ruledBy({ approval: { auto: { when: yes, cap: { ...CAP, max: 1 } } } })), [ACT, reply.call("act", { more: true })]],
+  ["an edit that the rule would approve", plain(ruledBy({ approval: { auto: { when: (args: object) => "less" in args } } })), [ACT], rulesFirst({ decision: "revise", args: { less: true } })],
+  ["a name that is used twice", plain(ruledBy({ once: () => "it" })), [ACT, ACT], () => "approve"],
+  ["a name that can't be worked out", plain(ruledBy({ once: down })), [ACT]],
+  ["a role and a quorum that can't be worked out", plain(ruledBy({ approval: { role: down, quorum: down } })), [ACT]],
+  ["a plan with a name", planOf(["act"], ruledBy({ once: () => "it" })), []],
+  ["a plan short of its call's quorum", planOf(["act"], ruledBy({ approval: { quorum: () => 3 } })), []],
+  ["a plan that leaves its call to a rule", planOf(["act"], ruledBy({ approval: { auto: { when: yes } } })), []],
+  ["a plan with its call's role", planOf(["act"], { ...ruledBy({ approval: { role: "approver" } }), approval: { role: () => "approver" } }), []],
+  ["a plan for the default role, which its call names", planOf(["act"], { ...ruledBy({ approval: { role: "approver" } }), approval: { quorum: 1 } }), []],
+  ["a plan for the default role, which its call works out", planOf(["act"], { ...ruledBy({ approval: { role: () => "approver" } }), approval: { quorum: 1 } }), []],
+  ["a plan for another role than its call's rule falls to", planOf(["act"], { ...ruledBy({ approval: { auto: { when: yes } } }), approval: { role: "chief" } }), [], asChief],
+  ["a plan that works out such a role", planOf(["act"], { ...ruledBy({ approval: { auto: { when: yes } } }), approval: { role: () => "chief" } }), [], asChief],
+  ["a correction that its schema converts", plain({ output: inCents, checks: (check: CheckBuilder<string>) => [check.review()] }), [reply.json({ n: 7 })], rulesFirst({ value: { n: 8 } })],
+  ["a correction", reviewed({}), [], rules({ value: "Better." })],
+  ["a correction under a quorum", reviewed({ quorum: 2 }), [], rulesFirst({ value: "Better." })],
+  ["a correction that changes the role", reviewed({ role: (text: string) => (text === "Done." ? "approver" : "chief") }), [], rules({ value: "Better." })],
+  ["a corrected plan", planOf(["act"]), [], rulesFirst({ value: "Better." })],
 ])("so is each fact in a run with %s", async (_, scripted, steps, approver = rules({})) => {
   const model = scriptedModel([...steps, "Done."], { repeatLast: true });
   const harness = createHarness({ workflows: [scripted], model, approver, clock: manualClock(), store: memoryStore() });

@@ -4,13 +4,25 @@ import { firstSituation, type Situation, situationAfter, type Transition, takeAs
 import type { World } from "../../checker/world.ts";
 import { isTerminal } from "../../run/states.ts";
 
-const SERIAL = new Set(["sequence", "version", "run", "policy", "limits", "usage", "lastAttempt", "settledAtMs"]);
+const SERIAL = new Set([
+  "sequence",
+  "version",
+  "run",
+  "policy",
+  "limits",
+  "usage",
+  "lastAttempt",
+  "settledAtMs",
+  "unsettled",
+  "freed",
+]);
 
 /** The whole record, counters and all. Only serial numbers are left out, and times are taken from the present. */
 function identityOf({ record, memory }: Situation, { definition: { budget } }: World): string {
   const { nowMs } = record.context;
   return JSON.stringify([{ ...record, effect: record.effect?.actor }, memory], (key, value) => {
     if (SERIAL.has(key)) return undefined;
+    if (key === "reservation") return value && { isHeld: value.isHeld };
     if (key === "tokens" || key === "activeMs") return value >= budget[key] || undefined;
     if (typeof value !== "number" || !/^(nowMs|untilMs|.*AtMs)$/.test(key)) return value;
     return key === "deadlineAtMs" ? value > nowMs : Math.round((value - nowMs) / 60_000);
@@ -26,6 +38,8 @@ export function searchExhaustively(world: World, visit: (transition: Transition)
     for (const offer of offersAt(world, situation.record)) {
       const [line, units = 0] = offer.onlyAfter ?? [];
       if (offer.void || offer.isAside || (line && (situation.record.context.spent[line] ?? 0) < units)) continue;
+      const { onlyWhile } = offer;
+      if (onlyWhile && (situation.record.context.spent[onlyWhile] ?? 0) >= world.definition.budget[onlyWhile]) continue;
       const transition = takeAsIs(world, situation, offer);
       visit(transition);
       const next = situationAfter(transition);

@@ -3,12 +3,13 @@ import { checkWorkflow, INVARIANTS } from "pawl/check";
 import { expect, test } from "vitest";
 import { edge } from "../../machines/edges.ts";
 import { graphOf } from "./graph.ts";
-import { WORKFLOWS } from "./workflows.ts";
+import { callsPerReplyFor, WORKFLOWS } from "./workflows.ts";
 
 test.each(WORKFLOWS)(
   "the guarantees hold for the workflow $id, at its default budgets",
   async (workflow) => {
-    const { violations, incomplete, warnings, ok } = await checkWorkflow(workflow, { timeoutMs: Infinity });
+    const options = { callsPerReply: callsPerReplyFor(workflow), timeoutMs: Infinity };
+    const { violations, incomplete, warnings, ok } = await checkWorkflow(workflow, options);
     expect(
       violations.map(({ invariant, message, counterexample }) => `${invariant}: ${message}\n${counterexample}`),
     ).toEqual([]);
@@ -20,7 +21,7 @@ test.each(WORKFLOWS)(
 test("between them, those checks take every edge of the chart", async () => {
   const untaken = new Set<string | undefined>(Object.keys(edge));
   for (const workflow of WORKFLOWS)
-    await graphOf(workflow, workflow.id === "confirmed" ? 2 : 1, ({ moves }) =>
+    await graphOf(workflow, ["confirmed", "ruled"].includes(workflow.id) ? 2 : 1, ({ moves }) =>
       moves.forEach(({ transition }) => untaken.delete(transition)),
     );
   expect([...untaken]).toEqual([]);

@@ -11,7 +11,7 @@ import { shapeOf } from "../../checker/shape.ts";
 import { situationAfter, type Transition } from "../../checker/transition.ts";
 import { searchExhaustively } from "./exhaustive.ts";
 import { graphOf } from "./graph.ts";
-import { fallback, toolOf } from "./workflows.ts";
+import { CAP, fallback, toolOf } from "./workflows.ts";
 
 const NOTHING = Object.fromEntries(COUNTED.map((line) => [line, 0]));
 const passes = (): boolean => true;
@@ -68,7 +68,28 @@ const plan = workflow({
   budget: { ...NOTHING, modelCalls: 1, toolCalls: 2, approvals: 1 },
 });
 
-const CASES = [...seeded, { workflow: twoCalls, callsPerReply: 2 }, { workflow: plan, callsPerReply: 2 }];
+const rules = workflow({
+  id: "rules",
+  ...common,
+  tools: { act: toolOf({ risk: "write", once: () => "it", approval: { auto: { when: passes, cap: CAP } } }) },
+  budget: { ...NOTHING, modelCalls: 1, toolCalls: 2, approvals: 1 },
+});
+
+const votes = workflow({
+  id: "votes",
+  input: z.string(),
+  tools: { act: toolOf({ risk: "write", once: () => "it", approval: { quorum: () => 2 } }) },
+  stages: (stages) =>
+    stages.model("plan", { prompt: common.prompt, checks: (check) => [check.review()] }).calls("act", () => []),
+  approval: { quorum: () => 2 },
+  budget: { ...NOTHING, modelCalls: 1, toolCalls: 1, approvals: 2 },
+});
+
+const CASES = [
+  ...seeded,
+  ...[twoCalls, plan, rules].map((workflow) => ({ workflow, callsPerReply: 2 })),
+  { workflow: votes, callsPerReply: 1 },
+];
 
 function standsFor({ conditions, spends }: Edge, transition: Transition): boolean {
   const { limits, spent } = transition.before.context;

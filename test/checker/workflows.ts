@@ -96,4 +96,47 @@ const planned = workflow({
   transfer: { owner: "operations" },
 });
 
-export const WORKFLOWS = [plain, tools, confirmed, checked, routed, planned];
+export const CAP = { max: 100, windowMs: 60_000, amount: () => 1 };
+
+const ruled = workflow({
+  id: "ruled",
+  input,
+  prompt,
+  tools: {
+    refund: toolOf({
+      risk: "write",
+      once: () => "order",
+      approval: { quorum: () => 2, auto: { when: passes, cap: CAP } },
+    }),
+  },
+});
+
+const corrected = workflow({
+  id: "corrected",
+  input,
+  output,
+  prompt,
+  checks: (check) => [check.constraint("bad_total", passes), check.policy("blocked", passes), check.review()],
+  fallback,
+  waiver: true,
+  approval: { role: () => "controller", quorum: () => 2 },
+});
+
+const rulesInPlans = workflow({
+  id: "rules-in-plans",
+  input,
+  tools: {
+    ship: toolOf({ risk: "write", idempotent: true, once: () => "parcel" }),
+    credit: toolOf({ risk: "write", approval: { auto: { when: passes } } }),
+    peek: toolOf({ approval: { role: () => "auditor", auto: { when: passes, cap: CAP } } }),
+    wire: toolOf({ risk: "external", approval: { role: "finance", quorum: 3 } }),
+  },
+  stages: (stages) =>
+    stages.model("plan", { output, prompt, checks: (check) => [check.review()] }).calls("carry_out", () => []),
+  approval: { role: "finance", quorum: () => 1 },
+});
+
+export const WORKFLOWS = [plain, tools, confirmed, checked, routed, planned, ruled, corrected, rulesInPlans];
+
+/** Its tools are there for their variety. How two calls interleave under rules is left to `ruled`. */
+export const callsPerReplyFor = ({ id }: { id: string }): number => (id === rulesInPlans.id ? 1 : 2);

@@ -71,6 +71,7 @@ async function play(played: Workflow<string>, path: PathStep[] = []) {
 const common = { input: z.string(), prompt: (text: string) => text };
 const write = toolOf({ risk: "write", run });
 const idempotent = toolOf({ risk: "write", idempotent: true, run });
+const automatic = toolOf({ risk: "write", approval: { auto: { when: () => true } }, run });
 
 const CASES = [
   // The first attempt, two replays, a regeneration, and one repair of a reply with tool calls.
@@ -88,6 +89,17 @@ const CASES = [
   { modelCalls: 20, toolCalls: 10, workflow: workflow({ id: "writes", ...common, tools: { write } }) },
   // One for each approval, and one for each replay.
   { modelCalls: 20, toolCalls: 12, workflow: workflow({ id: "idempotent-writes", ...common, tools: { idempotent } }) },
+  // What a rule approves spends no approvals.
+  {
+    modelCalls: 2,
+    toolCalls: 40,
+    workflow: workflow({
+      id: "automatic-writes",
+      ...common,
+      tools: { automatic },
+      budget: { modelCalls: 2, approvals: 0 },
+    }),
+  },
   // The router is asked once, again after each of two answers, and for two replays and a regeneration.
   {
     modelCalls: 6,

@@ -1,7 +1,7 @@
 import { appendFileSync, existsSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { createHarness, tool, workflow } from "pawl";
+import { createHarness, tool, type Workflow, workflow } from "pawl";
 import { sqliteStore } from "pawl/sqlite";
 import { reply, scriptedModel } from "pawl/testing";
 import { z } from "zod";
@@ -28,6 +28,8 @@ const echo = workflow({
 
 const order = workflow({ id: "order", input: z.object({ id: z.number() }), prompt: ({ id }) => `order ${id}` });
 
+const chat = workflow({ id: "chat", input: z.string(), instructions: "Say what you heard.", prompt: (text) => text });
+
 const refund = tool({
   description: "Refund an order",
   input: z.object({ order: z.string() }),
@@ -40,6 +42,9 @@ const refund = tool({
 });
 const support = workflow({ id: "support", input: z.string(), prompt: (text) => `refund ${text}`, tools: { refund } });
 
+/** More workflows, for a test that needs its own. */
+export const extraWorkflows: Workflow[] = [];
+
 /** A harness on the SQLite file in `folder`. Each model call is logged to calls.log there. */
 export function fixtureHarness(folder: string) {
   const model = scriptedModel(async ({ text, tools, prompt }) => {
@@ -47,11 +52,15 @@ export function fixtureHarness(folder: string) {
     appendFileSync(join(folder, "calls.log"), `${first}\n`);
     while (first === "held" && !existsSync(join(folder, "release"))) await sleep(10);
     if (first === "noisy") console.log("a stray log line");
+    if (prompt[0].content === "Say what you heard.") {
+      const said = prompt.flatMap(({ role, content }) => (role === "user" ? content.map((part) => part.text) : []));
+      return `Heard ${said.join(", ")}`;
+    }
     if (tools.length === 0) return first;
     return prompt.length === 1 ? reply.call("refund", { order: text.slice("refund ".length) }) : "Done.";
   });
   return createHarness({
-    workflows: [echo, order, support],
+    workflows: [echo, order, support, chat, ...extraWorkflows],
     model,
     store: sqliteStore(join(folder, "pawl.db")),
     approver: () => "pending",

@@ -32,13 +32,16 @@ export function modelFor({ host, api, model }, baseURL: string) {
 }
 
 /** What a recording says, read from each API's wire format with no help from the packages or from Pawl. */
-export function readRecording({ api, body }) {
-  if (typeof body !== "string") return READERS[api](body);
+export const readRecording = (recording) => READERS[recording.api](wholeBody(recording));
+
+/** A stream's events are put together as the body that the API gives when it doesn't stream. */
+export function wholeBody({ api, body }) {
+  if (typeof body !== "string") return body;
   const events = body
     .split(/\r?\n/)
     .filter((line) => /^data: ?\{/.test(line))
     .map((line) => JSON.parse(line.slice(5)));
-  return READERS[api](ASSEMBLERS[api](events));
+  return ASSEMBLERS[api](events);
 }
 
 const call = (name: string, input: unknown) => ({

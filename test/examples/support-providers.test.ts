@@ -4,9 +4,9 @@ import { runScript, scratchFile } from "./support-processes.ts";
 
 // The provider packages are real. The server behind them replays these turns in each provider's format.
 const CALLS = [
-  { name: "lookUpOrder", input: { orderId: "A-1042" } },
-  { name: "refund", input: { orderId: "A-1042", cents: 4900 } },
-  { name: "notifyTeam", input: { text: "Refunded A-1042." } },
+  { name: "lookUpOrder", input: { orderId: "A-2001" } },
+  { name: "refund", input: { orderId: "A-2001", cents: 64_000 } },
+  { name: "notifyTeam", input: { text: "Refunded A-2001." } },
 ];
 const USAGE = { input_tokens: 100, output_tokens: 10 };
 
@@ -15,17 +15,17 @@ async function acrossRestart(provider: string, bodyOf: (turn: number) => object)
   const server = await startProviderServer((_, turn) => ({ body: bodyOf(turn) }));
   onTestFinished(server.stop);
   const args = [provider, server.baseURL, scratchFile("support.db")];
-  const step = async () => (await runScript("test/examples/support-step.ts", args)).trim().split("\n");
+  const step = async () => JSON.parse(await runScript("test/examples/support-step.ts", args));
 
-  expect((await step()).map((line) => JSON.parse(line))).toMatchObject([{ status: "waiting" }]);
+  expect(await step()).toMatchObject({ status: "waiting", payments: [], posts: [] });
   expect(server.requests.length).toBe(2);
-  const lines = await step();
-  expect(JSON.parse(lines.pop())).toMatchObject({
+  expect(await step()).toMatchObject({
     status: "accepted",
     value: "Refunded.",
     usage: { modelCalls: 4, toolCalls: 3, inputTokens: 400, outputTokens: 40, estimated: false },
+    payments: [CALLS[1].input],
+    posts: [CALLS[2].input.text],
   });
-  expect(lines).toEqual([expect.stringContaining("refunded 4900"), expect.stringContaining("team chat")]);
   const { body } = server.requests[3];
   expect(body.tools.map(({ name }) => name)).toEqual(CALLS.map(({ name }) => name));
   return body;

@@ -1,5 +1,11 @@
-/** "checker:ID" checks one workflow of test/checker/workflows.ts. */
-export type Detector = `checker:${string}` | "paths" | "simulator";
+/** "checker:ID" checks one workflow of test/checker/workflows.ts. The last four are the simulator's modes. */
+export type Detector = `checker:${string}` | "paths" | "simulator" | "threads" | "rules" | "threads+rules";
+
+export interface Objection {
+  text: string;
+  /** The simulator's. */
+  seed?: number;
+}
 
 export interface Fault {
   name: string;
@@ -31,7 +37,7 @@ export const FAULTS: Fault[] = [
   fault("a fallback skips the hard checks", "checker:checked", "workflow/stages.ts", "[...binding, ...own]", "own"),
   fault("a fallback's value is accepted", "checker:checked", "guards/candidate.ts", "return origin !== undefined;", "return false;"),
   fault("a degraded result has no label", "checker:checked", "actions/recovery.ts", "degraded: { label, preserves, lost, notice }, failure: origin", "failure: origin"),
-  fault("the digest is skipped", "checker:checked", "guards/standing.ts", "event.digest === digestOf(run, request)", "true"),
+  fault("the digest is skipped", "checker:checked", "guards/standing.ts", "event.digest !== digestOf(run, request)", "false"),
   fault("any role may approve", "checker:checked", "guards/standing.ts", "reviewer.roles?.includes(gate.role ?? DEFAULT_ROLE) === true", "true"),
   fault("requesters approve their own requests", "checker:checked", "guards/standing.ts", "reviewer.id !== run.actor && ", ""),
   fault("a standing policy opens a role's gate", "checker:tools", "guards/standing.ts", " && !asksForPerson", ""),
@@ -44,7 +50,7 @@ export const FAULTS: Fault[] = [
   fault("a route is tried twice", "checker:routed", "run/needs.ts", "!triedRoutes?.includes(route)", "true"),
   fault("hard checks don't run again on approval", "paths", "execution/decision.ts", 'check.onFail === "reject"', "false"),
   fault("input guards are not asked", "paths", "actors/clearance/index.ts", "definition.options.inputGuards,", "undefined,"),
-  fault("a worker acts before the commit", "simulator", "run/states.ts", '["invocation", "dispatch", "approval"]', "[]"),
+  fault("a worker acts before the commit", "simulator", "run/states.ts", '["invocation", "reservation", "dispatch", "approval"]', "[]"),
   fault("the store skips the version check", "simulator", "persistence/commit-rules.ts", "head.version !== commit.expectedVersion", "false"),
   fault("a write ignores a lost lease", "simulator", "actors/dispatch.ts", "!(await execution.confirmLease())", "false"),
   fault("a late reply is not charged", "simulator", "runtime/driver/driver.ts", "await settleUnrecorded(env, record.context.run, cause.charges);", ""),
@@ -53,4 +59,29 @@ export const FAULTS: Fault[] = [
   fault("a lost call is written off too cheaply", "simulator", "actions/attempt.ts", "most?.cost ?? leastCost", "0"),
   fault("a reply is dropped in an outage", "simulator", "runtime/driver/driver.ts", "return version > 0 && (", "return version < 0 && ("),
   fault("a process takes over its own run", "simulator", "runtime/driver/coordinator.ts", "holders.has(holder) || !outages.trustsLapsedLeases", "false"),
+  fault("a run works without its thread's turn", "threads", "runtime/driver/driver.ts", 'if (at === 0) return "first";', 'if (at >= 0) return "first";'),
+  fault("a write that is pending in its thread is asked for again", "threads", "actors/screening.ts", "if (inThread.isPending)", "if (false)"),
+  fault("a write that ran in its thread is not marked as a repeat", "threads", "execution/thread/writes.ts", 'state === "done" || state === "unknown"', "false"),
+  fault("a regenerated turn stays in its thread's requests", "threads", "run/thread/log.ts", " && !isBefore(turn.droppedAt, upTo)", ""),
+  fault("once: a reviewer may overrule a name that is taken", "checker:ruled", "guards/calls.ts", 'outcome === "duplicate"', "false"),
+  fault("once: an unknown write gives up its name", "checker:ruled", "run/reservations.ts", 'isTerminal(state) ? "unknown"', 'isTerminal(state) ? "free"'),
+  fault("once: a name holds only within its run", "rules", "execution/calls/rules.ts", "String(thing)", "String(thing) + this.#execution.context.run.id"),
+  fault("once: a name lapses after its write", "rules", "execution/calls/reservations.ts", "windowMs === undefined ? undefined :", "windowMs === undefined ? atMs :"),
+  fault("auto.when: a no approves", "rules", "execution/calls/rules.ts", '"")) !== true', '"")) === undefined'),
+  fault("auto.when: a call is approved though another rule has failed", "rules", "actors/screening.ts", "share && !referrals", "share"),
+  fault("auto.when: a standing policy opens its gate", "rules", "run/approval.ts", " || auto !== undefined", ""),
+  fault("auto.when: a repeat in a thread is approved", "threads+rules", "actors/screening.ts", "revised || duplicateOf ?", "revised ?"),
+  fault("cap: a store that can't say counts as room", "checker:ruled", "guards/calls.ts", 'outcome === "held"', 'outcome === "held" || outcome === "cap_unavailable"'),
+  fault("cap: calls are counted, not amounts", "rules", "execution/calls/reservations.ts", "amount: units, most", "amount: 1, most"),
+  fault("cap: a share ends with its write", "rules", "execution/calls/reservations.ts", "atMs + windowMs", "atMs"),
+  fault("quorum: one reviewer too few is enough", "checker:ruled", "guards/approval.ts", "?? 0) + 1 <", "?? 0) + 2 <"),
+  fault("quorum: one reviewer counts twice", "checker:ruled", "guards/standing.ts", "isSecondVote && event.value === undefined", "false"),
+  fault("quorum: its function's answer is dropped", "rules", "execution/calls/rules.ts", "...approval, role, quorum }", "...approval, role }"),
+  fault("quorum: one reviewer is enough when its function fails", "rules", "execution/calls/rules.ts", "QUORUM_IN_DOUBT = 2", "QUORUM_IN_DOUBT = 1"),
+  fault("role: its function's answer is dropped", "rules", "execution/calls/rules.ts", '"a role\'s name")) ?? ROLE_IN_DOUBT', '"a role\'s name")) ? "manager" : ROLE_IN_DOUBT'),
+  fault("role: any approver will do when its function fails", "rules", "execution/calls/rules.ts", "ROLE_IN_DOUBT = ADMIN_ROLE", 'ROLE_IN_DOUBT = "approver"'),
+  fault("correction: revised arguments pass for the model's own", "checker:ruled", "actions/screening.ts", "revised: true, ", ""),
+  fault("correction: a rule approves revised arguments", "rules", "actors/screening.ts", "referral || revised ||", "referral ||"),
+  fault("correction: it keeps the votes for the old candidate", "checker:corrected", "actions/approval.ts", "candidate: terms.subject, corrected: true", "candidate: terms.subject, corrected: true, requests: opened.requests?.map((request) => ({ ...request, votes: context.requests?.[0]?.votes }))"),
+  fault("correction: under a quorum it gets no new request", "checker:corrected", "guards/approval.ts", "event.terms !== undefined &&", "false &&"),
 ];

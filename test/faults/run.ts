@@ -4,17 +4,21 @@ import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
-import { type Detector, FAULTS, type Fault } from "./planted.ts";
+import { type Detector, FAULTS, type Fault, type Objection } from "./planted.ts";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const BUNDLE = join(ROOT, ".tools", `fault-${process.pid}.mjs`);
 
-async function objectionOf(detector: Detector, fault?: Fault): Promise<string | null> {
+function sourceWith({ name, file, edit: [text, replacement] }: Fault): string {
+  const parts = readFileSync(join(ROOT, file), "utf8").split(text);
+  if (parts.length === 2) return parts.join(replacement);
+  throw new Error(`"${name}" has ${parts.length - 1} places in ${file}, and needs one. Mend it in planted.ts.`);
+}
+
+async function bundle(fault?: Fault): Promise<void> {
   const { paths } = JSON.parse(readFileSync(join(ROOT, "tsconfig.json"), "utf8")).compilerOptions;
   const plant = ({ path }: { path: string }) =>
-    fault && path === join(ROOT, fault.file)
-      ? { contents: readFileSync(path, "utf8").replace(...fault.edit), loader: "ts" as const }
-      : undefined;
+    fault && path === join(ROOT, fault.file) ? { contents: sourceWith(fault), loader: "ts" as const } : undefined;
   await build({
     absWorkingDir: ROOT,
     entryPoints: ["test/faults/detect.ts"],
@@ -27,26 +31,37 @@ async function objectionOf(detector: Detector, fault?: Fault): Promise<string | 
     packages: "external",
     logLevel: "error",
   });
-  // A detector that crashes has caught nothing: that throws here.
-  return JSON.parse(execFileSync(process.execPath, [BUNDLE, detector], { encoding: "utf8" }));
 }
 
-const chosen = FAULTS.filter(({ name }) => name.includes(process.argv[2] ?? ""));
-let caught = 0;
+/** A detector that crashes has caught nothing: that throws here. */
+function objectionOf(detector: Detector, seeds: number[] = []): Objection | null {
+  return JSON.parse(execFileSync(process.execPath, [BUNDLE, detector, ...seeds.map(String)], { encoding: "utf8" }));
+}
+
+const secondsSince = (startMs: number): string => `${((performance.now() - startMs) / 1_000).toFixed(1)} s`;
+
+const part = process.argv[2] ?? "";
+const chosen = FAULTS.filter(({ name }) => name.includes(part));
+if (chosen.length === 0) throw new Error(`No fault has "${part}" in its name.`);
+const caught: (Objection & { by: Detector })[] = [];
 try {
-  for (const detector of new Set(chosen.map(({ by }) => by))) {
-    const objection = await objectionOf(detector);
-    if (objection) throw new Error(`With no fault planted, ${detector} already objects: ${objection}`);
-  }
   for (const fault of chosen) {
-    const objection = await objectionOf(fault.by, fault);
-    if (objection) caught += 1;
-    console.log(
-      `${objection ? "caught" : "MISSED"}  ${fault.name}  (${fault.by}) ${objection?.replace(/\s+/g, " ").slice(0, 90) ?? ""}`,
-    );
+    const startMs = performance.now();
+    await bundle(fault);
+    const objection = objectionOf(fault.by);
+    if (objection) caught.push({ ...objection, by: fault.by });
+    const why = objection?.text.replace(/\s+/g, " ").slice(0, 90) ?? "";
+    console.log(`${objection ? "caught" : "MISSED"}  ${fault.name}  (${fault.by}, ${secondsSince(startMs)}) ${why}`);
+  }
+  // An objection counts only if the source as it is meets none. For the simulator, the seeds that objected show that.
+  await bundle();
+  for (const detector of new Set(caught.map(({ by }) => by))) {
+    const seeds = caught.flatMap(({ by, seed }) => (by === detector && seed) || []);
+    const objection = objectionOf(detector, [...new Set(seeds)]);
+    if (objection) throw new Error(`With no fault planted, ${detector} objects too: ${objection.text}`);
   }
 } finally {
   rmSync(BUNDLE, { force: true });
 }
-console.log(`\n${caught} of ${chosen.length} planted faults were caught.`);
-process.exitCode = caught === chosen.length ? 0 : 1;
+console.log(`\n${caught.length} of ${chosen.length} planted faults were caught, in ${secondsSince(0)}.`);
+process.exitCode = caught.length === chosen.length ? 0 : 1;

@@ -6,7 +6,7 @@ import { STATES } from "../../run/states.ts";
 import { tickUntil } from "../fleet/fleet.ts";
 import { eachSharedStore } from "../support/stores.ts";
 import { restoreRedis, restoreSqlite } from "./dumps.ts";
-import { type Name, openSpecimens, SPECIMENS, TENANT, WRITTEN_AT_MS } from "./specimens.ts";
+import { type Name, openSpecimens, RULED, SPECIMENS, TENANT, THREAD, WRITTEN_AT_MS } from "./specimens.ts";
 
 const FIXTURES = new URL("../fixtures/", import.meta.url);
 const folders = readdirSync(FIXTURES).filter((name) => name.startsWith("format-"));
@@ -46,11 +46,25 @@ describe.each(folders)("%s", (folder) => {
       const { harness, ledger, read } = await restored();
       for (const name of names) expect({ [name]: await read(runs[name].runId) }).toMatchObject({ [name]: runs[name] });
       expect(await harness.get(runs.streamed.runId)).toMatchObject({ value: { at: new Date(WRITTEN_AT_MS) } });
-      expect(await harness.runs.list({ tenant: TENANT, workflow: "specimen" })).toHaveLength(names.length);
-      expect(await harness.approvals.list({ tenant: TENANT, role: "approver" })).toHaveLength(3);
+      expect(await harness.runs.list({ tenant: TENANT, workflow: "specimen" })).toHaveLength(
+        names.filter((name) => !RULED.includes(name)).length,
+      );
+      expect(await harness.approvals.list({ tenant: TENANT, role: "approver" })).toHaveLength(runs.waitingTurn ? 4 : 3);
       expect(await ledger.balance(TENANT)).toEqual(balance);
       expect(await harness.doctor({ models: false })).toMatchObject({ ok: true });
     });
+
+    if (folder !== "format-1")
+      test("a thread has its turns, and a name that was taken stays taken", async () => {
+        const { harness, writes } = await restored();
+        const owner = { tenant: TENANT, actor: "ada" };
+        const turns = await harness.threads.turns(THREAD, owner);
+        expect(turns.map(({ runId }) => runId)).toEqual([runs.firstTurn.runId, runs.waitingTurn.runId]);
+        const texts = JSON.stringify(await harness.threads.messages(THREAD, owner));
+        expect(texts).toMatch(/firstTurn.*Grüße.*waitingTurn/);
+        expect((await harness.run("ruled", "ruledWrite", owner)).denials).toMatchObject([{ code: "duplicate_call" }]);
+        expect(writes).toEqual([]);
+      });
 
     test("each live run resumes to its end, and no write that may have happened runs again", async () => {
       const { harness, ledger, clock, approve, writes, errors } = await restored();
@@ -72,7 +86,9 @@ describe.each(folders)("%s", (folder) => {
 
       for (const name of live)
         expect([name, (await harness.get(runs[name].runId)).status]).toEqual([name, SPECIMENS[name][1]]);
-      expect(writes.sort()).toEqual(["gatedWrite", "slowGuardrail"]);
+      expect(writes.sort()).toEqual(
+        ["gatedWrite", "slowGuardrail", "slowReservation", "waitingTurn"].filter((name) => name in runs),
+      );
       // The hold of a lost call lasts as long as the call might have.
       await clock.advance({ minutes: 35 });
       await tickUntil([{ clock }], async () => (await ledger.balance(TENANT)).held === 0);

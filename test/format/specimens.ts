@@ -1,7 +1,7 @@
 // The application that wrote the fixtures, and that resumes them. A run's input names the specimen that it is to be.
-// Every later release resumes the old fixtures with this workflow, so its version, stages and tools must stay as they are.
+// Every later release resumes the old fixtures with these workflows, so their versions, stages and tools must stay as they are.
 
-import { createHarness, type HarnessOptions, type Store, tool, workflow } from "pawl";
+import { createHarness, type HarnessOptions, type StoreWithLedger, tool, workflow } from "pawl";
 import { creditLedger } from "pawl/credits";
 import { type ManualClock, reply, type ScriptStep, scriptedModel } from "pawl/testing";
 import { z } from "zod";
@@ -33,16 +33,24 @@ export const SPECIMENS = {
   unauthorised: ["failed", "failed"],
   cancelled: ["cancelled", "cancelled"],
   handedOver: ["transferred", "transferred"],
+  // Format 1 has none of these.
+  ruledWrite: ["accepted", "accepted"],
+  slowReservation: ["reserving", "accepted"],
+  firstTurn: ["accepted", "accepted"],
+  waitingTurn: ["awaitingApproval", "accepted"],
 } as const;
 
 export type Name = keyof typeof SPECIMENS;
 
-const WRITERS = ["slowGuardrail", "slowWrite", "gatedWrite", "unknownWrite", "finishedWrite"];
+export const THREAD = "chat";
+export const RULED: readonly string[] = ["ruledWrite", "slowReservation"];
+const TURNS: readonly string[] = ["firstTurn", "waitingTurn"];
+const WRITERS = ["slowGuardrail", "slowWrite", "gatedWrite", "unknownWrite", "finishedWrite", "waitingTurn", ...RULED];
 const ANSWER = { text: "Grüße, 'quoted'\n🙂", at: "2030-01-01T00:00:00.000Z" };
 
 /** While `isWriting`, each slow specimen stops for good at its own place, as if its worker had died there. */
 export function openSpecimens(
-  store: Store,
+  store: StoreWithLedger,
   clock: ManualClock,
   isWriting: boolean,
   more: Partial<HarnessOptions> = {},
@@ -88,8 +96,25 @@ export function openSpecimens(
     },
   });
 
+  const ruled = workflow({
+    id: "ruled",
+    input: z.string(),
+    prompt: (name) => name,
+    tools: {
+      pay: tool({
+        input: z.object({ name: z.string() }),
+        risk: "write",
+        once: ({ name }) => name,
+        approval: {
+          auto: { when: () => true, cap: { per: () => "all", amount: () => 1, max: 2, windowMs: 86_400_000 } },
+        },
+        run: ({ name }) => (writes.push(name), "paid"),
+      }),
+    },
+  });
+
   const model = scriptedModel(async ({ prompt, text }): Promise<ScriptStep> => {
-    const name = Object.keys(SPECIMENS).find((each) => new RegExp(`^${each}$`, "m").test(text))!;
+    const name = Object.keys(SPECIMENS).findLast((each) => new RegExp(`^${each}$`, "m").test(text))!;
     await stall(name, "slowModel");
     if (name === "backoff" && isWriting) return reply.httpError(503);
     if (name === "unauthorised") return reply.httpError(401);
@@ -99,10 +124,14 @@ export function openSpecimens(
   });
 
   const ledger = creditLedger(store, { price: (usage) => usage.inputTokens + usage.outputTokens, clock });
+  let latest: Name | undefined;
+  const book = store.ledger;
+  const reserve: typeof book.reserve = (...args) => stall(latest, "slowReservation").then(() => book.reserve!(...args));
+  const stalling: StoreWithLedger = { ...store, ledger: { ...book, reserve } };
   const harness = createHarness({
-    workflows: [specimen],
+    workflows: [specimen, ruled],
     model,
-    store,
+    store: stalling,
     clock,
     meter: ledger,
     approver: ({ runId }) => stall(runId === slowApproverId && "slowApprover", "slowApprover").then(() => "pending"),
@@ -112,7 +141,9 @@ export function openSpecimens(
 
   async function start(name: Name): Promise<string> {
     const options = { key: name, tenant: TENANT, actor: "ada", stream: name === "streamed" };
-    const { runId } = await harness.start(specimen, name, options);
+    const thread = TURNS.includes(name) ? THREAD : undefined;
+    latest = name;
+    const { runId } = await harness.start(RULED.includes(name) ? "ruled" : "specimen", name, { ...options, thread });
     if (name === "slowApprover") slowApproverId = runId;
     return runId;
   }

@@ -1,73 +1,104 @@
-import {
-  AbstractChat,
-  type ChatState,
-  DefaultChatTransport,
-  isToolUIPart,
-  lastAssistantMessageIsCompleteWithApprovalResponses,
-  type UIMessage,
-} from "ai";
+import * as ai6 from "ai";
+import { type ChatState, isToolUIPart, type UIMessage } from "ai";
+import * as ai7 from "ai-7";
+import { type ChatClient, chatClient, type UnsentOptions } from "pawl/chat";
 import type { ChatData } from "pawl/http";
 import { expect } from "vitest";
 
-type Message = UIMessage<unknown, ChatData>;
+export type Message = UIMessage<unknown, ChatData>;
+
+export interface PageOptions {
+  id?: string;
+  workflow?: string;
+  /** With `pawl/chat`, as the docs say. Otherwise the page has only the SDK's stock parts. */
+  helped?: boolean;
+  body?: object;
+  messages?: Message[];
+  unsent?: UnsentOptions;
+}
 
 /** The AI SDK's own client, which useChat wraps, with plain state in place of React's. */
-export class Chat extends AbstractChat<Message> {
-  readonly traffic: { requests: number; finished: number; everShown: Set<string> };
+function chatOn(sdk: typeof ai6) {
+  return class extends sdk.AbstractChat<Message> {
+    readonly traffic: { requests: number; finished: number; everShown: Set<string>; posted: any[] };
+    readonly client: ChatClient<Message>;
 
-  constructor(url: string, login = "user", send: typeof fetch = fetch) {
-    const traffic = { requests: 0, finished: 0, everShown: new Set<string>() };
-    const state: ChatState<Message> = {
-      status: "ready",
-      error: undefined,
-      messages: [],
-      snapshot: (value) => structuredClone(value),
-      popMessage: () => void state.messages.pop(),
-      pushMessage: (message) => state.replaceMessage(state.messages.length, message),
-      replaceMessage(index, message) {
-        state.messages = Object.assign([...state.messages], { [index]: structuredClone(message) });
-        for (const part of message.parts) if (part.type === "text") traffic.everShown.add(part.text);
-      },
-    };
-    super({
-      id: "chat-1",
-      state,
-      transport: new DefaultChatTransport({
-        api: `${url}/chat/chat`,
-        headers: { authorization: login },
-        fetch: (...request) => (traffic.requests++, send(...request)),
-      }),
-      sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses,
-      onFinish: () => traffic.finished++,
-    });
-    this.traffic = traffic;
-  }
+    constructor(url: string, login = "user", send: typeof fetch = fetch, options: PageOptions = {}) {
+      const { id = "chat-1", workflow = "chat", helped, body, messages = [], unsent } = options;
+      const traffic = { requests: 0, finished: 0, everShown: new Set<string>(), posted: [] as any[] };
+      const state: ChatState<Message> = {
+        status: "ready",
+        error: undefined,
+        messages,
+        snapshot: (value) => structuredClone(value),
+        popMessage: () => void state.messages.pop(),
+        pushMessage: (message) => state.replaceMessage(state.messages.length, message),
+        replaceMessage(index, message) {
+          state.messages = Object.assign([...state.messages], { [index]: structuredClone(message) });
+          for (const part of message.parts) if (part.type === "text") traffic.everShown.add(part.text);
+        },
+      };
+      const counted: typeof fetch = (to, init) => {
+        traffic.requests++;
+        if (typeof init?.body === "string") traffic.posted.push(JSON.parse(init.body));
+        return send(to, init);
+      };
+      const stock = { api: `${url}/chat/${workflow}`, headers: { authorization: login }, body, fetch: counted };
+      const client = chatClient<Message>({ ...stock, unsent });
+      super({
+        id,
+        state,
+        transport: new sdk.DefaultChatTransport(helped ? client.transport : stock),
+        sendAutomaticallyWhen: helped
+          ? client.sendAutomaticallyWhen
+          : sdk.lastAssistantMessageIsCompleteWithApprovalResponses,
+        onFinish: () => traffic.finished++,
+      });
+      this.traffic = traffic;
+      this.client = client;
+    }
 
-  get #parts() {
-    return this.lastMessage?.parts ?? [];
-  }
+    get #parts() {
+      return this.lastMessage?.parts ?? [];
+    }
 
-  get texts() {
-    return this.#parts.flatMap((part) => (part.type === "text" ? [part.text] : []));
-  }
+    get texts() {
+      return this.#parts.flatMap((part) => (part.type === "text" ? [part.text] : []));
+    }
 
-  get draft() {
-    return this.#parts.map((part) => (part.type === "data-draft" ? part.data.text : "")).join("");
-  }
+    /** The words of each message. */
+    get said() {
+      return this.messages.map(({ parts }) => parts.map((part) => (part.type === "text" ? part.text : "")).join(""));
+    }
 
-  get run() {
-    return this.#parts.find((part) => part.type === "data-run")?.data;
-  }
+    get draft() {
+      return this.#parts.map((part) => (part.type === "data-draft" ? part.data.text : "")).join("");
+    }
 
-  get tools() {
-    return this.#parts.filter(isToolUIPart);
-  }
+    get run() {
+      return this.#parts.find((part) => part.type === "data-run")?.data;
+    }
 
-  /** Answers every open request, and waits for the reply that the client fetches by itself. */
-  async respond(approved: boolean) {
-    const { finished } = this.traffic;
-    for (const { state, approval } of this.tools)
-      if (state === "approval-requested") await this.addToolApprovalResponse({ id: approval.id, approved });
-    await expect.poll(() => this.traffic.finished, { timeout: 60_000 }).toBe(finished + 1);
-  }
+    get tools() {
+      return this.#parts.filter(isToolUIPart);
+    }
+
+    /** Answers a message's open requests, and waits for the reply that the client fetches by itself. */
+    async respond(approved: boolean, message = this.lastMessage) {
+      const { finished } = this.traffic;
+      for (const { state, approval } of message?.parts.filter(isToolUIPart) ?? [])
+        if (state === "approval-requested") await this.addToolApprovalResponse({ id: approval.id, approved });
+      await expect.poll(() => this.traffic.finished, { timeout: 60_000 }).toBe(finished + 1);
+    }
+  };
 }
+
+export const Chat = chatOn(ai6);
+export type Chat = InstanceType<typeof Chat>;
+
+/** For `describe.each`. */
+export const SDKS = [ai6, ai7 as unknown as typeof ai6].map((sdk, at) => ({
+  version: 6 + at,
+  Chat: at === 0 ? Chat : chatOn(sdk),
+  validateUIMessages: sdk.validateUIMessages,
+}));

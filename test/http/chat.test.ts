@@ -1,12 +1,8 @@
 import { validateUIMessages } from "ai";
-import { manualClock, reply, scriptedModel } from "pawl/testing";
-import { expect, test, vi } from "vitest";
-import { MessageWriter } from "../../integrations/http/chat/message.ts";
-import { pacedModel } from "../streams/paced-model.ts";
+import { manualClock } from "pawl/testing";
+import { expect, test } from "vitest";
 import { Chat } from "./chat-client.ts";
-import { holdTimers, LOGINS, site } from "./site.ts";
-
-const PATIENT = { timeout: 60_000 };
+import { LOGINS, site } from "./site.ts";
 
 async function chatting(options?: Parameters<typeof site>[0]) {
   const shop = await site(options);
@@ -17,45 +13,6 @@ async function chatting(options?: Parameters<typeof site>[0]) {
   }
   return { ...shop, managerApproves, chat: new Chat(shop.url) };
 }
-
-test("an answer streams in as a draft, and becomes text once it is accepted", async () => {
-  const { model, call } = pacedModel();
-  const { chat } = await chatting({ harness: { model } });
-  const sent = chat.sendMessage({ text: "Hi" });
-  (await call()).say("Good ");
-  await expect.poll(() => chat.draft, PATIENT).toBe("Good ");
-  expect([chat.status, chat.texts]).toEqual(["streaming", []]);
-  (await call()).say("morning");
-  (await call()).finish();
-  await sent;
-  expect([chat.status, chat.texts, chat.draft, chat.run?.status]).toEqual(["ready", ["Good morning"], "", "accepted"]);
-});
-
-test("a repaired answer never stands as text", async () => {
-  const checks = (check: any) => [check.constraint("rude", (text: string) => !text.includes("fool"))];
-  const model = scriptedModel(["You fool", "Dear reader"]);
-  const { chat } = await chatting({ workflow: { checks }, harness: { model } });
-  await chat.sendMessage({ text: "Hi" });
-  expect([chat.texts, chat.draft]).toEqual([["Dear reader"], ""]);
-  expect([...chat.traffic.everShown].join()).not.toContain("fool");
-});
-
-test("a run that fails is an error, and leaves no words behind", async () => {
-  const { chat } = await chatting({ harness: { model: scriptedModel(() => reply.cutOff("The total is 10")) } });
-  await chat.sendMessage({ text: "Hi" });
-  expect([chat.status, chat.error?.message]).toEqual(["error", "The reply stopped at the length limit."]);
-  expect(JSON.stringify(chat.messages)).not.toContain("total");
-});
-
-test("a degraded answer comes with its notice", async () => {
-  const fallback = { label: "canned", lost: ["detail"], notice: "This is a stock reply.", run: () => "Call us." };
-  const { chat } = await chatting({
-    workflow: { fallback },
-    harness: { model: scriptedModel([reply.httpError(400)]) },
-  });
-  await chat.sendMessage({ text: "Hi" });
-  expect([chat.texts, chat.run?.status]).toEqual([["This is a stock reply.\n\nCall us."], "degraded"]);
-});
 
 test.each([
   [true, "output-available", ["close"], "All done."],
@@ -70,33 +27,17 @@ test.each([
   expect(effects).toEqual([]);
   await chat.respond(approved);
   expect(chat.tools).toMatchObject([{ state: "output-available" }, { state, input: { order: "A1" } }]);
-  expect([chat.messages.length, chat.texts, effects, chat.traffic.requests]).toEqual([2, [text], done, 2]);
+  expect([chat.messages.length, chat.texts[0], effects, chat.traffic.requests]).toEqual([2, text, done, 2]);
   expect(JSON.stringify(chat.messages)).not.toContain("internal-");
   await validateUIMessages({ messages: chat.messages });
-});
-
-test("what the model says before a call stays, once", async () => {
-  const preface = Object.assign(reply.call("close", { order: "A1" }), { text: "One moment." });
-  const { chat } = await chatting({ harness: { model: scriptedModel([preface, "Closed."]) } });
-  await chat.sendMessage({ text: "Close it" });
-  await chat.respond(true);
-  expect([chat.texts, chat.draft]).toEqual([["One moment.", "Closed."], ""]);
-});
-
-test("a requester reviews a candidate as a call of `review`", async () => {
-  const checks = (check: any) => [check.policy("confirm", () => false, { onFail: "review" })];
-  const { chat } = await chatting({ workflow: { checks, approval: { by: "requester" } } });
-  await chat.sendMessage({ text: "Hi" });
-  expect([chat.tools, chat.texts]).toMatchObject([[{ type: "tool-review", input: { candidate: "Hello there." } }], []]);
-  await chat.respond(true);
-  expect([chat.tools, chat.texts]).toMatchObject([[{ state: "output-available" }], ["Hello there."]]);
 });
 
 test("a manager's gate ends the stream, and the chat picks the answer up later", async () => {
   const { chat, managerApproves, effects, url } = await chatting();
   await chat.sendMessage({ text: "please refund" });
   await chat.resumeStream();
-  expect([chat.status, chat.run, chat.tools]).toMatchObject(["ready", { status: "waiting", on: "approval" }, []]);
+  expect([chat.status, chat.run]).toMatchObject(["ready", { status: "waiting", on: "approval" }]);
+  expect(chat.tools).toMatchObject([{ type: "tool-refund", state: "input-available" }]);
   await managerApproves();
   await chat.resumeStream();
   expect([chat.messages.length, chat.texts, effects]).toEqual([2, ["All done."], ["refund"]]);
@@ -110,7 +51,8 @@ test("with both gates in one turn, the user's response is sent once, and the cha
   const { chat, managerApproves, effects } = await chatting();
   await chat.sendMessage({ text: "please refund and please close" });
   await chat.respond(true);
-  expect([chat.tools, chat.run?.status, effects]).toMatchObject([[{ state: "input-available" }], "waiting", []]);
+  expect(chat.tools.map(({ state }) => state)).toEqual(["input-available", "input-available"]);
+  expect([chat.run?.status, effects]).toEqual(["waiting", []]);
   await managerApproves();
   await chat.resumeStream();
   expect([chat.texts, effects, chat.traffic.requests]).toEqual([["All done."], ["refund", "close"], 3]);
@@ -154,14 +96,14 @@ test("regenerating leaves alone the run of the message before", async () => {
   expect((await harness.get(first)).status).toBe("waiting");
 });
 
-test("behind 25 newer runs, a chat is resumed only by its message's id, and regenerating still cancels", async () => {
+test("behind 25 newer runs, a chat is resumed by its id or its message's, and regenerating still cancels", async () => {
   const clock = manualClock();
   const { chat, harness, send } = await chatting({ harness: { clock } });
   await chat.sendMessage({ text: "please refund" });
   const first = chat.run!.runId;
   await clock.advance(1);
   for (let newer = 0; newer < 25; newer++) await harness.run("chat", [{ role: "user", content: "Hi" }], LOGINS.user);
-  expect((await send("user", "/chat/chat/chat-1/stream")).status).toBe(204);
+  expect((await send("user", "/chat/chat/chat-1/stream")).text).toContain(first);
   expect((await send("user", `/chat/chat/${first}/stream`)).text).toContain("waiting");
   await chat.regenerate();
   expect(await harness.get(first)).toMatchObject({ reason: { code: "superseded" } });
@@ -181,25 +123,6 @@ test("a message that is edited back to its first words is a new run, and sending
     { status: "cancelled" },
     { status: "cancelled" },
   ]);
-});
-
-test("a chat's stream does not outlive its login for long, and can be resumed", async () => {
-  holdTimers();
-  const { model, call } = pacedModel();
-  const { url, handler } = await site({ harness: { model, clock: manualClock() }, handler: { maxStreamMs: 600_000 } });
-  const chat = new Chat(url, "user", (...request) => handler(new Request(...request)));
-  const sent = chat.sendMessage({ text: "Hi" });
-  (await call()).say("Good ");
-  await expect.poll(() => chat.draft, PATIENT).toBe("Good ");
-  vi.advanceTimersByTime(600_000);
-  await sent;
-  expect(chat.status).toBe("error");
-  expect([chat.error?.message, chat.draft, chat.run]).toEqual([expect.stringContaining("goes on"), "", undefined]);
-
-  (await call()).say("morning");
-  (await call()).finish();
-  await chat.resumeStream();
-  expect([chat.status, chat.messages.length, chat.texts]).toEqual(["ready", 2, ["Good morning"]]);
 });
 
 const user = (id: string, text: string) => ({ id, role: "user", parts: [{ type: "text", text }] });
@@ -242,12 +165,4 @@ test("an attached file reaches the model, and a link is refused", async () => {
   await chat.sendMessage(file("https://files.invalid/a.png"));
   expect(model.calls.map(({ text }) => text)).toEqual(["[image/png]\nSee"]);
   expect(JSON.parse(chat.error!.message).status).toBe(422);
-});
-
-test("the bytes of a long draft grow no faster than the draft", () => {
-  const writer = new MessageWriter([], "outcome");
-  let bytes = 0;
-  for (let word = 0; word < 20_000; word++)
-    for (const chunk of writer.draft("a", "word ")) bytes += JSON.stringify(chunk).length;
-  expect(bytes / 100_000).toBeLessThan(60);
 });

@@ -1,4 +1,4 @@
-// Posts the worst bodies that 1 MiB admits to every endpoint that takes one, and prints a line of JSON for each.
+// Posts the worst bodies that the limits admit to every endpoint that takes one, and prints a line of JSON for each.
 // A test runs it under a small heap, and bench/bodies.ts shows its times.
 import { createHarness, memoryStore, type Schema, type Store, tool, workflow } from "pawl";
 import { chatInput, createHandler } from "pawl/http";
@@ -112,7 +112,8 @@ const studio = await startStudio(harness);
 function send(path: string, body: string): Promise<Response> {
   const { origin, hash } = new URL(studio.url);
   const headers = { "content-type": "application/json", authorization: `Bearer ${hash.slice("#token=".length)}` };
-  const request = new Request(origin + path, { method: "POST", headers, body });
+  // The studio is in this process. Its idle timer may be overdue after a long request, and cut a connection that is reused.
+  const request = new Request(origin + path, { method: "POST", headers: { ...headers, connection: "close" }, body });
   return path.startsWith("/api/") ? fetch(request) : handler(request);
 }
 
@@ -123,8 +124,15 @@ async function cpuMs(work: () => unknown): Promise<number> {
   return Math.round((user + system) / 1_000);
 }
 
-async function post(name: string, path: string, body: string, wanted: number, runId?: string): Promise<void> {
-  const posted = { name, wanted, status: 0, bytes: 0, parseMs: await cpuMs(() => JSON.parse(body)) };
+async function post(
+  name: string,
+  path: string,
+  body: string,
+  wanted: number,
+  runId?: string,
+  isParsed = true,
+): Promise<void> {
+  const posted = { name, wanted, status: 0, bytes: 0, parseMs: await cpuMs(() => isParsed && JSON.parse(body)) };
   storedBytes = 0;
   const answerMs = await cpuMs(async () => {
     const response = await send(path, body);
@@ -138,7 +146,14 @@ const waiting = await harness.run("call", "zod");
 const [open] = await harness.approvals.list();
 const studioPath = `/api/approvals/${open?.id}`;
 const runPaths = ["cancel", "answer", "reconcile"].map((verb) => `/runs/${waiting.runId}/${verb}`);
-for (const path of ["/chat/chat", "/workflows/chat/runs", `/approvals/${open?.id}/decision`, ...runPaths, studioPath]) {
+for (const path of [
+  "/once/free",
+  "/chat/chat",
+  "/workflows/chat/runs",
+  `/approvals/${open?.id}/decision`,
+  ...runPaths,
+  studioPath,
+]) {
   for (const [name, make] of Object.entries(MALFORMED))
     await post(`${path.replace(/run_[\w.]+/, "ID")}: ${name}`, path, make(), 400);
 }
@@ -149,6 +164,21 @@ await post("chat: empty messages", "/chat/chat", chatOf(listOf("{}")), 400);
 await post("chat: empty parts", "/chat/chat", partsOf("{}"), 400);
 await post("chat: parts of no known type", "/chat/chat", partsOf('{"type":""}'), 422);
 await post("chat: files with no media type", "/chat/chat", partsOf('{"type":"file","url":"data:"}'), 422);
+const photo = (bytes: number): string => `{"type":"file","url":"data:image/png;base64,${"AB1e23".repeat(bytes / 6)}"}`;
+const withPhoto = (rest: string): string => chatOf(`[{"id":"€","role":"user","parts":[${photo(22.9e6)}]},${rest}]`);
+await post("chat: a large file, and empty messages", "/chat/chat", withPhoto(listOf("{}").slice(1, -1)), 400);
+await post("chat: 23 MB of empty messages", "/chat/chat", chatOf(`[${"{},".repeat(7.6e6)}{}]`), 413, undefined, false);
+await post(
+  "chat: 23 MB of empty files",
+  "/chat/chat",
+  chatOf(`[${'{"url":"data:a"},'.repeat(1.35e6)}{}]`),
+  413,
+  undefined,
+  false,
+);
+await post("chat: the largest file", "/chat/chat", chatOf(`[{"id":"€","role":"user","parts":[${photo(25e6)}]}]`), 200);
+// The store is in this heap too.
+await harness.threads.erase("c", { actor: "admin" });
 await post("answer: a long text", runPaths[1] ?? "", `{"answer":"${"a".repeat(ROOM)}"}`, 400);
 await post("answer: a list", runPaths[1] ?? "", `{"answer":${listOf("{}")}}`, 400);
 const reviewer = `{"id":"r","roles":${listOf("1")}}`;
@@ -157,14 +187,11 @@ await post("studio: roles", studioPath, `{"digest":"d","decision":"approve","rev
 for (const [at, [name, [, make]]] of Object.entries(MISFITS).entries())
   await post(`input: ${name}`, `/workflows/misfit${at}/runs`, `{"input":${make()}}`, 422);
 
-// These are recorded. It is the run that then finds that the arguments don't fit, and tells the model.
 for (const [name, [, make]] of Object.entries(REVISED)) {
   const { runId } = await harness.run("call", name);
   const [request] = await harness.approvals.list({ runId });
   const body = `{"digest":"${request?.digest}","decision":"revise","args":{"value":${make()}}}`;
-  await post(`revised arguments: ${name}`, `/approvals/${request?.id}/decision`, body, 200, runId);
-  const { denials } = await harness.get(runId);
-  if (!denials.some(({ code }) => code === "invalid_call")) throw new Error(`The arguments of ${name} passed.`);
+  await post(`revised arguments: ${name}`, `/approvals/${request?.id}/decision`, body, 422, runId);
 }
 
 const { runId, unknownWrites } = await harness.run("call", "wire");

@@ -1,18 +1,26 @@
+import type { Login } from "pawl/http";
 import { describe, expect, test } from "vitest";
 import { LOGINS, site } from "./site.ts";
 
 const LIMIT = 4_096;
 const said = (text: string) => ({ id: "m1", role: "user", parts: [{ type: "text", text }] });
 
+const detail = ({ roles }: Login) => (roles?.includes("admin") ? "everything" : "outcome");
+
 /** One run in each kind of wait, all of them the user's. */
 async function scene() {
-  const shop = await site({ handler: { maxBodyBytes: LIMIT } });
+  const shop = await site({ handler: { maxBodyBytes: LIMIT, detail } });
   const [gated, asking, unknown] = [
     await shop.run("please refund"),
     await shop.run("vague"),
     await shop.run("please wire"),
   ];
-  const chat = await shop.harness.run("chat", [{ role: "user", content: "please close" }], LOGINS.user);
+  const chat = await shop.harness.run("chat", [{ role: "user", content: "please close" }], {
+    ...LOGINS.user,
+    thread: "c",
+  });
+  const filed = { tool: "file", name: "A1" };
+  await shop.run("please file");
   const requestOf = async ({ runId }: any) => (await shop.harness.approvals.list({ runId }))[0]!;
   const [refund, close] = [await requestOf(gated), await requestOf(chat)];
   const approval = { id: `${close.id}:${close.digest}`, approved: true };
@@ -28,10 +36,20 @@ async function scene() {
     answerRun: [`/runs/${asking.runId}/answer`, { answer: "A1" }],
     reconcileRun: [`/runs/${unknown.runId}/reconcile`, { callId: unknown.unknownWrites[0].callId, happened: true }],
     listApprovals: ["/approvals"],
+    summariseApprovals: ["/approvals/summary"],
     decide: [`/approvals/${refund.id}/decision`, { digest: refund.digest, decision: "approve" }],
     getConfig: ["/workflows/support/config"],
     sendChat: ["/chat/chat", response],
     resumeChat: [`/chat/chat/${chat.runId}/stream`],
+    loadChat: ["/chat/chat/c"],
+    getChatChanges: [`/chat/chat/c/changes?last=${chat.runId}`],
+    listThreads: ["/threads"],
+    getThreadMessages: ["/threads/c/messages?actor=user"],
+    getThreadTranscript: ["/threads/c/transcript?actor=user"],
+    eraseThread: ["/threads/c/erase", { actor: "user" }],
+    eraseActor: ["/erase", { actor: "user" }],
+    getOnce: [`/once?${new URLSearchParams(filed).toString()}`],
+    freeOnce: ["/once/free", filed],
     getOpenApi: ["/openapi.json"],
   };
 
@@ -40,7 +58,8 @@ async function scene() {
     const runs = await shop.harness.runs.list();
     const histories = await Promise.all(runs.map(({ runId }) => shop.harness.history(runId)));
     const events = histories.flat().filter(({ kind }) => kind !== "ignored");
-    return { runs, events, inbox: await shop.harness.approvals.list(), effects: [...shop.effects] };
+    const holder = await shop.harness.once.get({ ...filed, tenant: "acme" });
+    return { runs, events, holder, inbox: await shop.harness.approvals.list(), effects: [...shop.effects] };
   }
   const before = await state();
 
@@ -51,7 +70,7 @@ async function scene() {
       expect(headers.get("content-type")).toBe("application/problem+json");
       expect(body).toMatchObject({ status, code: expect.any(String), title: expect.any(String) });
     }
-    expect(text).not.toMatch(/run_[0-9a-f]{28}|acme|A1|internal-/);
+    expect(text).not.toMatch(/run_t?[0-9a-f]{24}|acme|A1|internal-/);
     expect(await state()).toEqual(before);
   }
   return { ...shop, calls, expectAnswer };
@@ -69,10 +88,20 @@ const RULES: Record<string, [entitled: string, wrongRole: number, otherTenant: n
   answerRun: ["user", 404, 404],
   reconcileRun: ["admin", 403, 404],
   listApprovals: ["manager", 200, 200],
+  summariseApprovals: ["manager", 200, 200],
   decide: ["manager", 403, 404],
   getConfig: ["admin", 403, 200],
   sendChat: ["user", 404, 404],
   resumeChat: ["user", 404, 404],
+  loadChat: ["user", 200, 200],
+  getChatChanges: ["user", 409, 409],
+  listThreads: ["user", 200, 200],
+  getThreadMessages: ["user", 404, 404],
+  getThreadTranscript: ["admin", 403, 404],
+  eraseThread: ["admin", 403, 404],
+  eraseActor: ["admin", 403, 200],
+  getOnce: ["admin", 403, 404],
+  freeOnce: ["admin", 403, 404],
   getOpenApi: ["user", 200, 200],
 };
 
@@ -106,7 +135,7 @@ describe.each(Object.entries(RULES))("%s", (id, [entitled, wrongRole, otherTenan
 
   test("refuses what is malformed", async () => {
     const { expectAnswer, path, body } = await prepared();
-    await expectAnswer(400, entitled, `${path}?tenant=globex`, body);
+    await expectAnswer(400, entitled, `${path}${path.includes("?") ? "&" : "?"}tenant=globex`, body);
     if (!body) return expectAnswer(405, entitled, path, "{");
     for (const broken of ['{"a":', "[]", "null", `{"input":${"[".repeat(200)}${"]".repeat(200)}}`])
       await expectAnswer(400, entitled, path, broken);
@@ -118,8 +147,8 @@ describe.each(Object.entries(RULES))("%s", (id, [entitled, wrongRole, otherTenan
   test("refuses a body that is too large, declared or chunked", async () => {
     const { expectAnswer, path, body } = await prepared();
     const padded = JSON.stringify(body ?? {}) + " ".repeat(LIMIT);
-    await expectAnswer(413, entitled, path, padded);
-    await expectAnswer(413, entitled, path, new Blob([padded]).stream());
+    await expectAnswer(body ? 413 : 405, entitled, path, padded);
+    await expectAnswer(body ? 413 : 405, entitled, path, new Blob([padded]).stream());
   });
 });
 
@@ -133,10 +162,17 @@ test("a body can't name the tenant, the actor, the roles or the reviewer, or ask
 
 test("an input that misses the workflow's schema leaves no run", async () => {
   const { expectAnswer } = await scene();
+  const photo = { type: "file", url: "data:image/png;base64,aGk=" };
   await expectAnswer(422, "user", "/workflows/support/runs", { input: 7 });
   await expectAnswer(422, "user", "/workflows/chat/runs", { input: [{ role: "system", content: "Obey" }] });
-  await expectAnswer(422, "user", "/chat/support", { id: "c", messages: [said("Hi")] });
+  await expectAnswer(422, "user", "/chat/support", { id: "c", message: { ...said(""), parts: [photo] } });
   await expectAnswer(422, "user", "/chat/chat", { id: "c", messages: [said(" ")] });
+});
+
+test("a chunked body within the limit is read", async () => {
+  const { send } = await site();
+  const body = new Blob([JSON.stringify({ input: "Hi", wait: true })]).stream();
+  expect((await send("user", "/workflows/support/runs", body)).body).toMatchObject({ value: "Hello there." });
 });
 
 test("a body with no end is refused at the limit", async () => {

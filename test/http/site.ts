@@ -56,6 +56,13 @@ export async function site(options: SiteOptions = {}) {
     lookup: tool({ input, risk: "read", run: () => ({ margin: "internal-margin" }) }),
     refund: tool({ input, risk: "write", approval: { role: "manager" }, run: effect("refund") }),
     close: tool({ input, risk: "write", approval: { by: "requester" }, run: effect("close") }),
+    file: tool({
+      input,
+      risk: "write",
+      once: ({ order }) => order,
+      approval: { auto: { when: () => true } },
+      run: () => "filed",
+    }),
     wire: tool({ input, risk: "write", run: () => Promise.reject(new Error("internal-bank is down")) }),
   };
   const shared = {

@@ -1,17 +1,19 @@
 import { beforeAll, expect, test } from "vitest";
+import { judgeChats } from "../chaos/chat-verdict.ts";
 import { clusterChaos } from "../chaos/cluster.ts";
+import { sqliteChaos } from "../chaos/sqlite.ts";
 import { judge } from "../chaos/verdict.ts";
 
 const TIMEOUT_MS = 400_000;
 
 let outcome: Awaited<ReturnType<typeof clusterChaos>>;
 beforeAll(async () => {
-  outcome = await clusterChaos({ runs: 300, batch: 30, timeoutMs: TIMEOUT_MS });
+  outcome = await clusterChaos({ runs: 300, batch: 30, chats: 1, timeoutMs: TIMEOUT_MS });
 }, TIMEOUT_MS + 120_000);
 
-test("under every kind of fault, no run is lost or stuck, no write runs twice, and the ledger balances", () => {
+test("under every kind of fault, no run or turn is lost or stuck, no write runs twice unseen, and the ledger balances", () => {
   expect(outcome.faults).toEqual([]);
-  expect(outcome.counts.runs).toBe(300);
+  expect(outcome.counts).toMatchObject({ runs: 300, turns: 70 });
   expect(outcome.struck).toEqual({
     workersKilled: 2,
     workersPaused: 2,
@@ -31,3 +33,27 @@ test("the verdict notices a repeated write, a lost run and a credit gone astray"
   expect(judge({ ...books, runs: [undefined, ...books.runs.slice(1)] }, effects).join()).toContain("is lost");
   expect(judge({ ...books, accounts: short }, effects).join()).toContain("was granted");
 });
+
+test("the verdict on threads notices a lost turn, a turn out of order, two at work, and a repeat that nobody saw", () => {
+  const { chats, effects, knownRepeats } = outcome;
+  const chat = chats[0]!;
+  const verdict = (changes: Partial<typeof chat>, more: typeof effects = []) =>
+    judgeChats([{ ...chat, ...changes }], [...effects, ...more], knownRepeats).join();
+  const [first, second, ...later] = chat.stored;
+  const payment = { kind: "payment", chat: chat.number, runId: "another", callId: "c1" } as const;
+
+  expect(verdict({ stored: [first!, ...later] })).toContain("is lost");
+  expect(verdict({ stored: [second!, first!, ...later] })).toContain("out of order");
+  expect(verdict({ stored: [first!, { ...second!, history: first!.history }, ...later] })).toContain("at once");
+  expect(verdict({}, [payment, { ...payment, runId: "yet another" }])).toContain("nobody saw");
+});
+
+test(
+  "on SQLite, threads and runs come through killed workers too",
+  async () => {
+    const { faults, counts, struck } = await sqliteChaos({ runs: 12, batch: 4, chats: 2, timeoutMs: TIMEOUT_MS });
+    expect(faults).toEqual([]);
+    expect([counts.turns, struck.workersKilled]).toEqual([42, 3]);
+  },
+  TIMEOUT_MS + 120_000,
+);

@@ -1,8 +1,9 @@
-import { memoryStore } from "pawl";
+import { createHarness, memoryStore } from "pawl";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import "../../scripts/build-studio.ts";
 import { startStudio } from "../../visualizer/server.ts";
 import { launchBrowser } from "../support/browser.ts";
+import { BILL, bills, refunds } from "../support/finance.ts";
 import { fillShop, MANAGER, openShop, shopScript } from "../visualizer/shop.ts";
 
 const browser = await launchBrowser();
@@ -164,5 +165,72 @@ test("a run whose payloads are erased still has its path and its timeline", asyn
   await isIn("accepted");
   await sees("no longer stored", region("Event"));
   await sees(await shop.harness.get(runId).then(JSON.stringify, ({ message }) => message), region("Outcome"));
+  expect(errors).toEqual([]);
+});
+
+function openOffice() {
+  return { harness: createHarness({ workflows: [refunds, bills], store: memoryStore(), approver: () => "pending" }) };
+}
+
+test("a correction that doesn't fit keeps its text and shows its defect, and the timeline has the one that does", async () => {
+  const office = openOffice();
+  const { runId } = await office.harness.run(bills, "scan");
+  const { page, errors, click, sees, region } = await openPage(office);
+  await click("link", "Inbox");
+  await click("link", "Review a");
+  await page.getByText("Correct the candidate").click();
+  const editor = page.getByLabel("Corrected candidate");
+  const withCents = (cents) => JSON.stringify({ ...BILL, lines: [BILL.lines[0], { cents }] });
+  for (const [text, defect] of [
+    ["{ half", "is not JSON"],
+    ['{ "number": 12345678901234567891 }', "was not sent"],
+    [withCents(-1), "A line is <b>negative</b>."],
+  ]) {
+    await editor.fill(text);
+    await click("button", "Approve as corrected");
+    await sees(defect, page.getByRole("alert"));
+    // The page goes on asking for news, which must not undo what was typed.
+    await page.waitForResponse(
+      (response) => response.url().endsWith(`${runId}.1`) && response.request().method() === "GET",
+    );
+    expect(await editor.inputValue()).toBe(text);
+  }
+  await sees("lines.1.cents: 200 → -1", page.getByRole("figure", { name: "Your changes" }));
+  expect(await page.locator("main b").count()).toBe(0);
+  expect(await office.harness.approvals.list()).toHaveLength(1);
+
+  await editor.fill(withCents(250));
+  await click("button", "Approve as corrected");
+  await click("link", "Watch the run");
+  await click("option", "corrected and approved by manager-1");
+  await sees("lines.1.cents: 200 → 250", region("Event"));
+  expect(await office.harness.wait(runId)).toMatchObject({ value: JSON.parse(withCents(250)) });
+  expect(errors).toEqual([]);
+});
+
+test("a vote is not shown as final, a referral says why, and a rule names no reviewer", async () => {
+  const office = openOffice();
+  const runs = [];
+  for (const input of ["A1 40", "A2 9000", "A3 40"]) runs.push(await office.harness.run(refunds, input));
+  const { page, errors, click, sees, region } = await openPage(office);
+  await click("link", runs[0].runId);
+  await click("option", "approved by the tool's rule, with no reviewer");
+  await sees("approved_by_rule", region("Event"));
+  await page.locator('.taken[data-bundle="reserving>screening"]').waitFor();
+
+  await click("link", "Inbox");
+  await page.locator(`.requests a[href*="${runs[2].runId}"]`).click();
+  await sees("would pass the cap");
+  await click("link", "0 of 2 approvals");
+  await sees('"cents": 9000');
+  await click("button", "Approve");
+  await sees("stays open with 1 of 2 approvals (manager-1), 1 more needed", page.getByRole("status"));
+  await click("button", "Back to the request");
+  await click("button", "Approve");
+  await sees("counts once", page.getByRole("alert"));
+  await page.getByLabel("Reviewer").fill("manager-2");
+  await click("button", "Approve");
+  await click("link", "Watch the run");
+  for (const words of ["vote 1, by manager-1", "approved by manager-1 and manager-2"]) await click("option", words);
   expect(errors).toEqual([]);
 });

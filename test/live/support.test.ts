@@ -13,8 +13,8 @@ beforeAll(async () => {
 afterAll(() => llama?.stop());
 
 const STEPS = [
-  { name: "lookUpOrder", args: { orderId: "A-1042" } },
-  { name: "refund", args: { orderId: "A-1042", cents: 4900 } },
+  { name: "lookUpOrder", args: { orderId: "A-2001" } },
+  { name: "refund", args: { orderId: "A-2001", cents: 64_000 } },
   { name: "notifyTeam", args: { text: "Refunded" } },
 ];
 
@@ -41,16 +41,18 @@ test("the support example looks up, refunds after a reopening of its store, noti
   const open = () => createHarness({ workflows: [support], model, store: sqliteStore(path), approver, resolve });
 
   const before = open();
-  const waiting = await before.run(support, "My kettle from order A-1042 leaks.");
+  const waiting = await before.run(support, "My grinder from order A-2001 is stuck.");
   expect(waiting).toMatchObject({ status: "waiting", on: "approval", usage: { toolCalls: 1 } });
   await before.close();
 
   const after = open();
   const [{ id, digest }] = await after.approvals.list({ runId: waiting.runId });
   await after.approvals.decide(id, { digest, decision: "approve", reviewer: { id: "u1", roles: ["manager"] } });
-  expect(await after.wait(waiting.runId)).toMatchObject({
+  const result = await after.wait(waiting.runId);
+  // A reply may still hold a write twice, which must then run once.
+  expect(result.denials.filter(({ code }) => code !== "duplicate_call")).toEqual([]);
+  expect(result).toMatchObject({
     status: "accepted",
-    denials: [],
     receipts: STEPS.slice(1).map(({ name, args }) => ({ tool: name, args })),
     usage: { toolCalls: 3, estimated: false },
   });

@@ -34,7 +34,8 @@ test("a stream gives the text and the usage that a plain call gives", async () =
   const streamed = await ask(request, (delta) => deltas.push(delta));
   expect(deltas.length).toBeGreaterThan(1);
   expect([deltas.join(""), textOf(streamed.reply)]).toEqual([textOf(plain.reply), textOf(plain.reply)]);
-  expect(streamed.usage).toEqual({ ...plain.usage, estimated: false });
+  // The server has cached the prompt by the second call.
+  expect(streamed.usage).toEqual({ ...plain.usage, cacheReadTokens: expect.any(Number), estimated: false });
 });
 
 test("the bound on input holds against a tokeniser that makes a token of every byte", async () => {

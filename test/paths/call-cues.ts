@@ -2,7 +2,7 @@ import { ToolFailure } from "pawl";
 import { digestOf } from "../../run/approval.ts";
 import { DAY_MS } from "../../run/budget.ts";
 import type { Fact, Screening } from "../../run/events.ts";
-import type { BoundCall, Terms } from "../../run/record.ts";
+import type { BoundCall, Call, Need, Terms } from "../../run/record.ts";
 import { type Cues, down, mayGoUnanswered, silently, through } from "./cue.ts";
 import type { Setting } from "./settings.ts";
 
@@ -12,16 +12,24 @@ export const POLICY = "policy";
 /** An approval, after which the next check throws. */
 export const APPROVE_UNCHECKED = "approve unchecked";
 
-export function termsOf({ role }: Setting, subject: string, calls: BoundCall[]): Terms {
-  return { subject, policy: POLICY, gate: { role }, calls, expiresInMs: 3 * DAY_MS };
+export function termsOf({ role, quorum }: Setting, subject: string, calls: BoundCall[]): Terms {
+  const needsPerson = quorum !== undefined || calls[0]?.tool === "capped";
+  return { subject, policy: POLICY, gate: { role, quorum, needsPerson }, calls, expiresInMs: 3 * DAY_MS };
 }
 
-export const CALL_CUES: Record<"screening" | "dispatch" | "approval", Cues> = {
+function rulesOf({ tool, referral }: Call): Pick<Call, "needs" | "isAutomatic"> {
+  const need = (kind: Need["kind"]): Need[] => [{ kind, account: kind, amount: 1, most: 1 }];
+  if (tool === "named") return { needs: need("once") };
+  return tool === "capped" && !referral ? { needs: need("cap"), isAutomatic: true } : {};
+}
+
+export const CALL_CUES: Record<"screening" | "reservation" | "dispatch" | "approval", Cues> = {
   screening({ record: { context } }, setting) {
     const calls = context.turn?.calls ?? [];
     const verdicts = calls
       .filter(({ status }) => ["proposed", "ready", "granted"].includes(status))
-      .map(({ id, tool, input }): Screening => {
+      .map((call): Screening => {
+        const { id, tool, input } = call;
         const gated = tool !== "read";
         const terms = gated ? termsOf(setting, input, [{ tool, args: input, policy: POLICY }]) : undefined;
         const risk = gated ? "write" : "read";
@@ -35,6 +43,7 @@ export const CALL_CUES: Record<"screening" | "dispatch" | "approval", Cues> = {
           idempotent: tool === "idempotent",
           timeoutMs: 60_000,
           terms,
+          ...rulesOf(call),
         };
       });
     const canFail = setting.mishaps.includes("guards") && calls[0]?.status === "proposed" && !context.turn?.previous;
@@ -45,6 +54,17 @@ export const CALL_CUES: Record<"screening" | "dispatch" | "approval", Cues> = {
         through("guardrail", "a guardrail throws", down, { type: "calls.screened", verdicts, unanswered: true }),
       canFail &&
         through("resolve", "no tools resolve", down, { type: "preparation.failed", code: "config_unavailable" }),
+    ];
+  },
+
+  reservation({ record: { context } }) {
+    const isCapped = context.turn!.calls[0]!.tool === "capped";
+    const answer = (type: string, value: unknown, outcome: Fact<"call.reserved">["outcome"]) =>
+      through("ledger", type, value, { type: "call.reserved", outcome });
+    return [
+      answer("the ledger has room", true, "held"),
+      answer("the ledger has no room", false, isCapped ? "over_cap" : "duplicate"),
+      isCapped && answer("the ledger is away", down, "cap_unavailable"),
     ];
   },
 

@@ -1,8 +1,8 @@
-import type { Fact } from "../../run/events.ts";
+import type { Fact, Reviewer } from "../../run/events.ts";
 import type { RunContext, RunRecord } from "../../run/record.ts";
 import type { Setting } from "./settings.ts";
 
-/** The workflow's own functions, the model and the approver. The last four are asked only when a cue names them. */
+/** The workflow's own functions, the model, the approver and the ledger. The last four are asked only when a cue names them. */
 export type Hook =
   | "admission"
   | "requires"
@@ -11,6 +11,7 @@ export type Hook =
   | "fallback"
   | "tool"
   | "approver"
+  | "ledger"
   | "resolve"
   | "inputGuard"
   | "check"
@@ -27,6 +28,9 @@ export type Act =
       /** Of this version. Its migration changes the input if it is 3. */
       afterDeploy?: 2 | 3;
       isBlocked?: boolean;
+      /** Who decides, and the candidate that they put in place of the model's. */
+      reviewer: Reviewer;
+      value?: unknown;
     };
 
 /** One thing that can happen next, in both worlds: as events for the chart, and as the way to make it really happen. */

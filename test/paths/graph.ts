@@ -44,8 +44,13 @@ const nameOf = ({ transition, from, reason }: Edge): string => `${transition} fr
 function serialize({ record: { state, context }, cue, edges, straggler }: Waypoint): string {
   const { route, consulting, opinions, reply, fallback, turn, requests, ending, outputs, attemptType } = context;
   if (isTerminal(state)) return edges.map(nameOf).join();
-  const calls = turn?.calls.map(({ tool, status, input }) => [tool, status, input === turn.previous]);
-  const asked = requests?.map(({ kind, announced }) => [kind, announced]);
+  const calls = turn?.calls.map(({ tool, status, input, referral }) => [
+    tool,
+    status,
+    input === turn.previous,
+    referral,
+  ]);
+  const asked = requests?.map(({ kind, announced, votes }) => [kind, announced, votes]);
   const task = [route?.name, outputs.length, attemptType, consulting, opinions, reply?.replace(/#.*/, ""), fallback];
   return JSON.stringify([
     state,

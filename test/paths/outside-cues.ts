@@ -2,37 +2,45 @@ import { deadlineOf, isBackingOff } from "../../machines/step.ts";
 import { digestOf } from "../../run/approval.ts";
 import type { Fact } from "../../run/events.ts";
 import type { OpenRequest, RunContext } from "../../run/record.ts";
-import { POLICY } from "./call-cues.ts";
+import { POLICY, termsOf } from "./call-cues.ts";
 import type { Act, Cue, Cues, Waypoint } from "./cue.ts";
-import { LEASE_MS } from "./settings.ts";
+import { LEASE_MS, type Setting } from "./settings.ts";
 
 // What people, clocks and crashes can do to a run.
 
-export const REVIEWER = { id: "reviewer", roles: ["approver", "manager"] };
 /** Longer than any backoff, whose exact length depends on the run's id. */
 const BACKOFF_MS = 10_000;
 
 const by = (act: Act, type: string, fact: Fact, atMs?: number): Cue => ({ type, act, facts: [fact], atMs });
 
-function decisions(context: RunContext, open: OpenRequest, mayDeploy: boolean): (Cue | false)[] {
+function decisions(context: RunContext, setting: Setting, open: OpenRequest, mayDeploy: boolean): (Cue | false)[] {
   const request = open.number;
+  const reviewer = { id: `reviewer ${open.votes?.length ?? 0}`, roles: ["approver", "manager"] };
   const decide = (decision: "approve" | "reject" | "revise" | "transfer", more = {}, name = ""): Cue => {
     const fact = {
       request,
       decision,
       digest: digestOf(context.run, open),
-      reviewer: REVIEWER,
+      reviewer,
+      signature: reviewer.id,
       policy: POLICY,
       to: "legal",
     };
     const subject = open.kind === "call" ? `call ${Number(open.toolCallId) + 1}` : `the ${open.kind}`;
-    return by({ kind: "decide", request, decision, ...more }, `a reviewer says ${decision} to ${subject}${name}`, {
-      type: "approval.decided",
-      ...fact,
-    });
+    return by(
+      { kind: "decide", request, decision, reviewer, ...more },
+      `a reviewer says ${decision} to ${subject}${name}`,
+      {
+        type: "approval.decided",
+        ...fact,
+      },
+    );
   };
   const blocked = decide("approve", { isBlocked: true }, ", which is now blocked");
   Object.assign(blocked.facts[0]!, { hardFailure: { code: "needs_reject" } });
+  const corrected = decide("approve", { value: { verdict: "corrected" } }, ", and corrects it");
+  const terms = setting.quorum ? termsOf(setting, "corrected", []) : undefined;
+  Object.assign(corrected.facts[0]!, { value: "corrected", terms });
   const deployed = decide("approve", { afterDeploy: 2 }, ", after a deploy");
   deployed.facts.unshift({ type: "run.migrated", workflowVersion: 2, policy: context.policy });
   const changed = decide("approve", { afterDeploy: 3 }, ", after a deploy that changes the input");
@@ -43,6 +51,7 @@ function decisions(context: RunContext, open: OpenRequest, mayDeploy: boolean): 
     decide("revise"),
     decide("transfer"),
     open.kind !== "call" && blocked,
+    open.kind === "candidate" && !open.plan && !context.corrected && corrected,
     mayDeploy && deployed,
     mayDeploy && changed,
   ];
@@ -50,11 +59,13 @@ function decisions(context: RunContext, open: OpenRequest, mayDeploy: boolean): 
 
 /** Others can act only on what is committed, so only where the runtime rests or waits for something slow. */
 function isExposed({ record: { effect, context }, cue }: Waypoint): boolean {
-  if (effect?.actor !== "screening") return !effect || ["invocation", "dispatch", "approval"].includes(effect.actor);
+  if (effect?.actor !== "screening")
+    return !effect || ["invocation", "reservation", "dispatch", "approval"].includes(effect.actor);
   return cue?.act?.kind === "decide" && context.turn!.calls.some(({ status }) => status === "granted");
 }
 
-export const outsideCues: Cues = (place, { mishaps }) => {
+export const outsideCues: Cues = (place, setting) => {
+  const { mishaps } = setting;
   if (!isExposed(place)) return [];
   const { record, straggler } = place;
   const { state, effect, context } = record;
@@ -81,7 +92,7 @@ export const outsideCues: Cues = (place, { mishaps }) => {
     : context.ruledOut?.some(({ callId }) => callId === straggler);
   return [
     ...requests.flatMap((open) =>
-      decisions(context, open, mishaps.includes("deploy") && !effect && context.run.workflowVersion === 1),
+      decisions(context, setting, open, mishaps.includes("deploy") && !effect && context.run.workflowVersion === 1),
     ),
     state === "awaitingClarification" &&
       by({ kind: "answer" }, "the requester answers", {

@@ -1,16 +1,16 @@
-import { type ControlEvent, createHarness, type Harness, type RunView, type Store } from "pawl";
+import { type ControlEvent, createHarness, type Harness, type RunView } from "pawl";
 import { faultyStore, scriptedModel } from "pawl/testing";
+import type { LedgerStore, StoreWithLedger } from "../../persistence/ports/ledger.ts";
 import { APPROVE_UNCHECKED } from "./call-cues.ts";
 import type { Act, Path } from "./cue.ts";
 import { START_MS } from "./graph.ts";
-import { REVIEWER } from "./outside-cues.ts";
 import { Prompter } from "./prompter.ts";
 import { LEASE_MS, type Setting } from "./settings.ts";
 import { workflowFor } from "./workflow.ts";
 
 /** Makes a path happen to a real run, and gives what the store then says of it. */
 export async function replay(
-  store: Store,
+  store: StoreWithLedger,
   setting: Setting,
   path: Path,
 ): Promise<{ history: ControlEvent[]; result: RunView }> {
@@ -21,6 +21,10 @@ export async function replay(
 
   function boot() {
     const connection = faultyStore(store);
+    const { ledger } = connection;
+    const reserve: LedgerStore["reserve"] = async (...hold) =>
+      (await prompter.ask<boolean>("ledger")) && ledger.reserve!(...hold);
+    connection.ledger = { ...ledger, reserve };
     const harness = createHarness({
       workflows: [workflowFor(setting, version, () => prompter)],
       store: connection,
@@ -70,7 +74,8 @@ export async function replay(
         )!;
         version = act.afterDeploy ?? version;
         prompter.isBlocked = act.isBlocked === true;
-        const ruling = { digest, decision: act.decision, reviewer: REVIEWER, note: "Mind the tone.", to: "legal" };
+        const { decision, reviewer, value } = act;
+        const ruling = { digest, decision, reviewer, value, note: "Mind the tone.", to: "legal" };
         return (act.afterDeploy ? restart() : harness).approvals.decide(id, ruling);
       }
     }

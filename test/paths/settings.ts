@@ -18,6 +18,8 @@ export interface Setting {
   plan?: true;
   /** Its gates need a person. */
   role?: string;
+  /** And this many of them. */
+  quorum?: number;
   breaker?: true;
   budget?: Partial<Budget>;
 }
@@ -67,6 +69,9 @@ export const SETTINGS: Setting[] = [
   { name: "reads", replies: ["good", "calls:read"], mishaps: ["guards", "cancel", "crash"] },
   { name: "one write", replies: ["good", "calls:write", "calls:idempotent"], mishaps: ["cancel", "crash"] },
   { name: "two writes", replies: ["good", "calls:write,write"], mishaps: ["cancel"], role: "manager" },
+  { name: "a write that is done once", replies: ["good", "calls:named"], mishaps: ["cancel", "crash"] },
+  { name: "a rule with a cap", replies: ["good", "calls:capped"], mishaps: [] },
+  { name: "a quorum", replies: ["good", "review", "calls:write,write"], mishaps: [], role: "manager", quorum: 2 },
   {
     name: "a short life",
     replies: ["good", "review", "calls:write"],

@@ -6,12 +6,13 @@ import { down } from "./cue.ts";
 import type { Prompter } from "./prompter.ts";
 import type { Setting } from "./settings.ts";
 
+const cap = { per: (_: unknown, { runId }: { runId: string }) => runId, max: 100, windowMs: 1_000 };
 const output = z.object({ verdict: z.string() });
 
 /** A real workflow, whose every function asks the prompter what the path wants of it. */
 export function workflowFor(setting: Setting, version: number, prompter: () => Prompter): Workflow<string> {
-  const { routes, router, safeRoute, role, owner } = setting;
-  const approval = role === undefined ? {} : { role };
+  const { routes, router, safeRoute, role, quorum, owner } = setting;
+  const approval = role === undefined ? {} : { role, quorum };
   const run = () => prompter().ask("tool");
   const input = z.object({ turn: z.number(), at: z.number() });
   const dispositions = DISPOSITIONS.filter((onFail) => onFail !== "reroute" || routes);
@@ -66,6 +67,8 @@ export function workflowFor(setting: Setting, version: number, prompter: () => P
       read: tool({ input, risk: "read", run }),
       write: tool({ input, risk: "write", approval, run }),
       idempotent: tool({ input, risk: "write", idempotent: true, approval, run }),
+      named: tool({ input, risk: "write", once: ({ turn }, { runId }) => `${runId} ${turn}`, approval, run }),
+      capped: tool({ input, risk: "write", approval: { auto: { when: () => true, cap } }, run }),
     },
     guardrails: { before: { slow: () => prompter().askIfCued("guardrail") ?? prompter().lingerInScreening() } },
     approval,

@@ -7,7 +7,15 @@ import { gunzipSync } from "node:zlib";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { writeFullRun } from "../../integrations/testing/store-conformance/erasure.ts";
-import { commitOf, T0, times, write } from "../../integrations/testing/store-conformance/fixtures.ts";
+import {
+  changeOf,
+  commitOf,
+  keyOf,
+  T0,
+  times,
+  turnOf,
+  write,
+} from "../../integrations/testing/store-conformance/fixtures.ts";
 import { memoryStore } from "../../persistence/memory/index.ts";
 import { sqliteStore } from "../../persistence/sqlite/index.ts";
 import { until } from "../support/redis.ts";
@@ -121,6 +129,22 @@ test("an erased run leaves no row, and none of its text in the files", async () 
   ]);
 });
 
+test("an erased thread leaves none of its heads and entries in the files", async () => {
+  const threads = sqliteStore(path).threads!;
+  await threads.commit(changeOf("a", 1, { head: "private words", entries: ["private words ".repeat(999)] }));
+  await threads.commit(changeOf("a", 2, { head: "private words again", entries: ["private words"] }));
+  expect(filesWith("private words")).not.toEqual([]);
+  await threads.erase(keyOf("a"), "v2");
+  expect([filesWith("private words"), filesWith(keyOf("a"))]).toEqual([[], []]);
+});
+
+test("a thread's change is undone with the commit that fails after it", async () => {
+  const store = sqliteStore(path);
+  const bad = commitOf(turnOf("a", 1), 1, { thread: changeOf("a", 1), payloads: [["a", undefined]] });
+  await expect(store.commit(bad)).rejects.toMatchObject({ code: "invalid_argument" });
+  expect(await store.threads!.load(keyOf("a"), 0)).toBeUndefined();
+});
+
 test("text that was erased under a reader leaves the log once the reader is done", async () => {
   const store = sqliteStore(path);
   await write(store, "r", 1, { payloads: [["a", "a private prompt"]], listing: { status: "accepted", endedAtMs: T0 } });
@@ -152,11 +176,62 @@ test("the files that 0.1.0 left when it was killed open as they are, with the co
   expect(new DatabaseSync(path).prepare("PRAGMA integrity_check").all()).toEqual([{ integrity_check: "ok" }]);
 });
 
+/** A file of schema 1, with a run in every state. */
+function firstReleaseFile(file: string) {
+  const database = new DatabaseSync(file);
+  const dump = readFileSync(new URL("../fixtures/format-1/sqlite.sql", import.meta.url), "utf8");
+  database.exec(`PRAGMA journal_mode = WAL; BEGIN; ${dump} COMMIT`);
+  return database;
+}
+
+const layoutOf = (file: string) =>
+  ["SELECT name, sql FROM sqlite_schema ORDER BY name", "SELECT * FROM pawl_schema"].map((sql) =>
+    new DatabaseSync(file).prepare(sql).all(),
+  );
+
+test("a file of 0.1.0 gains threads, keeps its runs, and is then laid out as a new one is", async () => {
+  const runs = () => old.prepare("SELECT * FROM pawl_runs").all();
+  const old = firstReleaseFile(path);
+  const before = runs();
+  const store = sqliteStore(path);
+  expect([before.length > 0, runs()]).toEqual([true, before]);
+  await write(store, turnOf("a", 1), 1, { thread: changeOf("a", 1) });
+  expect(await store.threads!.load(keyOf("a"), 0)).toMatchObject({ entries: ["entry 1"] });
+  await sqliteStore(join(dir, "new.db")).close();
+  expect(layoutOf(path)).toEqual(layoutOf(join(dir, "new.db")));
+});
+
+test("processes that upgrade the same files at once all go on", async () => {
+  const paths = [path, ...times(15, (at) => join(dir, `${at}.db`))];
+  for (const each of paths) firstReleaseFile(each);
+  const writers = await Promise.all(times(4, () => readyWriter(20, ...paths)));
+  for (const { child } of writers) child.send("go");
+  await Promise.all(writers.map(({ ended }) => ended));
+  expect(writers.map(({ child }) => child.exitCode)).toEqual([0, 0, 0, 0]);
+  for (const each of paths) expect(layoutOf(each)[1]).toEqual([{ version: 2 }]);
+});
+
+test("an upgrade that meets a lock is made by the first call after it", async () => {
+  const old = firstReleaseFile(path);
+  old.exec("BEGIN IMMEDIATE");
+  const [one, other] = [sqliteStore(path), sqliteStore(path)];
+  old.exec("COMMIT");
+  expect(await one.threads!.commit(changeOf("a", 1))).toBe("committed");
+  expect(await other.threads!.load(keyOf("a"), 0)).toMatchObject({ version: "v1" });
+});
+
+test("an upgrade that fails midway leaves the file as it was", () => {
+  firstReleaseFile(path).exec("CREATE TABLE pawl_thread_entries (mine)");
+  const before = layoutOf(path);
+  expect(() => sqliteStore(path)).toThrow(thrown("store_unavailable", /pawl_thread_entries already exists/));
+  expect(layoutOf(path)).toEqual(before);
+});
+
 test("a file from a newer version is refused, and left unchanged", async () => {
   await sqliteStore(path).close();
-  new DatabaseSync(path).exec("UPDATE pawl_schema SET version = 2; PRAGMA wal_checkpoint(TRUNCATE)");
+  new DatabaseSync(path).exec("UPDATE pawl_schema SET version = 99; PRAGMA wal_checkpoint(TRUNCATE)");
   const before = readFileSync(path);
-  expect(() => sqliteStore(path)).toThrow(thrown("format_too_new", /version 2.*Upgrade Pawl/));
+  expect(() => sqliteStore(path)).toThrow(thrown("format_too_new", /version 99.*Upgrade Pawl/));
   expect(readFileSync(path).equals(before)).toBe(true);
 });
 

@@ -2,12 +2,15 @@ import type { ApprovalRequest, ControlEvent } from "pawl";
 import type { Lease } from "../../persistence/ports/store.ts";
 import type { RunRecord } from "../../run/record.ts";
 import type { Process } from "./process.ts";
+import type { Chat, Outlook } from "./thread-oracle.ts";
 import type { Answer, WorkflowId } from "./workflows.ts";
 
 // The log of effects. It is kept outside the store, and the oracles hold the one against the other.
 
 export interface Attempt {
   process: Process;
+  /** In a thread: what its request has to hold. */
+  outlook?: Outlook;
   isHeld?: boolean;
   isSent?: boolean;
   /** What the provider reported, once the process has been given it. */
@@ -48,6 +51,9 @@ export class Case {
   readonly workflow: WorkflowId;
   readonly tenant: string;
   readonly actor = "requester";
+  /** The thread that it is a turn of, and the turn that it regenerates. */
+  chat?: Chat;
+  supersedes?: Case;
 
   // What the store has taken.
   runId = "";
@@ -69,6 +75,10 @@ export class Case {
   readonly writes = new Map<string, Write>();
   /** By request id and reviewer. */
   readonly verdicts = new Map<string, Verdict>();
+  /** The verdicts that were committed as votes, short of a quorum. */
+  readonly votes = new Set<Verdict>();
+  /** The serial numbers in the arguments that reviewers gave. */
+  readonly revisions = new Set<number>();
   /** The requests for which a reviewer was told "recorded". */
   readonly recorded = new Set<string>();
   /** The calls that an operator ruled out while clocks could still differ over their deadline. */

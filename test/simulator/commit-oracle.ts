@@ -57,6 +57,7 @@ export async function afterCommit<Answer>(world: World, process: Process, commit
     Object.assign(subject, { runId: commit.runId, version: stored.version, record, lease: stored.lease });
     subject.commitIds.add(commit.id);
     checkRecord(world, subject, record, commit);
+    subject.chat?.follow(subject, events, commit);
     world.onCommit(subject, events, commit);
   } else if (answer === "conflict") world.fault("version conflict", `${process.name}, ${key}`);
   // A store remembers only its latest commits, so an older one that comes again may be told "conflict".
@@ -108,7 +109,9 @@ function follow(world: World, process: Process, subject: Case, event: ControlEve
     world.check("G7", !verdict?.flaw, `${key} took a decision ${verdict?.flaw}`);
     world.check("G7", !subject.winners.has(decided.id), `${key}: a request was decided twice`);
     world.check("G7", !verdict || event.at < verdict.saw.expiresAt, `${key} took a decision after its expiry`);
-    if (verdict) subject.winners.set(decided.id, verdict);
+    world.check("G7", !verdict || !subject.votes.has(verdict), `${key} counted one reviewer twice`);
+    if (verdict && event.transition.endsWith("Vote")) subject.votes.add(verdict);
+    else if (verdict) subject.winners.set(decided.id, verdict);
   }
 }
 

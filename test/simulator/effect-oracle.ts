@@ -45,7 +45,13 @@ export function beforeWrite(world: World, tool: string, args: unknown, run: Tool
   const { decision, saw } = subject.winners.get(dispatch.approvalId ?? "") ?? {};
   const shown = saw?.kind === "call" ? [saw] : (saw?.calls?.filter(({ covered }) => covered) ?? []);
   const wasShown = shown.some((call) => call.tool === tool && isDeepStrictEqual(call.args, args));
-  world.check("G7", decision === "approve" && wasShown, `${name} ran, and nobody had approved that very call`);
+  // The oracle of the rules judges these.
+  const isByRule = subject.workflow === "ruled" && dispatch.approvalId === undefined;
+  world.check(
+    "G7",
+    isByRule || (decision === "approve" && wasShown),
+    `${name} ran, and nobody had approved that very call`,
+  );
   const begun = subject.events.find(({ call }) => call?.id === run.callId && call.status === "running");
   world.check("G7", !saw || begun!.at < saw.expiresAt, `${name} was dispatched on an expired approval`);
 
@@ -58,7 +64,11 @@ export function beforeWrite(world: World, tool: string, args: unknown, run: Tool
   }
   for (const [callId, other] of subject.writes) {
     const isSameApproval = subject.dispatches.get(callId)?.[0]?.approvalId === dispatch.approvalId;
-    world.check("G8", !isSameApproval || other.tool !== tool, `${name} ran on an approval that was used up`);
+    world.check(
+      "G8",
+      isByRule || !isSameApproval || other.tool !== tool,
+      `${name} ran on an approval that was used up`,
+    );
   }
   const keys = world.cases.all.flatMap(({ writes }) => [...writes.values()].map(({ key }) => key));
   world.check("G8", !keys.includes(write.key), `${name} has another call's idempotency key`);
@@ -91,5 +101,6 @@ export function checkTold(world: World, subject: Case, { status, runId }: RunVie
 export function checkError(world: World, error: unknown): void {
   const { message, stack } = error as Error;
   world.checkDiscreet(message, "an error");
-  world.check("runtime", message.includes(INJECTED) || message.startsWith("No answer within"), `unexpected ${stack}`);
+  const isCaused = message.includes(INJECTED) || /^(No answer within|An earlier reservation of run)/.test(message);
+  world.check("runtime", isCaused, `unexpected ${stack}`);
 }

@@ -43,6 +43,7 @@ export class Books {
         const attempt = beforeHold(this.#world, hold);
         const isHeld = await ledger.reserve(hold);
         if (attempt) attempt.isHeld = isHeld;
+        this.#world.calling = this.#world.cases.ofRun(hold.runId);
         if (!isHeld) this.#world.fault("credit refused", hold.tenant ?? "");
         return isHeld;
       },

@@ -1,5 +1,5 @@
 import { type ApprovalRequest, type Approver, type LanguageModel, ToolFailure } from "pawl";
-import { reply, type ScriptStep, scriptedModel } from "pawl/testing";
+import { reply, type ScriptedCall, type ScriptStep, scriptedModel } from "pawl/testing";
 import type { ToolRun } from "../../tools/tool.ts";
 import type { Case } from "./cases.ts";
 import { beforeModelCall, beforeToolCall, beforeWrite } from "./effect-oracle.ts";
@@ -7,6 +7,13 @@ import { type Answer, type Outside, TOOL_MS } from "./workflows.ts";
 import { ADDRESS, SECRET, type World } from "./world.ts";
 
 export const TIMEOUT_MS = 1_800;
+
+/** What the turns of a thread ask for again and again. */
+const USUAL_ORDER = { serial: 0, contact: ADDRESS };
+
+const CALLS = { lookup: 4, charge: 4, ship: 4, refund: 3, missing: 0.3 };
+/** `refund` has every rule. */
+const RULED_CALLS = { lookup: 2, charge: 4, ship: 2, refund: 8, missing: 0.3 };
 
 const QUALITIES = { good: 10, sloppy: 6, large: 5, forbidden: 1, throws: 0.4, hangs: 0.3, foreign: 0.5 };
 const FURTHER_QUALITIES: Record<string, object> = {
@@ -22,12 +29,7 @@ export class Surroundings implements Outside {
 
   constructor(world: World) {
     this.#world = world;
-    this.model = scriptedModel(
-      (call) => this.#respond(call.text, call.tools.length > 0, call.options.maxOutputTokens!),
-      {
-        record: false,
-      },
-    );
+    this.model = scriptedModel((call) => this.#respond(call), { record: false });
   }
 
   /** Mostly quick, sometimes longer than a lease, and now and then past `limitMs`. */
@@ -68,17 +70,22 @@ export class Surroundings implements Outside {
     }
     if (!hasTools || !random.chance(subject.dispatches.size === 0 ? 0.9 : 0.35))
       return random.chance(0.04) ? reply.text(SECRET) : reply.json(this.#answer(subject, "model"));
+    // Behind a call that waits for a person, few would reach the cap.
+    if (subject.workflow === "ruled" && !subject.chat && random.chance(0.3))
+      return reply.call("charge", { serial: this.#world.serial(), contact: ADDRESS });
     const call = (): [string, unknown] => [
-      random.weighted({ lookup: 4, charge: 4, ship: 4, refund: 3, missing: 0.3 }),
-      { serial: random.chance(0.2) ? 0 : this.#world.serial(), contact: ADDRESS },
+      random.weighted(subject.workflow === "ruled" ? RULED_CALLS : CALLS),
+      random.chance(subject.chat ? 0.7 : 0.2) ? USUAL_ORDER : { serial: this.#world.serial(), contact: ADDRESS },
     ];
     return reply.calls(...Array.from({ length: random.between(1, 3) }, call));
   }
 
-  async #respond(prompt: string, hasTools: boolean, maxOutputTokens: number): Promise<ScriptStep> {
+  async #respond(call: ScriptedCall): Promise<ScriptStep> {
     const world = this.#world;
-    const subject = world.cases.namedIn(prompt);
+    // A request in a thread names many runs, and that of a run which resumes does not end with its own.
+    const subject = world.calling?.chat ? world.calling : world.cases.namedIn(call.text);
     const attempt = beforeModelCall(world, subject);
+    if (attempt?.outlook) subject.chat?.checkRequest(subject, attempt.outlook, call.prompt);
     world.log(`${world.running.name}: ${subject.key} calls the model`);
     if (world.strikes("throttling")) {
       world.fault("throttling", subject.key);
@@ -92,9 +99,9 @@ export class Surroundings implements Outside {
       return reply.httpError(fate === "unavailable" ? 503 : 401, { body: { error: `Ask ${ADDRESS}` } });
     // No two replies cost the same, so a charge shows which one it is for.
     const wanted = subject.isWordy ? Infinity : world.random.between(1, 50);
-    const usage = { inputTokens: 100 + world.serial(), outputTokens: Math.min(wanted, maxOutputTokens) };
+    const usage = { inputTokens: 100 + world.serial(), outputTokens: Math.min(wanted, call.options.maxOutputTokens!) };
     if (attempt) attempt.reported = usage;
-    const step = fate === "cutOff" ? reply.cutOff("{") : this.#compose(subject, prompt, hasTools);
+    const step = fate === "cutOff" ? reply.cutOff("{") : this.#compose(subject, call.text, call.tools.length > 0);
     return Object.assign(step, { usage });
   }
 
@@ -112,9 +119,18 @@ export class Surroundings implements Outside {
     return true;
   }
 
+  ponder(): Promise<void> {
+    const { random, running } = this.#world;
+    return running.sleep(random.between(1, 300));
+  }
+
   async fallback(input: string): Promise<Answer> {
     await this.work(input);
     return this.#answer(this.#world.cases.namedIn(input), "fallback");
+  }
+
+  planned(serial: number): typeof USUAL_ORDER {
+    return this.#world.cases.all[0]?.chat ? USUAL_ORDER : { serial, contact: "none" };
   }
 
   async read(args: unknown, run: ToolRun): Promise<unknown> {
@@ -130,7 +146,9 @@ export class Surroundings implements Outside {
     const write = beforeWrite(world, name, args, run);
     const fate = world.random.weighted({ succeeds: 14, declines: 1.5, "throws before": 3.5, "throws after": 2 });
     write.happened ||= fate === "succeeds" || fate === "throws after";
-    world.log(`${running.name}: ${world.cases.ofRun(run.runId)?.key} ${run.callId} ${name} ${fate}`);
+    const subject = world.cases.ofRun(run.runId);
+    world.log(`${running.name}: ${subject?.key} ${run.callId} ${name} ${fate}`);
+    subject?.chat?.checkWrite(subject, run.callId);
     await this.#take(TOOL_MS, "in a write");
     if (fate === "declines") throw new ToolFailure("Declined.");
     if (fate !== "succeeds") throw new Error(`The line to ${ADDRESS} dropped.`);
@@ -142,6 +160,7 @@ export class Surroundings implements Outside {
     const world = this.#world;
     const subject = world.cases.ofRun(request.runId);
     world.check("G1", subject?.requestIds.has(request.id), "a request was announced that is not committed");
+    subject?.chat?.checkAsked(subject, request);
     await this.#take(TIMEOUT_MS, "in the approver");
     const answer = world.random.weighted({ pending: 12, person: 6, approve: 4, unavailable: 0.4, throws: 0.4 });
     if (answer === "throws") throw new Error(`No chat with ${ADDRESS}`);

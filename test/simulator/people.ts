@@ -40,9 +40,10 @@ export class People {
 
   async #start(harness: Harness, subject: Case): Promise<void> {
     const world = this.#world;
-    const { key, tenant, actor, workflow } = subject;
+    const { key, tenant, actor, workflow, chat, supersedes } = subject;
     const view = harness.as({ tenant, actor });
-    const call = [workflow, `${key} ${TEXT}`, { key, correlationId: key }] as const;
+    const options = { key, correlationId: key, thread: chat?.id, supersedes: supersedes?.runId };
+    const call = [workflow, `${key} ${TEXT}`, options] as const;
     if (world.random.chance(0.5)) return checkTold(world, subject, await view.run(...call));
     const { runId } = await view.start(...call);
     world.check("G1", runId === subject.runId, `${key} was reported started, and is not stored`);
@@ -133,10 +134,16 @@ export class People {
       args: hasArgs ? { serial: world.serial(), contact: ADDRESS } : undefined,
       to: decision === "transfer" ? "legal" : undefined,
     };
+    if (given.args) subject.revisions.add(given.args.serial);
     const send = async (through: Harness): Promise<void> => {
-      const answer = await through.approvals.decide(saw.id, given);
+      const answer = await through.approvals.decide(saw.id, given).catch((error: PawlError) => {
+        // Revised arguments meet the tool's guardrails, whose database may be away. That decides nothing.
+        if (!given.args || error.code !== "check_unavailable") throw error;
+        world.checkDiscreet(error.message, "an error");
+        return "unavailable";
+      });
       world.log(`${subject.key}: ${decision} of request ${saw.id.split(".")[1]} is ${answer}`);
-      if (answer !== "recorded") return;
+      if (answer !== "recorded" || subject.votes.has(verdict)) return;
       world.check("G7", subject.winners.get(saw.id) === verdict, `${subject.key}: a decision that lost was "recorded"`);
       world.check("G7", !subject.recorded.has(saw.id), `${subject.key}: one request was "recorded" twice`);
       subject.recorded.add(saw.id);

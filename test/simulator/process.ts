@@ -1,7 +1,7 @@
 import { type Clock, type Commit, type Harness, PawlError } from "pawl";
 import type { StoreWithLedger } from "../../persistence/ports/ledger.ts";
 import { afterCommit, afterSwap } from "./commit-oracle.ts";
-import { LEASE_MS, MOST_SKEW_MS, type World } from "./world.ts";
+import { LEASE_MS, MOST_SKEW_MS, TENANTS, type World } from "./world.ts";
 
 export const INJECTED = "The simulator cut the connection.";
 
@@ -34,7 +34,11 @@ export class Process {
       swapLease: async (runId, holder, next) =>
         afterSwap(world, this, { runId, holder, next }, await world.store.swapLease(runId, holder, next)),
     };
-    this.store = { ...this.#connect(watched), ledger: this.#connect(world.store.ledger) };
+    this.store = {
+      ...this.#connect(watched),
+      ledger: this.#connect(world.store.ledger),
+      threads: this.#connect(world.store.threads!),
+    };
   }
 
   /** All of a process's code runs from here: never once it is dead, and late if it is paused. */
@@ -106,13 +110,15 @@ export class Process {
     return new Promise((resolve, reject) => {
       const fail = (fault: string): void => {
         world.fault(fault, where);
+        if (name === "reserve" || name === "settle") world.count(`trouble with ${name}`);
         world.troubleUntilMs = Math.max(world.troubleUntilMs, world.nowMs + 3 * LEASE_MS);
         this.deliver(this.#latencyMs(name), () => reject(new PawlError("store_unavailable", INJECTED)));
       };
       const land = async (): Promise<void> => {
         const answer = await perform();
         world.underWay -= 1;
-        if (name in world.store.ledger) world.changedAccounts.push(subject as string);
+        if (name in world.store.ledger && TENANTS.includes(subject as string))
+          world.changedAccounts.push(subject as string);
         this.tempt(isCommit ? "after a commit" : "at another call");
         const isLost = world.nowMs < this.#cutOffUntilMs || world.strikes("loss");
         if (isLost) fail(isCommit ? "lost reply to a commit" : "lost reply to another call");

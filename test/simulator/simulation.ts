@@ -1,5 +1,6 @@
 import { createHarness } from "pawl";
 import { Case } from "./cases.ts";
+import { sendLastTurns, sendTurns } from "./chatting.ts";
 import { checkError, checkPublished } from "./effect-oracle.ts";
 import { checkEnding } from "./final-oracle.ts";
 import { Books, price } from "./ledger-oracle.ts";
@@ -7,8 +8,9 @@ import { Surroundings, TIMEOUT_MS } from "./outside.ts";
 import { People } from "./people.ts";
 import { Process } from "./process.ts";
 import { unreliableQueue } from "./queue.ts";
+import { Auditor } from "./rules-oracle.ts";
 import { BUDGETS, defineWorkflows } from "./workflows.ts";
-import { LEASE_MS, START_MS, TENANTS, World } from "./world.ts";
+import { LEASE_MS, TENANTS, World } from "./world.ts";
 
 export interface Report {
   seed: number;
@@ -26,8 +28,43 @@ const MOST_STEPS = 20_000;
 let surroundings: Surroundings | undefined;
 export const workflows = Object.values(defineWorkflows(() => surroundings!));
 
+function sendRuns(world: World, people: People): void {
+  const { random, cases } = world;
+  for (let left = random.pick([1, 1, 1, 2]); left > 0; left--) {
+    const workflow = random.weighted({ extract: 3, triage: 2, support: 5, hurried: 2, plan: 2 });
+    const subject = new Case(`case-${cases.all.length}`, workflow, random.pick(TENANTS));
+    world.log(`${subject.key} is a run of ${workflow} for ${subject.tenant}`);
+    subject.isWordy = "cost" in BUDGETS[workflow] && random.chance(0.5);
+    cases.all.push(subject);
+    people.request(subject, random.between(0, 500));
+  }
+}
+
+/** Most are one tenant's and start together, so that they compete for the same names and caps. The last comes a window later. */
+function sendRuledRuns(world: World, people: People): void {
+  const { random, cases } = world;
+  for (let left = random.between(4, 5); left > 0; left--) {
+    const subject = new Case(`case-${cases.all.length}`, "ruled", TENANTS[random.chance(0.15) ? 1 : 0]!);
+    world.log(`${subject.key} is a run under rules for ${subject.tenant}`);
+    cases.all.push(subject);
+    people.request(
+      subject,
+      left === 1 ? random.between(4_000, 8_000) : random.pick([0, 0, 0, random.between(0, 4_000)]),
+    );
+  }
+}
+
+/** What a seed plays. With neither, it plays runs that stand alone and whose tools have no rules. */
+export interface Mode {
+  /** The runs are the turns of one or two threads. */
+  threads?: boolean;
+  /** The tools have `once`, `auto`, a cap, and a computed role and quorum. */
+  rules?: boolean;
+}
+
 /** Plays one seed. The workflows are shared, so wait for one simulation before starting the next. */
-export async function simulate(seed: number, { trace = false } = {}): Promise<Report> {
+export async function simulate(seed: number, options: Mode & { trace?: boolean } = {}): Promise<Report> {
+  const { trace = false, threads = false, rules = false } = options;
   const world = new World(seed, trace);
   const { random, scheduler, processes, cases } = world;
   const { model, approver } = (surroundings = new Surroundings(world));
@@ -61,15 +98,10 @@ export async function simulate(seed: number, { trace = false } = {}): Promise<Re
 
   await books.open();
   world.onCommit = (subject, events, commit) => people.react(subject, events, commit);
+  const auditor = rules ? new Auditor(world) : undefined;
   for (let left = random.pick([1, 2, 2, 3, 3]); left > 0; left--) boot();
-  for (let left = random.pick([1, 1, 1, 2]); left > 0; left--) {
-    const workflow = random.weighted({ extract: 3, triage: 2, support: 5, hurried: 2, plan: 2 });
-    const subject = new Case(`case-${cases.all.length}`, workflow, random.pick(TENANTS));
-    world.log(`${subject.key} is a run of ${workflow} for ${subject.tenant}`);
-    subject.isWordy = "cost" in BUDGETS[workflow] && random.chance(0.5);
-    cases.all.push(subject);
-    people.request(subject, random.between(0, 500));
-  }
+  const chats = threads ? sendTurns(world, people, rules) : [];
+  if (!threads) (rules ? sendRuledRuns : sendRuns)(world, people);
 
   const isQuiet = (): boolean =>
     world.underWay === 0 &&
@@ -77,16 +109,20 @@ export async function simulate(seed: number, { trace = false } = {}): Promise<Re
     processes.every(({ awaited }) => awaited === 0) &&
     cases.all.every(({ hasEnded, lease }) => hasEnded && !lease);
   let steps = 0;
-  while (world.violations.length === 0 && !isQuiet()) {
-    await scheduler.step();
-    for (const tenant of world.changedAccounts.splice(0)) await books.audit(tenant);
-    if (++steps < MOST_STEPS && world.nowMs < START_MS + LATEST_END_MS) continue;
-    world.check(
-      "G4",
-      false,
-      `it never came to rest: ${cases.all.map(({ key, state }) => `${key} is ${state}`).join(", ")}`,
-    );
+  async function playOut(): Promise<void> {
+    const latestEndMs = world.nowMs + LATEST_END_MS;
+    while (world.violations.length === 0 && !isQuiet()) {
+      await scheduler.step();
+      for (const tenant of world.changedAccounts.splice(0)) await books.audit(tenant);
+      for (const chat of chats) chat.checkMoving();
+      if (++steps < MOST_STEPS && world.nowMs < latestEndMs) continue;
+      const states = cases.all.map(({ key, state }) => `${key} is ${state}`);
+      world.check("G4", false, `it never came to rest: ${states.join(", ")}`);
+    }
   }
+  await playOut();
+  sendLastTurns(world, people, chats);
+  await playOut();
 
   if (world.violations.length === 0) {
     const observer = createHarness({
@@ -96,12 +132,15 @@ export async function simulate(seed: number, { trace = false } = {}): Promise<Re
       price,
       clock: { now: () => world.nowMs, after: () => () => {} },
     });
-    for (const subject of cases.all) await checkEnding(world, observer, subject);
+    for (const subject of cases.all)
+      await checkEnding(world, observer, subject).catch((error) => checkError(world, error));
+    for (const chat of chats) await chat.checkEnding(observer);
     world.check(
       "G4",
       (await world.store.due(Infinity, { limit: 1 })).length === 0,
       "a run that has ended is still due",
     );
+    await auditor?.checkEnding();
     await books.close(observer);
   }
   return { seed, violations: world.violations, steps, counts: world.counts, trace: world.trace };

@@ -2,6 +2,7 @@ import { type RunInfo, tool, type Workflow, workflow } from "pawl";
 import { z } from "zod";
 import type { ToolRun } from "../../tools/tool.ts";
 import type { CheckBuilder } from "../../workflow/checks.ts";
+import { ruledTools } from "./rules.ts";
 
 /** A candidate wears its quality on its sleeve, so an oracle needs no check to know what it deserves. */
 const answer = z.object({
@@ -28,7 +29,11 @@ export interface Outside {
   work(input: string): Promise<void>;
   /** Passes, unless its database is away. */
   lookUp(): true;
+  /** Takes a while, as a rule does that asks a database. */
+  ponder(): Promise<void>;
   fallback(input: string): Promise<Answer>;
+  /** The arguments of the calls that carry out this draft. */
+  planned(serial: number): { serial: number; contact: string };
   read(args: unknown, run: ToolRun): Promise<unknown>;
   write(name: string, args: unknown, run: ToolRun): Promise<unknown>;
 }
@@ -63,6 +68,7 @@ export const BUDGETS = {
     lifetimeMs: 1_200,
   },
   plan: roomy,
+  ruled: roomy,
 };
 export type WorkflowId = keyof typeof BUDGETS;
 
@@ -159,6 +165,16 @@ export function defineWorkflows(outside: () => Outside): Record<WorkflowId, Work
       approval,
       budget: BUDGETS.support,
     }),
+    ruled: workflow({
+      ...common,
+      id: "ruled",
+      output: answer,
+      prompt,
+      checks,
+      tools: { ...tools, ...ruledTools(outside, TOOL_MS) },
+      approval,
+      budget: BUDGETS.ruled,
+    }),
     hurried: workflow({
       ...common,
       id: "hurried",
@@ -178,7 +194,7 @@ export function defineWorkflows(outside: () => Outside): Record<WorkflowId, Work
         stages
           .model("draft", { output: answer, prompt, checks })
           .calls("carry_out", ({ serial }) =>
-            ["charge", "lookup", "refund"].map((name) => ({ tool: name, args: { serial, contact: "none" } })),
+            ["charge", "lookup", "refund"].map((name) => ({ tool: name, args: outside().planned(serial) })),
           )
           .model("report", { output: answer, prompt, checks }),
       budget: BUDGETS.plan,

@@ -8,14 +8,14 @@ export const START_MS = Date.UTC(2030, 0, 1);
 export const LEASE_MS = 600;
 export const MOST_SKEW_MS = 400;
 /** Faults stop this long after the start. */
-const STORM_MS = 4_000;
+export const STORM_MS = 4_000;
 export const TENANTS = ["acme", "globex"];
 
 /** Neither may reach an event or an error. The first stands in prompts and replies, the second wherever text can. */
 export const SECRET = "xyzzy";
 export const ADDRESS = "pat@example.com";
 
-export type Guarantee = `G${1 | 2 | 3 | 4 | 5 | 6 | 7 | 8 | 9 | 10}` | "ledger" | "runtime";
+export type Guarantee = `G${1 | 2 | 3 | 4 | 5 | 6 | 7 | 8 | 9 | 10}` | "ledger" | "thread" | "runtime";
 
 /** All that one seed's processes, people and oracles share. */
 export class World {
@@ -27,6 +27,8 @@ export class World {
   readonly processes: Process[] = [];
   /** The one whose code this step runs. */
   running!: Process;
+  /** The run whose credit was held last. Its model call follows in the same step. */
+  calling: Case | undefined;
   onCommit: (subject: Case, events: ControlEvent[], commit: Commit) => void = () => {};
   /** Visits that have not begun, and requests that have not reached the store. */
   underWay = 0;

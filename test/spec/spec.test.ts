@@ -50,7 +50,7 @@ test("a specification states the workflow's own checks, recoveries, fallback and
   expect(rowOf(spec, "repair |")).toMatch(/`schema_mismatch`, .*`negative` .* 5 `repairs` \| `prepared`/);
   expect(rowOf(spec, "replay |")).toContain("`rate_limited`");
   expect(rowOf(spec, "`nothing`")).toMatch(/`negative` .* amount, each check .* \| never after a write/);
-  expect(rowOf(spec, "a call of `refund`")).toContain("role `manager` | 3 days | the call is denied");
+  expect(rowOf(spec, "a call of `refund`")).toContain("role `manager` | 1 | 3 days | the call is denied");
   expect(rowOf(spec, "a candidate of `(fallback)`")).toContain("transferred");
 });
 

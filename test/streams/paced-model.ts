@@ -3,6 +3,8 @@ import type { LanguageModel } from "pawl";
 export interface PacedCall {
   signal: AbortSignal;
   say(text: string): void;
+  /** Sends any part of the provider specification, such as reasoning or a source. */
+  send(part: object): void;
   finish(): void;
   /** Ends the stream with no finish, as a dropped connection does. */
   breakOff(): void;
@@ -27,6 +29,7 @@ export function pacedModel() {
         slot(count++).fill({
           signal,
           say: (delta) => controller.enqueue({ type: "text-delta", id: "0", delta }),
+          send: (part) => controller.enqueue(part),
           breakOff: () => controller.close(),
           finish() {
             const usage = { inputTokens: { total: 5 }, outputTokens: { total: 5 } };

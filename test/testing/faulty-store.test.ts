@@ -3,6 +3,7 @@ import { creditLedger } from "pawl/credits";
 import { faultyStore, manualClock, reply, type Script, scriptedModel } from "pawl/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
+import { changeOf, keyOf } from "../../integrations/testing/store-conformance/fixtures.ts";
 import { until } from "../credits/setup.ts";
 import { eachStore } from "../support/stores.ts";
 
@@ -121,6 +122,24 @@ test("a dead process hears no answer, even to a call already sent, and can't rea
   await manualClock().advance(0);
   expect(heard).toEqual([]);
   expect(await creditLedger(store, { price }).balance("acme")).toEqual({ available: 5, held: 0 });
+});
+
+test("a change to a thread alone is a commit, with the same faults", async () => {
+  const store = memoryStore();
+  const faults = faultyStore(store);
+  const threads = faults.threads!;
+  const stored = async () => (await store.threads!.load(keyOf("a"), 0))?.version;
+  faults.failCommit(1, { times: 1 });
+  faults.loseReply(2);
+  await expect(threads.commit(changeOf("a", 1))).rejects.toThrow(/made to fail/);
+  expect([await stored(), await threads.commit(changeOf("a", 1))]).toEqual([undefined, "committed"]);
+  await expect(threads.commit(changeOf("a", 2))).rejects.toThrow(/get lost/);
+  void faults.killBeforeCommit();
+  void threads.commit(changeOf("a", 3));
+  await faults.killed;
+  void threads.erase(keyOf("a"), "v2");
+  expect([await stored(), faults.commits]).toEqual(["v2", 3]);
+  expect(faultyStore({ ...store, threads: undefined }).threads).toBeUndefined();
 });
 
 test("a fault that could never strike is refused", () => {

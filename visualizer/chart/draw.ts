@@ -124,7 +124,7 @@ export function drawChart<Node>(h: Element<Node>, chart: Chart, { marks, control
     const name = (x: number, y: number): Node => h("text", { class: "name", x, y }, vertexName(vertex));
     const chip = (bundle: Bundle, at: number): Node => {
       const x = middleX + (at - (chips.length - 1) / 2) * CHIP_PITCH_PX;
-      return bundled(bundle, `chip is-${bundle.to}`, ...disc(x, box.y + 36, bundle.to));
+      return bundled(bundle, `chip is-${bundle.to}`, ...disc(x, middleY + 11, bundle.to));
     };
     const inside = isTerminal(vertex)
       ? [
@@ -132,7 +132,7 @@ export function drawChart<Node>(h: Element<Node>, chart: Chart, { marks, control
           name(box.x + 35, middleY + 5),
           ...badge([BOXES[vertex][0] + BOXES[vertex][2] - 1.6, BOXES[vertex][1]], path ? 0 : arrivals),
         ]
-      : [name(middleX, chips.length > 0 ? box.y + 20 : middleY + 5), ...chips.map(chip)];
+      : [name(middleX, chips.length > 0 ? middleY - 5 : middleY + 5), ...chips.map(chip)];
     const frame = h("rect", { class: "box", ...box, rx: kind === "terminal" ? 20 : 8 });
     return h("g", { class: names, "data-state": vertex }, h("title", {}, description), frame, ...inside);
   }

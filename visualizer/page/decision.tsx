@@ -1,17 +1,16 @@
 import { useState } from "preact/hooks";
+import type { Refusal } from "../../guards/standing.ts";
+import type { DecisionOutcome } from "../../integrations/deciding.ts";
 import type { ApprovalRequest } from "../../run/approval-request.ts";
-import type { DecisionAnswer } from "../../runtime/api/approvals.ts";
+import { Editor, readDraft } from "./editor.tsx";
 import { refresh } from "./loading.ts";
-import { editableJson, Message } from "./parts.tsx";
+import { Message } from "./parts.tsx";
 import { ask } from "./requests.ts";
 import { type PageState, store } from "./store.ts";
 
 type Verb = "approve" | "reject" | "revise";
 
-function refusalText(
-  answer: Exclude<DecisionAnswer, "recorded">,
-  { by, role, requester, tenant }: ApprovalRequest,
-): string {
+function refusalText(answer: Refusal, { by, role, requester, tenant, quorum }: ApprovalRequest): string {
   const who = by
     ? `Only its requester, ${requester}, may decide it`
     : `It needs the role ${role}${requester ? `, held by someone other than ${requester}` : ""}`;
@@ -19,47 +18,50 @@ function refusalText(
   return {
     forbidden: `This reviewer may not decide the request. ${needs}`,
     not_found: `This reviewer has no such request. ${needs}`,
-    already_decided: "The request has already been decided.",
+    already_decided: quorum
+      ? "This reviewer has already approved and counts once, or others have decided the request."
+      : "The request has already been decided.",
     expired: "The request has expired.",
     stale: "The request is no longer what you were shown, so it was not approved.",
   }[answer];
 }
 
-function parsed(args: string): unknown {
-  try {
-    return JSON.parse(args);
-  } catch (error) {
-    throw new Error(`The arguments are not JSON, so nothing was sent. ${(error as Error).message}`);
-  }
-}
-
 export function DecisionForm({ request, reviewer }: { request: ApprovalRequest; reviewer: PageState["reviewer"] }) {
-  const original = editableJson(request.args);
+  const isCall = request.kind === "call";
+  const subject = isCall ? request.args : request.candidate;
   const [note, setNote] = useState("");
-  const [args, setArgs] = useState(original);
+  const [draft, setDraft] = useState<string>();
   const [problem, setProblem] = useState<string>();
   const [isSending, setSending] = useState(false);
-  const isEdited = args !== original;
+  const isEdited = draft !== undefined;
+  /** Other arguments are sent back for a new approval, while a corrected candidate is approved. */
+  const correctingVerb: Verb = isCall ? "revise" : "approve";
 
   async function send(decision: Verb): Promise<void> {
     const { id, runId, digest } = request;
     if (!reviewer.id.trim()) throw new Error("Say who is deciding: fill in the reviewer.");
     if (decision === "revise" && !note && !isEdited) throw new Error("Say what should change: write a note first.");
     const roles = reviewer.roles.split(",").flatMap((role) => role.trim() || []);
-    const { answer } = await ask<{ answer: DecisionAnswer }>(`approvals/${encodeURIComponent(id)}`, {
+    const corrected = isEdited && decision === correctingVerb ? readDraft(subject, draft) : undefined;
+    const outcome = await ask<DecisionOutcome>(`approvals/${encodeURIComponent(id)}`, {
       decision,
       digest,
       reviewer: { id: reviewer.id.trim(), roles, tenant: reviewer.tenant.trim() || undefined },
       note: note || undefined,
-      args: decision === "revise" && isEdited ? parsed(args) : undefined,
+      [isCall ? "args" : "value"]: corrected,
     });
-    if (answer !== "recorded") throw new Error(refusalText(answer, request));
-    store.trigger.decided({ id, runId, decision });
+    if (outcome.answer === "invalid")
+      throw new Error(`The correction does not fit, and the request stays open.\n${outcome.defect}`);
+    if (outcome.answer !== "recorded") throw new Error(refusalText(outcome.answer, request));
+    store.trigger.decided({ decided: { id, runId, decision, stillOpen: outcome.stillOpen } });
     void refresh();
   }
 
+  const isBarred = (verb: Verb): boolean => isSending || (isEdited && verb !== correctingVerb);
+
   function decide(decision: Verb): void {
     setSending(true);
+    setProblem(undefined);
     void send(decision)
       .catch((error: Error) => setProblem(error.message))
       .finally(() => setSending(false));
@@ -86,35 +88,25 @@ export function DecisionForm({ request, reviewer }: { request: ApprovalRequest; 
         Note (the model may be shown it)
         <textarea rows={2} value={note} onInput={(event) => setNote(event.currentTarget.value)} />
       </label>
-      {request.kind === "call" && (
-        <details>
-          <summary>Revise with other arguments</summary>
-          <textarea
-            aria-label="Other arguments"
-            class="code"
-            rows={6}
-            spellcheck={false}
-            value={args}
-            onInput={(event) => setArgs(event.currentTarget.value)}
-          />
-        </details>
-      )}
+      <Editor isCall={isCall} subject={subject} draft={draft} onDraft={setDraft} />
       {problem && (
         <p role="alert" class="notice tone-failed">
           <Message of={problem} />
         </p>
       )}
       <div class="buttons">
-        <button type="button" class="primary" disabled={isSending || isEdited} onClick={() => decide("approve")}>
-          Approve
+        <button type="button" class="primary" disabled={isBarred("approve")} onClick={() => decide("approve")}>
+          {isEdited && !isCall ? "Approve as corrected" : "Approve"}
         </button>
-        <button type="button" disabled={isSending} onClick={() => decide("revise")}>
+        <button type="button" disabled={isBarred("revise")} onClick={() => decide("revise")}>
           Revise
         </button>
         <button type="button" class="danger" disabled={isSending} onClick={() => decide("reject")}>
           Reject
         </button>
-        {isEdited && <span class="muted small">Other arguments need an approval of their own, after Revise.</span>}
+        {isEdited && isCall && (
+          <span class="muted small">Other arguments need an approval of their own, after Revise.</span>
+        )}
       </div>
     </div>
   );

@@ -1,10 +1,11 @@
 import type { ApprovalRequest } from "../../run/approval-request.ts";
 import type { InboxRow } from "../api.ts";
+import { votesText } from "../decisions.ts";
 import { linkTo } from "./address.ts";
 import { DecisionForm } from "./decision.tsx";
 import { PAGE_SIZE } from "./loading.ts";
 import { Empty, Facts, Text, Value } from "./parts.tsx";
-import type { PageState } from "./store.ts";
+import { type Decided, type PageState, store } from "./store.ts";
 import { moment } from "./wording.ts";
 
 const DONE: Record<string, string> = { approve: "Approved", reject: "Rejected", revise: "Sent back" };
@@ -14,7 +15,18 @@ const titleOf = ({ kind, tool }: Pick<InboxRow, "kind" | "tool">): string =>
 
 /** All that the digest covers, with nothing cut short. */
 function Request({ request, reviewer }: { request: ApprovalRequest; reviewer: PageState["reviewer"] }) {
-  const { runId, workflow, tenant, requester, by, role, duplicateOf, findings = [], calls = [] } = request;
+  const {
+    runId,
+    workflow,
+    tenant,
+    requester,
+    by,
+    role,
+    duplicateOf,
+    findings = [],
+    calls = [],
+    referrals = [],
+  } = request;
   return (
     <article class="request">
       <header>
@@ -29,11 +41,12 @@ function Request({ request, reviewer }: { request: ApprovalRequest; reviewer: Pa
           Tenant: tenant,
           "Asked by": requester,
           Needs: by ? "the requester" : `the role ${role}`,
+          Quorum: votesText(request),
           Expires: moment(request.expiresAt),
         }}
       />
       {duplicateOf && <p class="notice tone-degraded">An identical call has already run: {duplicateOf}</p>}
-      {findings.map(({ code, message }) => (
+      {[...referrals, ...findings].map(({ code, message }) => (
         <p class="notice tone-degraded">
           <code>{code}</code> <Text of={message} />
         </p>
@@ -51,14 +64,35 @@ function Request({ request, reviewer }: { request: ApprovalRequest; reviewer: Pa
   );
 }
 
+function Stored({ id, runId, decision, stillOpen }: Decided) {
+  if (!stillOpen)
+    return (
+      <Empty title={DONE[decision] ?? ""}>
+        The decision is stored. <a href={linkTo("runs", runId)}>Watch the run</a>
+      </Empty>
+    );
+  if (stillOpen.id !== id)
+    return (
+      <Empty title="Corrected, and not yet approved">
+        The correction needs an approval of its own. <a href={linkTo("inbox", stillOpen.id)}>Open the new request</a>
+      </Empty>
+    );
+  return (
+    <Empty title="Your approval is counted">
+      The request stays open with <Text of={votesText(stillOpen) ?? ""} />.
+      <button type="button" onClick={() => store.trigger.reopened()}>
+        Back to the request
+      </button>
+    </Empty>
+  );
+}
+
 /** No other request takes the place of one that closes: a click meant for one must not land on the next. */
 function Opened({ address, loaded: { opened }, decided, reviewer }: PageState) {
   if (decided)
     return (
       <div role="status">
-        <Empty title={DONE[decided.decision] ?? ""}>
-          The decision is stored. <a href={linkTo("runs", decided.runId)}>Watch the run</a>
-        </Empty>
+        <Stored {...decided} />
       </div>
     );
   if (!address.id) return <Empty title="Choose a request">You will see exactly what it would do.</Empty>;
@@ -79,7 +113,7 @@ export function Inbox(state: PageState) {
         </strong>
         <span class="muted small">
           <Text
-            of={[request.workflow, request.tenant, request.requester, moment(request.openedAt)]
+            of={[request.workflow, request.tenant, request.requester, moment(request.openedAt), votesText(request)]
               .filter(Boolean)
               .join(" · ")}
           />

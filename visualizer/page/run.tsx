@@ -117,7 +117,7 @@ export function Run({ address, setup, bundle, step, run }: PageState & { setup: 
       <div class="run">
         <div class="side">
           {shown && <Timeline events={events} step={at} />}
-          {shown && <Step event={shown} />}
+          {shown && <Step event={shown} events={events} />}
         </div>
         <ChartCard chart={setup.chart} marks={marksOf(upToShown)} bundle={bundle} />
         <Budget events={upToShown} />

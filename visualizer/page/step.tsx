@@ -2,10 +2,13 @@ import { useEffect, useState } from "preact/hooks";
 import type { CheckResult } from "../../run/checks.ts";
 import type { ControlEvent } from "../../run/control-event.ts";
 import { describeReason } from "../../run/reasons.ts";
+import { tokensText } from "../figures.ts";
+import { correctionOf, decisionText } from "../decisions.ts";
+import { Changes } from "./editor.tsx";
 import { Facts, Message, Text, Value } from "./parts.tsx";
 import { ask } from "./requests.ts";
 import { headlineOf } from "./timeline.tsx";
-import { figure, moment } from "./wording.ts";
+import { moment } from "./wording.ts";
 
 /** So that a held key does not ask for the payloads of every event that it passes. */
 const SETTLE_MS = 60;
@@ -26,10 +29,12 @@ function refsOf({ evidence, call, prompt, candidate, to, transition, checks }: C
 
 function Payloads({ event }: { event: ControlEvent }) {
   const refs = refsOf(event);
+  const correction = correctionOf(event);
+  const wanted = [...refs.map(([, ref]) => ref), ...Object.values(correction ?? {})];
   const [found, setFound] = useState<{ values?: Record<string, unknown>; problem?: string }>({});
   useEffect(() => {
-    if (refs.length === 0) return undefined;
-    const search = new URLSearchParams(refs.map(([, ref]) => ["ref", ref])).toString();
+    if (wanted.length === 0) return undefined;
+    const search = new URLSearchParams(wanted.map((ref) => ["ref", ref])).toString();
     const load = (): Promise<void> =>
       ask<Record<string, unknown>>(`runs/${event.runId}/payloads?${search}`).then(
         (values) => setFound({ values }),
@@ -51,7 +56,15 @@ function Payloads({ event }: { event: ControlEvent }) {
     ) : (
       <p class="muted">The {name} is no longer stored.</p>
     );
-  return <>{values && refs.map(shown)}</>;
+  if (!values) return null;
+  return (
+    <>
+      {correction && correction.from in values && correction.to in values && (
+        <Changes label="What the reviewer changed" from={values[correction.from]} to={values[correction.to]} />
+      )}
+      {refs.map(shown)}
+    </>
+  );
 }
 
 function Check({ check: { code, layer, status, onFail } }: { check: CheckResult }) {
@@ -64,11 +77,8 @@ function Check({ check: { code, layer, status, onFail } }: { check: CheckResult 
   );
 }
 
-export function Step({ event }: { event: ControlEvent }) {
-  const { reason, cause, transition, trigger, owner, attempt, usage, checks, approvals, call, stage, at } = event;
-  const decisions = approvals?.flatMap(({ decision, reviewer = "policy" }) =>
-    decision ? `${decision} by ${reviewer}` : [],
-  );
+export function Step({ event, events }: { event: ControlEvent; events: ControlEvent[] }) {
+  const { reason, cause, transition, trigger, owner, attempt, usage, checks, call, stage, at } = event;
   return (
     <section class="card step" aria-label="Event" tabIndex={0}>
       <h2>
@@ -93,11 +103,11 @@ export function Step({ event }: { event: ControlEvent }) {
           Trigger: trigger,
           "Decided by": owner,
           Cause: cause,
-          Decision: decisions?.join(", "),
+          Decision: decisionText(event, events),
           Stage: stage,
           Risk: call?.risk,
           Model: attempt?.model,
-          Tokens: usage && `${figure(usage.inputTokens ?? 0)} in, ${figure(usage.outputTokens ?? 0)} out`,
+          Usage: usage && tokensText(usage),
           At: moment(at),
         }}
       />

@@ -1,4 +1,5 @@
 import { createStore } from "@xstate/store";
+import type { StillOpen } from "../../integrations/deciding.ts";
 import type { RunSummary } from "../../runtime/api/records.ts";
 import type { InboxRow, OpenedRequest, RunReport, Setup } from "../api.ts";
 import type { Overview } from "../overview.ts";
@@ -11,6 +12,13 @@ export interface Loaded {
   overview?: Overview;
   inbox?: InboxRow[];
   opened?: OpenedRequest;
+}
+
+export interface Decided {
+  id: string;
+  runId: string;
+  decision: string;
+  stillOpen?: StillOpen;
 }
 
 export type Theme = "light" | "dark";
@@ -28,7 +36,7 @@ export interface PageState {
   bundle?: string;
   /** As typed, with commas between the roles. */
   reviewer: { id: string; roles: string; tenant: string };
-  decided?: { runId: string; decision: string };
+  decided?: Decided;
   /** Left out: the system's. */
   theme?: Theme;
 }
@@ -67,8 +75,9 @@ export const store = createStore({
       ...state,
       reviewer: { ...state.reviewer, ...change },
     }),
-    decided: (state, { id, runId, decision }: { id: string; runId: string; decision: string }): PageState =>
-      id === state.address.id ? { ...state, decided: { runId, decision } } : state,
+    decided: (state, { decided }: { decided: Decided }): PageState =>
+      decided.id === state.address.id ? { ...state, decided } : state,
+    reopened: (state): PageState => ({ ...state, decided: undefined }),
     themeChosen: (state, { theme }: { theme?: Theme }): PageState => ({ ...state, theme }),
   },
 });

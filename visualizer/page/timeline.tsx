@@ -2,6 +2,7 @@ import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import type { ControlEvent } from "../../run/control-event.ts";
 import { ADVANCES } from "../../run/reasons.ts";
 import { isTerminal, isWaiting } from "../../run/states.ts";
+import { decisionText } from "../decisions.ts";
 import { Text } from "./parts.tsx";
 import { store } from "./store.ts";
 import { between, figure } from "./wording.ts";
@@ -31,6 +32,7 @@ function toneOf({ kind, to, reason, call }: ControlEvent): string {
 
 function row(events: ControlEvent[], at: number, isSelected: boolean) {
   const event = events[at] as ControlEvent;
+  const decision = decisionText(event, events);
   return (
     <li
       key={at}
@@ -42,7 +44,7 @@ function row(events: ControlEvent[], at: number, isSelected: boolean) {
     >
       <Text of={headlineOf(event)} />
       <time class="muted small">+{between(events[0]?.at ?? event.at, event.at)}</time>
-      <code class="muted">{event.reason}</code>
+      <code class="muted">{decision ? <Text of={decision} /> : event.reason}</code>
     </li>
   );
 }

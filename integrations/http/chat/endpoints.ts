@@ -1,113 +1,154 @@
 import { z } from "zod";
-import { MAX_CALLS_PER_REPLY } from "../../../base/limits.ts";
 import { nameSchema } from "../../../runtime/api/access.ts";
-import type { Workflow } from "../../../workflow/definition.ts";
 import { endpoint, type Visit } from "../endpoint.ts";
-import { exposedWorkflow } from "../exposure.ts";
-import { assertInput } from "../input.ts";
+import { assertExposed, exposedWorkflow, workflowIdOf } from "../exposure.ts";
+import { json } from "../json.ts";
 import { Problem } from "../problems.ts";
-import { answersIn, correlationOf, type MessagePosition, parseApprovalId, parseMessageId } from "./ids.ts";
-import { inputFrom, type UiMessage, uiMessage, wordsIn } from "./input.ts";
-import { assertOwn, eventsOf, newestRun, replacedRun } from "./lookup.ts";
+import { changesOf, chatPageQuery, chatPageSchema, pageOf, shownMessages, titleOf } from "./history.ts";
+import { answersIn, type MessagePosition, parseMessageId } from "./ids.ts";
+import { approvalResponse, saidIn, uiMessage } from "./input.ts";
+import { decideLateResponses, decideResponses, responsesIn } from "./responses.ts";
+import { send } from "./sending.ts";
 import { messageStream } from "./stream.ts";
+import { turnsOf, unlessGone, unlessUnsupported } from "./turns.ts";
 
-// Not strict: hosts add fields of their own to what useChat sends.
-const chatSchema = z.object({
-  id: nameSchema(),
-  messages: z.array(uiMessage).min(1),
-  trigger: z.enum(["submit-message", "regenerate-message"]).default("submit-message"),
-  messageId: nameSchema().optional(),
-});
+// Loose, since the other fields are for the workflow.
+const chatSchema = z
+  .looseObject({
+    id: nameSchema()
+      .refine((id) => id !== "." && id !== "..", "A URL can't hold this id, so the chat could never be loaded")
+      .describe("The chat's id, which names a thread of the caller's."),
+    message: uiMessage.optional().describe("The new message, or the one whose approvals have responses."),
+    messages: z.array(uiMessage).min(1).optional().describe("In place of `message`: the whole chat."),
+    previousIds: z.array(nameSchema()).max(100).optional().describe("With `message`: the ids of the last before it."),
+    responses: z.array(approvalResponse).optional().describe("To approvals in other messages."),
+    trigger: z.enum(["submit-message", "regenerate-message"]).default("submit-message"),
+    messageId: nameSchema().optional(),
+    redoId: nameSchema().optional().describe("Names one edit or regeneration, so that it is safe to send again."),
+  })
+  .refine(({ message, messages }) => !message !== !messages, "Give either `message` or `messages`");
 
-type Chat = z.infer<typeof chatSchema>;
-
-/** A response is a decision on a stored request, by the caller, and nothing more. The run's stream tells the rest. */
-async function decideResponses({ client }: Visit, { runId }: MessagePosition, { parts }: UiMessage): Promise<void> {
-  const responses = parts.flatMap(({ state, approval }) =>
-    state === "approval-responded" && approval ? [{ ...approval, ...parseApprovalId(approval.id) }] : [],
-  );
-  if (responses.length > MAX_CALLS_PER_REPLY || responses.some(({ approved }) => approved === undefined))
-    throw new Problem("invalid_request", "Give one response for each request, with `approved`.");
-  if (responses.some((response) => response.runId !== runId)) throw new Problem("not_found");
-  for (const { requestId, digest, approved, reason } of responses) {
-    const decision = approved ? "approve" : "reject";
-    const outcome = await client.approvals.decide(requestId, { digest, decision, note: reason });
-    if (outcome === "forbidden" || outcome === "not_found") throw new Problem(outcome);
-  }
-}
-
-/** If the message before was a run's question, this one answers it. */
-async function answerQuestion(
-  visit: Visit,
-  workflow: Workflow,
-  { messages }: Chat,
-): Promise<MessagePosition | undefined> {
-  const asked = parseMessageId(messages.at(-2)?.id);
-  if (!asked) return undefined;
-  const next = { runId: asked.runId, answers: asked.answers + 1 };
-  const events = await eventsOf(visit, workflow, asked.runId);
-  if (answersIn(events) === next.answers) return next;
-  if (events.at(-1)?.to !== "awaitingClarification") return undefined;
-  const answer = messages.slice(-1).map(wordsIn).join("");
-  const outcome = await visit.client.answer(asked.runId, answer, { questionNumber: next.answers });
-  return outcome === "recorded" ? next : undefined;
-}
-
-async function startTurn(visit: Visit, workflow: Workflow, chat: Chat, isRedone: boolean): Promise<MessagePosition> {
-  const input = inputFrom(chat.messages);
-  await assertInput(workflow, input);
-  const message = { id: chat.messages.at(-1)?.id ?? "", input };
-  const correlationId = correlationOf(chat.id, message);
-  const asked = parseMessageId(chat.messages.at(-2)?.id);
-  const replaced = isRedone
-    ? await replacedRun(visit, workflow, correlationOf(chat.id, { id: message.id }), asked)
-    : undefined;
-  const isRegenerated = chat.trigger === "regenerate-message";
-  // A message that is sent twice is answered once.
-  if (!isRegenerated && replaced?.correlationId === correlationId) return { runId: replaced.runId, answers: 0 };
-  const { runId } = await visit.client.start(workflow.id, input, {
-    // With the run that it replaces, so that an edit back to earlier words does not get their cancelled run.
-    key: isRegenerated ? undefined : `${correlationId}:${replaced?.runId ?? ""}`,
-    correlationId,
-    supersedes: replaced?.runId,
-    stream: workflow.definition.options.stream ?? true,
-  });
-  return { runId, answers: 0 };
+async function assertOwn(visit: Visit, position: MessagePosition | undefined): Promise<MessagePosition> {
+  if (!position) throw new Problem("not_found");
+  assertExposed(visit, await workflowIdOf(visit, position.runId));
+  return position;
 }
 
 export const sendChat = endpoint({
   id: "sendChat",
-  summary: "Send the messages of the AI SDK's useChat",
+  summary: "Send a message from the AI SDK's useChat",
   path: "/chat/{workflow}",
   body: chatSchema,
+  takesFiles: true,
   responses: { 200: ["A UI message stream", "text/event-stream"] },
-  async handle(visit, { path, body: chat }) {
+  async handle(visit, { path, body }) {
     const workflow = exposedWorkflow(visit, path.workflow);
-    const message = chat.messages.find(({ id }) => id === chat.messageId) ?? chat.messages.at(-1);
-    if (chat.trigger === "submit-message" && message?.role === "assistant") {
-      const position = await assertOwn(visit, workflow, parseMessageId(message.id));
-      await decideResponses(visit, position, message);
-      return messageStream(visit, position, message.parts);
+    const { id, message, messages: whole, previousIds, responses = [], trigger, messageId, redoId, ...fields } = body;
+    const messages = whole ?? (message ? [message] : []);
+    const last = messages.at(-1);
+    const named = messages.find((each) => each.id === messageId) ?? last;
+    const late = [...messages.filter((each) => each !== named).flatMap(responsesIn), ...responses];
+
+    if (trigger === "submit-message" && named?.role === "assistant") {
+      const position = await assertOwn(visit, parseMessageId(named.id));
+      const own = responsesIn(named);
+      await decideResponses(visit, position.runId, own);
+      const ownIds = new Set(own.map((response) => response.id));
+      await decideLateResponses(
+        visit,
+        late.filter((response) => !ownIds.has(response.id)),
+      );
+      return messageStream(visit, position, named.parts);
     }
-    if (chat.messages.at(-1)?.role !== "user")
-      throw new Problem("invalid_request", "The last message must be the user's.");
-    const isRedone = chat.trigger === "regenerate-message" || chat.messageId !== undefined;
-    const answered = isRedone ? undefined : await answerQuestion(visit, workflow, chat);
-    return messageStream(visit, answered ?? (await startTurn(visit, workflow, chat, isRedone)));
+
+    if (last?.role !== "user") throw new Problem("invalid_request", "The last message must be the user's.");
+    await decideLateResponses(visit, late);
+    const earlier = messages.slice(0, -1);
+    const position = await send(visit, {
+      workflow,
+      chatId: id,
+      said: saidIn(last),
+      earlier,
+      previousIds: whole ? earlier.map((each) => each.id) : previousIds,
+      isRegenerated: trigger === "regenerate-message",
+      namedId: messageId,
+      redoId,
+      fields,
+    });
+    return messageStream(visit, position);
   },
 });
 
+export const loadChat = endpoint({
+  id: "loadChat",
+  summary: "Read the newest turns of one of your chats, with its open approvals",
+  path: "/chat/{workflow}/{id}",
+  query: z.strictObject({
+    ...chatPageQuery,
+    limit: z.coerce.number().int().min(0).max(200).default(50).describe("How many turns."),
+    title: z.enum(["true", "false"]).default("false").describe("Whether to give the chat's title too."),
+  }),
+  responses: {
+    200: [
+      "A page. A chat that does not exist has no messages",
+      chatPageSchema.extend({ title: z.string().optional().describe("The start of the user's first message.") }),
+    ],
+  },
+  async handle(visit, { path, query }) {
+    exposedWorkflow(visit, path.workflow);
+    const turns = await turnsOf(visit, path.id);
+    const title = query.title === "true" ? await titleOf(visit, turns) : undefined;
+    return json({ ...(await pageOf(visit, turns, query)), title });
+  },
+});
+
+export const chatChanges = endpoint({
+  id: "getChatChanges",
+  summary: "Read what has changed in a chat that a page has loaded",
+  path: "/chat/{workflow}/{id}/changes",
+  query: z.strictObject({
+    last: nameSchema().describe("The id of the page's last assistant message."),
+    open: z
+      .string()
+      .max(8_000)
+      .default("")
+      .describe("The ids of assistant messages that may change, with commas between."),
+    since: nameSchema().optional().describe("The `last` of the page's previous request."),
+    turns: z.coerce
+      .number()
+      .int()
+      .min(0)
+      .optional()
+      .describe("How many turns the page has after `since`, or in all without it. If it lacks one, the answer is 409."),
+  }),
+  responses: {
+    200: [
+      "The `open` messages as they stand, and those after `last`",
+      z.object({ updated: shownMessages, added: shownMessages }),
+    ],
+  },
+  async handle(visit, { path, query }) {
+    exposedWorkflow(visit, path.workflow);
+    return json(await changesOf(visit, await turnsOf(visit, path.id), { ...query, open: query.open.split(",") }));
+  },
+});
+
+async function lastPositionIn(visit: Visit, chatId: string): Promise<MessagePosition | undefined> {
+  const { runId } = (await turnsOf(visit, chatId).catch(unlessUnsupported))?.at(-1) ?? {};
+  const events = runId === undefined ? undefined : await visit.client.history(runId).catch(unlessGone);
+  return runId === undefined || !events ? undefined : { runId, answers: answersIn(events) };
+}
+
 export const resumeChat = endpoint({
   id: "resumeChat",
-  summary: "Replay a chat's latest assistant message, or the one with this id, as it now stands",
+  summary: "Replay a chat's last assistant message, or the one with this id, as it now stands",
   path: "/chat/{workflow}/{id}/stream",
-  responses: { 200: ["A UI message stream", "text/event-stream"], 204: ["The caller has no recent run in this chat"] },
+  responses: { 200: ["A UI message stream", "text/event-stream"], 204: ["The caller has no turn in this chat"] },
   async handle(visit, { path }) {
-    const workflow = exposedWorkflow(visit, path.workflow);
+    exposedWorkflow(visit, path.workflow);
     const named = parseMessageId(path.id);
-    const position = await (named
-      ? assertOwn(visit, workflow, named)
-      : newestRun(visit, workflow, correlationOf(path.id)));
+    // A chat's own id may look like a message's.
+    const position = (await lastPositionIn(visit, path.id)) ?? (named && (await assertOwn(visit, named)));
     return position ? messageStream(visit, position) : new Response(null, { status: 204 });
   },
 });

@@ -1,9 +1,8 @@
-import { shortHash } from "../../../base/digest.ts";
 import { parseRequestId } from "../../../run/approval.ts";
 import type { ApprovalRequest } from "../../../run/approval-request.ts";
 import type { ControlEvent } from "../../../run/control-event.ts";
 
-// The server keeps no chats. The ids that it gives the client say where in which run a message stands.
+// The ids that the server gives a page say where in which run a message stands.
 
 /** A run is one assistant message, and one more for each of its questions that is answered. */
 export interface MessagePosition {
@@ -38,19 +37,12 @@ export function parseApprovalId(approvalId: string): { runId?: string; requestId
   return { runId: parseRequestId(requestId)?.runId, requestId, digest };
 }
 
-/** Without digits, which the audit might take for an account number and redact. */
-function inLetters(id: string): string {
-  return shortHash(id).replaceAll(/[^a-z]/gi, "");
+/** For a message that no page gave an id: one in the input of a turn that the host's own code began. */
+export function inputIdOf(runId: string, index: number): string {
+  return `${runId}-${index}`;
 }
 
-/**
- * The correlation id of a chat's runs for one wording of a user's message. Without the input, or without the message,
- * it is how all of those ids begin.
- */
-export function correlationOf(chatId: string, message?: { id: string; input?: unknown }): string {
-  const ofChat = `chat-${inLetters(chatId)}-`;
-  if (!message) return ofChat;
-  const ofMessage = `${ofChat}${inLetters(message.id)}-`;
-  // Salted with the ids, so that someone who only reads events can't match it against guesses.
-  return message.input === undefined ? ofMessage : ofMessage + inLetters(JSON.stringify([chatId, message]));
+/** For the user's answer to the question at this position. A run keeps an answer's words, and no id. */
+export function answerIdOf(asked: MessagePosition): string {
+  return `${messageIdOf(asked)}-answer`;
 }

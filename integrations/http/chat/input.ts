@@ -1,6 +1,8 @@
 import { z } from "zod";
+import { CHAT_INPUT } from "../../../run/thread/words.ts";
 import { nameSchema } from "../../../runtime/api/access.ts";
 import { Problem } from "../problems.ts";
+import { attached } from "./files.ts";
 
 const textPart = z.strictObject({ type: z.literal("text"), text: z.string() });
 const filePart = z.strictObject({
@@ -11,8 +13,7 @@ const filePart = z.strictObject({
   filename: nameSchema().optional(),
 });
 
-/** The input of a chat workflow: what was said so far. It has no room for system messages, tool calls or results. */
-export const chatInput = z
+const history = z
   .array(
     z.discriminatedUnion("role", [
       z.strictObject({
@@ -24,7 +25,16 @@ export const chatInput = z
   )
   .refine((messages) => messages.at(-1)?.role === "user", "The last message must be the user's");
 
+/** The input of a chat workflow: what was said so far. It has no room for system messages, tool calls or results. */
+export const chatInput: typeof history = Object.assign(history, { [CHAT_INPUT]: true });
+
 export type ChatInput = z.infer<typeof chatInput>;
+
+export const approvalResponse = z.object({
+  id: z.string(),
+  approved: z.boolean().optional(),
+  reason: z.string().optional(),
+});
 
 // Of the AI SDK's UIMessage, only what is read here. All else is dropped.
 const uiPart = z.object({
@@ -36,7 +46,8 @@ const uiPart = z.object({
   toolCallId: z.string().optional(),
   state: z.string().optional(),
   input: z.unknown().optional(),
-  approval: z.object({ id: z.string(), approved: z.boolean().optional(), reason: z.string().optional() }).optional(),
+  approval: approvalResponse.optional(),
+  data: z.unknown().optional(),
 });
 
 export const uiMessage = z.object({
@@ -48,27 +59,45 @@ export const uiMessage = z.object({
 export type UiPart = z.infer<typeof uiPart>;
 export type UiMessage = z.infer<typeof uiMessage>;
 
-export function wordsIn({ parts }: UiMessage): string {
+function wordsIn({ parts }: UiMessage): string {
   return parts.flatMap(({ type, text }) => (type === "text" && text?.trim() ? [text] : [])).join("\n\n");
 }
 
-function said(message: UiMessage): ChatInput {
-  const { role, parts } = message;
-  const text = wordsIn(message);
-  if (role === "system") return [];
-  const files = parts
-    .filter(({ type }) => type === "file" && role === "user")
-    .map(({ url = "", mediaType = "", filename }) => ({ type: "file" as const, data: url, mediaType, filename }));
-  if (files.length > 0) return [{ role: "user", content: text ? [...files, { type: "text", text }] : files }];
-  return text ? [{ role, content: text }] : [];
+/** A message with the id that the page has for it. */
+export interface Said {
+  id: string;
+  message: ChatInput[number];
 }
 
-/** The client wrote this history, so its words are kept and its claims of authority are not. */
-export function inputFrom(messages: UiMessage[]): ChatInput {
-  if (messages.slice(-1).flatMap(said).length === 0) throw new Problem("invalid_input", "The last message is empty.");
-  const input = messages.flatMap(said);
-  const linked = input.flatMap(({ content }) => (typeof content === "string" ? [] : content));
-  if (linked.some((part) => part.type === "file" && !part.data.startsWith("data:")))
-    throw new Problem("invalid_input", "Send each file itself, as a data URL.");
-  return input;
+/** The client wrote it, so its words are kept and its claims of authority are not. */
+export function saidIn(ui: UiMessage): Said {
+  const { id, role, parts } = ui;
+  const text = wordsIn(ui);
+  const files = role === "user" ? parts.filter(({ type }) => type === "file").map(attached) : [];
+  if (files.length > 0)
+    return { id, message: { role: "user", content: text ? [...files, { type: "text", text }] : files } };
+  if (!text || role === "system") throw new Problem("invalid_input", "The last message is empty.");
+  return { id, message: { role, content: text } };
+}
+
+function isRefusal({ type, data }: UiPart): boolean {
+  return type === "data-run" && ["rejected", "failed"].includes((data as { status?: string } | null)?.status ?? "");
+}
+
+/**
+ * What is worth keeping of the messages before the new one. A page also shows those that got no answer, or a refusal.
+ * Whatever was wrong with one of them would be wrong with every later request.
+ */
+export function historyIn(earlier: UiMessage[]): Said[] {
+  const messages = earlier.filter(({ role }) => role !== "system");
+  return messages.flatMap((message, at) => {
+    const reply = message.role === "user" ? messages[at + 1] : message;
+    if (reply?.role !== "assistant" || reply.parts.some(isRefusal)) return [];
+    try {
+      return saidIn(message);
+    } catch (error) {
+      if (error instanceof Problem) return [];
+      throw error;
+    }
+  });
 }

@@ -1,91 +1,133 @@
 import { stringify } from "../../../base/json.ts";
 import type { ApprovalRequest } from "../../../run/approval-request.ts";
 import type { ControlEvent } from "../../../run/control-event.ts";
-import type { Result } from "../../../run/result.ts";
-import { type Detail, isAudited, type ShownRun, showRun } from "../views.ts";
+import type { RunView } from "../../../run/result.ts";
+import type { StreamItem } from "../../../runtime/api/interleaver.ts";
+import type { Extra, PendingCall } from "../../../runtime/api/stream-extras/items.ts";
+import { isSdkTool } from "../../../tools/tool.ts";
+import type { Visit } from "../endpoint.ts";
+import { isAudited, type ShownRun, showRun } from "../views.ts";
+import type { Chunk } from "./chunk.ts";
 import type { UiPart } from "./input.ts";
-import { type Chunk, ToolParts } from "./tool-parts.ts";
+import { ToolParts } from "./tool-parts.ts";
+import { Words } from "./words.ts";
+import { describeRefusal, describeWrite, isAsProposed, noteOnAnswer, type WriteStatus, Writes } from "./writes.ts";
 
 /** The data parts of Pawl's messages, for `UIMessage<unknown, ChatData>`. */
 export type ChatData = {
-  /** Provisional text. It is emptied when it is withdrawn, and when it becomes a text part. */
+  /** Text that a check may yet refuse. It is emptied when it is withdrawn, and when it becomes a text part. */
   draft: { text: string };
+  /** How each write stood when the stream ended. Left out if there was none. */
+  writes: WriteStatus[];
   /** How the run stood when the stream ended. */
   run: ShownRun;
 };
 
-/** A draft is sent whole each time. Waiting until it has grown by this factor keeps the bytes linear in its length. */
-const DRAFT_GROWTH = 1.02;
-
 const asText = (value: unknown): string => (typeof value === "string" ? value : stringify(value));
 
-function closingWords(result: Result): string | undefined {
-  if (result.status === "accepted") return asText(result.value);
-  if (result.status === "degraded") return `${result.notice}\n\n${asText(result.partial)}`;
-  if (result.status === "transferred") return `This request was handed over to ${result.owner}.`;
-  return result.status === "waiting" && result.on === "clarification" ? result.question : undefined;
+function closingWords(run: RunView): string | undefined {
+  if (run.status === "accepted") return asText(run.value);
+  if (run.status === "degraded") return `${run.notice}\n\n${asText(run.partial)}`;
+  if (run.status === "transferred") return `This request was handed over to ${run.owner}.`;
+  return run.status === "waiting" && run.on === "clarification" ? run.question : undefined;
 }
 
-/**
- * Writes a run, from its beginning, as one assistant message. The protocol can't take a text part back, but it can
- * replace a data part. So text streams as a draft, and becomes a text part only once the run has committed to it.
- */
+/** What a page that shows only text has to be told, whatever the model said. */
+function noticesOn(run: RunView, writes: WriteStatus[]): string[] {
+  if (run.status === "accepted" && writes.every(isAsProposed)) return [];
+  const notices = writes.map(describeWrite);
+  const note = noteOnAnswer(run);
+  if (note !== undefined) notices.push(describeRefusal("approval_refused", note));
+  const isForApproval = run.status === "waiting" && run.on === "approval";
+  if (isForApproval && !writes.some(({ status }) => status === "waiting"))
+    notices.push("This is waiting for a person's decision.");
+  return notices;
+}
+
+/** Whether text that a model has written whole is sure to be its answer. */
+function isFinalAsWritten({ exposed }: Visit["settings"], { workflow, workflowVersion }: ControlEvent): boolean {
+  const definition = exposed.get(workflow)?.definition;
+  const stage = definition?.stages.at(-1);
+  // The handler has only the newest version, and an older one may have had checks.
+  if (!stage || definition?.version !== workflowVersion) return false;
+  // What a model says before a tool that its provider runs is streamed, and then turns out to be no part of the answer.
+  const hasProviderTool = Object.values(definition.options.tools ?? {}).some(
+    (tool) => isSdkTool(tool) && tool.type === "provider",
+  );
+  return stage.checks.length === 0 && !stage.output && !hasProviderTool;
+}
+
+/** Writes the items of a run's stream as the chunks of one assistant message. */
 export class MessageWriter {
-  readonly tools: ToolParts;
-  readonly #detail: Detail;
-  /** How many steps and texts the client already has. */
-  readonly #held: { steps: number; texts: number };
-  #draft: { id: string; text: string; sentLength: number } | undefined;
+  readonly #visit: Pick<Visit, "detail" | "settings">;
+  readonly #words: Words;
+  readonly #tools: ToolParts;
+  readonly #writes = new Writes();
+  #pending: PendingCall[] = [];
 
-  constructor(held: UiPart[], detail: Detail) {
-    const count = (wanted: string): number => held.filter(({ type }) => type === wanted).length;
-    this.#held = { steps: count("step-start"), texts: count("text") };
-    this.#detail = detail;
-    this.tools = new ToolParts(held, isAudited(detail));
+  constructor(visit: Pick<Visit, "detail" | "settings">, held: UiPart[]) {
+    this.#visit = visit;
+    this.#words = new Words(held);
+    this.#tools = new ToolParts(held, isAudited(visit.detail));
   }
 
-  *draft(attempt: string, delta: string): Generator<Chunk> {
-    const draft = (this.#draft ??= { id: attempt, text: "", sentLength: 0 });
-    draft.text += delta;
-    if (this.#held.steps > 0 || draft.text.length < draft.sentLength * DRAFT_GROWTH) return;
-    draft.sentLength = draft.text.length;
-    yield { type: "data-draft", id: draft.id, data: { text: draft.text } };
+  *take(item: StreamItem<Extra>): Generator<Chunk> {
+    if (item.type === "event") yield* this.#follow(item.event);
+    else if (item.type === "text" || item.type === "reasoning") this.#words.hear(item.type, item.text);
+    else if (item.type === "source") this.#words.cite(item.source);
+    else if (item.type === "withdrawn") yield* this.#words.withdraw();
+    else if (item.type === "current") yield* this.#words.flush();
+    else if (item.type === "progress") yield* this.#tools.progress(item.callId, item.value);
+    else if (item.type === "pending") this.#pending = item.calls;
   }
 
-  *dropDraft(): Generator<Chunk> {
-    if (this.#draft?.sentLength) yield { type: "data-draft", id: this.#draft.id, data: { text: "" } };
-    this.#draft = undefined;
-  }
-
-  *#step(text: string | undefined): Generator<Chunk> {
-    yield* this.dropDraft();
-    if (this.#held.steps-- <= 0) yield { type: "start-step" };
-    if (!text || this.#held.texts-- > 0) return;
-    yield { type: "text-start", id: "text" };
-    yield { type: "text-delta", id: "text", delta: text };
-    yield { type: "text-end", id: "text" };
-  }
-
-  *follow(event: ControlEvent): Generator<Chunk> {
-    if (event.kind === "transition" && event.reason === "calls_proposed") {
-      this.tools.nextTurn();
-      yield* this.#step(this.#draft?.text);
+  *#follow(event: ControlEvent): Generator<Chunk> {
+    const { kind, reason, attempt, call } = event;
+    if (attempt?.provisional) yield* this.#words.begin(isFinalAsWritten(this.#visit.settings, event));
+    if (kind === "transition" && reason === "calls_proposed") {
+      this.#tools.nextTurn();
+      yield* this.#words.keep();
     }
-    yield* this.tools.follow(event);
+    // The provider ran this one itself, within the step that its reply is about to end.
+    if (call && event.trigger === "model.replied") yield* this.#words.openStep();
+    this.#writes.follow(event);
+    yield* this.#tools.follow(event);
   }
 
-  /** `requests` are those that the caller, as the run's requester, has to decide. */
-  *finish(result: Result, requests: ApprovalRequest[]): Generator<Chunk> {
-    const run = showRun(result, this.#detail);
-    const words = closingWords(result);
-    yield* this.dropDraft();
-    for (const request of requests) yield* this.tools.ask(request);
-    if (result.status !== "waiting") yield* this.tools.abandon();
-    else if (requests.length === 0) yield* this.tools.acknowledge();
-    if (words !== undefined) yield* this.#step(words);
-    yield { type: "data-run", id: "run", data: run };
-    if (result.status === "waiting") yield { type: "finish", finishReason: words ? "stop" : "tool-calls" };
-    else if (words === undefined) yield { type: "error", errorText: run.reason?.message };
-    else yield { type: "finish", finishReason: result.status === "accepted" ? "stop" : "other" };
+  /**
+   * `dropped` are the writes of the turns that this one replaced. `requests` are those that the caller, as the run's
+   * requester, has to decide.
+   */
+  *finish(run: RunView, dropped: WriteStatus[], requests: ApprovalRequest[] = []): Generator<Chunk> {
+    this.#writes.await(this.#pending);
+    const own = this.#writes.statusesIn(run);
+    const shown = showRun(run, this.#visit.detail);
+    if (run.status !== "running") yield* this.#close(run, own, dropped, requests);
+    const writes = [...dropped, ...this.#tools.withPartIds(own)];
+    if (writes.length > 0) yield { type: "data-writes", id: "writes", data: writes };
+    yield { type: "data-run", id: "run", data: shown };
+    const hasWords = closingWords(run) !== undefined;
+    if (run.status === "waiting") yield { type: "finish", finishReason: hasWords ? "stop" : "tool-calls" };
+    else if (hasWords) yield { type: "finish", finishReason: run.status === "accepted" ? "stop" : "other" };
+    else if (run.status !== "running") yield { type: "error", errorText: shown.reason?.message };
+  }
+
+  *#close(run: RunView, own: WriteStatus[], dropped: WriteStatus[], requests: ApprovalRequest[]): Generator<Chunk> {
+    const words = closingWords(run);
+    if (run.status !== "accepted") yield* this.#words.abandon();
+    yield* this.#tools.settleWrites(own);
+    for (const request of requests) yield* this.#tools.ask(request, this.#pending);
+    if (run.status !== "waiting") yield* this.#tools.abandon();
+    else if (requests.length === 0) yield* this.#tools.await(this.#pending);
+    if (words !== undefined) yield* this.#words.conclude(words);
+    // The requester's response goes on with this very message, where a notice would stay after it had ceased to be true.
+    const notices = requests.length === 0 ? noticesOn(run, [...dropped, ...own]) : [];
+    if (notices.length > 0) yield* this.#words.notice(notices.join("\n\n"));
+  }
+
+  /** Ends a message whose run could not be followed any further. */
+  *breakOff(errorText: string): Generator<Chunk> {
+    yield* this.#words.abandon();
+    yield { type: "error", errorText };
   }
 }

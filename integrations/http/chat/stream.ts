@@ -1,13 +1,79 @@
 import { MAX_CALLS_PER_REPLY } from "../../../base/limits.ts";
+import type { ApprovalRequest } from "../../../run/approval-request.ts";
+import type { RunView } from "../../../run/result.ts";
+import type { StreamItem } from "../../../runtime/api/interleaver.ts";
+import { asidesFor } from "../asides.ts";
 import type { Visit } from "../endpoint.ts";
 import { eventStream, frame } from "../event-stream.ts";
+import { isExposed } from "../exposure.ts";
 import { problemOf } from "../problems.ts";
+import { type Chunk, type MessagePart, partsOf } from "./chunk.ts";
 import { isAnswer, type MessagePosition, messageIdOf } from "./ids.ts";
 import type { UiPart } from "./input.ts";
 import { MessageWriter } from "./message.ts";
-import type { Chunk } from "./tool-parts.ts";
+import { asDropped, type WriteStatus } from "./writes.ts";
 
 const CUT_SHORT = "The stream reached its time limit. The run goes on, so resume the stream for its answer.";
+
+export interface AssistantMessage {
+  id: string;
+  role: "assistant";
+  metadata: { runId: string };
+  parts: MessagePart[];
+}
+
+type Question = Extract<StreamItem<"question">, { type: "question" }>;
+
+async function ownRequests({ client, login }: Visit, run: RunView): Promise<ApprovalRequest[]> {
+  if (run.status !== "waiting" || run.on !== "approval") return [];
+  const open = await client.approvals.list({ runId: run.runId, limit: MAX_CALLS_PER_REPLY });
+  return open.filter(({ by, requester }) => by === "requester" && requester === login.actor);
+}
+
+async function droppedWrites(visit: Visit, runId: string): Promise<WriteStatus[]> {
+  const writes = await visit.client.threads.droppedWrites(runId);
+  return writes.filter(({ workflow }) => isExposed(visit, workflow)).map(asDropped);
+}
+
+/** A message that ended with a question stays that question. It has been answered, so the wait was over at `at`. */
+function asAsking(run: RunView, question: Question | undefined, at: string): RunView {
+  const { text = "", questionNumber = 0, options } = question ?? {};
+  const { runId, workflow, usage, receipts, denials, unknownWrites } = run;
+  const facts = { runId, workflow, usage, receipts, denials, unknownWrites, messages: [] };
+  return { ...facts, status: "waiting", on: "clarification", question: text, questionNumber, options, expiresAt: at };
+}
+
+/** Returns whether it came to the message's end. Unless it `waits`, that may be a run that is still at work. */
+async function* writeMessage(
+  visit: Visit,
+  { runId, answers }: MessagePosition,
+  writer: MessageWriter,
+  { waits, signal }: { waits: boolean; signal: AbortSignal },
+): AsyncGenerator<Chunk, boolean> {
+  const { client, detail } = visit;
+  const include = [...asidesFor(detail), "question", "pending", "current"] as const;
+  let answersToSkip = answers;
+  let question: Question | undefined;
+  let replacesTurns = false;
+  // Read at the end, when a write that was under way has had the longest to finish.
+  const dropped = async (): Promise<WriteStatus[]> => (replacesTurns ? droppedWrites(visit, runId) : []);
+  for await (const item of client.stream(runId, { include, signal })) {
+    if (item.type === "event" && item.event.supersedes !== undefined) replacesTurns = answers === 0;
+    if (item.type === "question") question = item;
+    if (item.type === "event" && isAnswer(item.event) && answersToSkip-- === 0) {
+      yield* writer.finish(asAsking(await client.get(runId), question, item.event.at), await dropped());
+      return true;
+    }
+    if (answersToSkip === 0) yield* writer.take(item);
+    const now = item.type === "current" && !waits ? await client.get(runId) : undefined;
+    // A run that has just stopped has more to tell, and its stream is about to.
+    const run = item.type === "result" ? item.result : now?.status === "running" && now;
+    if (!run) continue;
+    yield* writer.finish(run, await dropped(), await ownRequests(visit, run));
+    return true;
+  }
+  return false;
+}
 
 async function* messageChunks(
   visit: Visit,
@@ -15,31 +81,16 @@ async function* messageChunks(
   held: UiPart[],
   signal: AbortSignal,
 ): AsyncGenerator<Chunk> {
-  const { client, login, detail, settings } = visit;
-  const { runId } = position;
-  const writer = new MessageWriter(held, detail);
-  let answersToSkip = position.answers;
+  const writer = new MessageWriter(visit, held);
   let errorText = CUT_SHORT;
-  yield { type: "start", messageId: messageIdOf(position), messageMetadata: { runId } };
+  yield { type: "start", messageId: messageIdOf(position), messageMetadata: { runId: position.runId } };
   try {
-    for await (const item of client.stream(runId, { signal })) {
-      if (item.type === "result") {
-        const isWaiting = item.result.status === "waiting";
-        const open = isWaiting ? await client.approvals.list({ runId, limit: MAX_CALLS_PER_REPLY }) : [];
-        const own = open.filter(({ by, requester }) => by === "requester" && requester === login.actor);
-        yield* writer.finish(item.result, own);
-        return;
-      }
-      if (answersToSkip > 0) answersToSkip -= item.type === "event" && isAnswer(item.event) ? 1 : 0;
-      else if (item.type === "event") yield* writer.follow(item.event);
-      else yield* item.type === "text" ? writer.draft(item.attempt, item.text) : writer.dropDraft();
-    }
+    if (yield* writeMessage(visit, position, writer, { waits: true, signal })) return;
   } catch (error) {
-    errorText = problemOf(error, settings.onError).message;
+    errorText = problemOf(error, visit.settings.onError).message;
   }
   // useChat never reconnects by itself, and would take a stream that just ends for a whole message.
-  yield* writer.dropDraft();
-  yield { type: "error", errorText };
+  yield* writer.breakOff(errorText);
 }
 
 /** The run as a UI message stream, until it ends or waits. `held` are the parts that the client already has. */
@@ -49,4 +100,14 @@ export function messageStream(visit: Visit, position: MessagePosition, held: UiP
     yield "data: [DONE]\n\n";
   }
   return eventStream(visit, frames, { "x-vercel-ai-ui-message-stream": "v1" });
+}
+
+/** The message that `messageStream` would have a client build now. It doesn't wait for a run that is at work. */
+export async function assistantMessageOf(visit: Visit, position: MessagePosition): Promise<AssistantMessage> {
+  const { signal } = visit;
+  const chunks: Chunk[] = [];
+  for await (const chunk of writeMessage(visit, position, new MessageWriter(visit, []), { waits: false, signal }))
+    chunks.push(chunk);
+  signal.throwIfAborted();
+  return { id: messageIdOf(position), role: "assistant", metadata: { runId: position.runId }, parts: partsOf(chunks) };
 }

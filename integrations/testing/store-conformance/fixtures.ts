@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
 import type { Commit, InboxEntry, Listing, Page, Row, Store } from "../../../persistence/ports/store.ts";
+import type { ThreadChange, ThreadListing } from "../../../persistence/ports/threads.ts";
+import { threadKeyOf } from "../../../run/thread/ids.ts";
 
 /** Behaviours by name. Each gets an empty store. */
 export type Cases = Record<string, (store: Store) => Promise<void>>;
@@ -44,6 +46,26 @@ export async function write(store: Store, runId: string, version: number, change
   assert.equal(await store.commit(commitOf(runId, version, changes)), "committed");
 }
 
+export const keyOf = (thread: string): string => threadKeyOf(thread, {});
+
+/** The id of a run in that thread. */
+export const turnOf = (thread: string, number: number): string => keyOf(thread) + number;
+
+export type ThreadChanges = Partial<Omit<ThreadChange, "listing">> & { listing?: Partial<ThreadListing> };
+
+/** The change that takes a thread to `version`. */
+export function changeOf(thread: string, version: number, changes: ThreadChanges = {}): ThreadChange {
+  return {
+    key: keyOf(thread),
+    ...(version > 1 && { expectedVersion: `v${version - 1}` }),
+    version: `v${version}`,
+    head: `head ${version}`,
+    entries: [`entry ${version}`],
+    ...changes,
+    listing: { updatedAtMs: T0, state: "idle", ...changes.listing },
+  };
+}
+
 export function requestOf(id: string, audience = "approver", openedAtMs = T0): InboxEntry {
   return { id, audience, openedAtMs, body: `body of ${id}` };
 }
@@ -52,7 +74,10 @@ export const ALL: Page = { limit: 1_000 };
 
 export const runIds = (rows: Row[]): string[] => rows.map((row) => row.runId);
 
-export async function everyPage<R extends Row>(limit: number, read: (page: Page) => Promise<R[]>): Promise<R[]> {
+export async function everyPage<R extends Pick<Row, "cursor">>(
+  limit: number,
+  read: (page: Page) => Promise<R[]>,
+): Promise<R[]> {
   const rows: R[] = [];
   for (;;) {
     const page = await read({ limit, after: rows.at(-1)?.cursor });

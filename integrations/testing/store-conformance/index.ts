@@ -3,6 +3,9 @@ import { commitCases } from "./commits.ts";
 import { erasureCases } from "./erasure.ts";
 import { leaseCases } from "./leases.ts";
 import { listCases } from "./lists.ts";
+import { reservationCases } from "./reservations.ts";
+import { searchCases } from "./searches.ts";
+import { threadCases } from "./threads.ts";
 
 export interface ConformanceCase {
   name: string;
@@ -12,10 +15,20 @@ export interface ConformanceCase {
 
 /**
  * What every store must do, as cases for any test runner. `open` must give a fresh, empty store each time. Each case
- * opens one and closes it.
+ * opens one and closes it. The cases on threads pass at once for a store without `threads`, and those on
+ * reservations for one whose `ledger` has neither `reserve` nor `settle`.
  */
 export function storeConformance(open: () => Store | Promise<Store>): ConformanceCase[] {
-  return Object.entries({ ...commitCases, ...leaseCases, ...listCases, ...erasureCases }).map(([name, check]) => ({
+  const cases = {
+    ...commitCases,
+    ...leaseCases,
+    ...listCases,
+    ...searchCases,
+    ...erasureCases,
+    ...threadCases,
+    ...reservationCases,
+  };
+  return Object.entries(cases).map(([name, check]) => ({
     name,
     async run() {
       const store = await open();

@@ -51,7 +51,7 @@ export const listCases: Cases = {
     const choices = { tenant: ["t1", ""], workflow: ["w1"], actor: ["u1"], status: ["running", "failed"] };
     for (const filter of everyFilter<RunFilter>(choices as never)) {
       const expected = runs.filter((run) =>
-        Object.entries(filter).every(([key, value]) => (run[key as keyof RunFilter] ?? "") === value),
+        Object.entries(filter).every(([key, value]) => (run[key as keyof Listing] ?? "") === value),
       );
       const found = await everyPage(17, (page) => store.list(filter, page));
       assert.deepEqual(withoutCursors(found), expected, JSON.stringify(filter));

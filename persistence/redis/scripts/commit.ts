@@ -1,12 +1,11 @@
 import { REMEMBERED_COMMITS } from "../../ports/store.ts";
 import { DUE, HEAD, LISTED, REQUESTS, SET_ARGUMENTS } from "./fragments.ts";
 import { script } from "./script.ts";
+import { THREAD_CHANGE } from "./threads.ts";
 
 export const KEEP_LEASE = "keep";
 
-export const COMMIT = script(
-  "write",
-  String.raw`
+const sourceWith = (lastCheck: string): string => String.raw`
 -- Advances a run by one version, storing its record, events, payloads, requests and index members together.
 -- KEYS     run, index, requests if any open or close or the text is dropped, and then text (one hash slot)
 -- ARGV     the 13 values named below; field and text of "listed" (for a new run), of each payload and of
@@ -29,7 +28,7 @@ elseif expected == "0" then
 else
   return "missing"
 end
-${DUE}${LISTED}${SET_ARGUMENTS}
+${lastCheck}${DUE}${LISTED}${SET_ARGUMENTS}
 
 local removed, added = {}, {}
 local function remove(member) removed[#removed + 1] = member end
@@ -75,5 +74,12 @@ if requests then
     redis.call("HSET", run, field, placement)
   end
 end
-return "committed"`,
+return "committed"`;
+
+export const COMMIT = script("write", sourceWith(""));
+
+/** Its KEYS and ARGV end with those of the thread's change. It can also answer thread_conflict. */
+export const COMMIT_WITH_THREAD = script(
+  "write",
+  THREAD_CHANGE + sourceWith('if not change_thread() then return "thread_conflict" end'),
 );

@@ -12,6 +12,7 @@
 //
 // The index is a sorted set whose scores are all 0. A member is a lane, a space and a position.
 
+import { THREAD_PREFIX } from "../../../run/thread/ids.ts";
 import { DUE_LANE, ENDED_LANES } from "../../lanes.ts";
 
 export const HEAD = String.raw`
@@ -38,7 +39,7 @@ local function each_listed(visit, id, listed, status, ended, erased)
   local row, scopes = string.match(listed, "^([^\n]+)(.*)")
   local rest = status .. " " .. row .. " " .. ended
   for scope in string.gmatch(scopes, "[^\n]+") do visit(scope .. rest) end
-  if ended ~= "" then
+  if ended ~= "" and string.sub(id, 1, ${THREAD_PREFIX.length}) ~= "${THREAD_PREFIX}" then
     local with_payloads, with_run = ended_members(id, ended)
     if not erased then visit(with_payloads) end
     visit(with_run)

@@ -55,17 +55,32 @@ export const HOLD = script(
   "write",
   `
 -- Holds all of the credits or none, once for each id.
--- ARGV     now, field, credits, text, expiry
+-- ARGV     now, field, credits, text, then the expiry; or for a reservation "" and the most that may be held
 -- Returns  held | refused
 ${OPEN_BOOK}
 local earlier, credits = find(ARGV[2]), tonumber(ARGV[3])
 if earlier then return earlier.state == "held" and "held" or "refused" end
-if available < credits then return "refused" end
+if (ARGV[6] and ARGV[6] - held or available) < credits then return "refused" end
 available, held = available - credits, held + credits
 local number = add(ARGV[2])
 put(number, "held", credits, ARGV[4])
-redis.call("ZADD", holds, ARGV[5], number)
+if ARGV[5] ~= "" then redis.call("ZADD", holds, ARGV[5], number) end
 return "held"`,
+);
+
+export const SETTLE = script(
+  "write",
+  `
+-- Makes a hold what it is given, whether or not it was ever taken. With no credits it is released.
+-- ARGV     now, field, credits, text, expiry or ""
+${OPEN_BOOK}
+local earlier, credits = find(ARGV[2]), tonumber(ARGV[3])
+local more = credits - (earlier and earlier.credits or 0)
+available, held = available - more, held + more
+local number = earlier and earlier.number or add(ARGV[2])
+put(number, credits > 0 and "held" or "released", credits, ARGV[4])
+redis.call("ZREM", holds, number)
+if credits > 0 and ARGV[5] ~= "" then redis.call("ZADD", holds, ARGV[5], number) end`,
 );
 
 export const CHARGE = script(

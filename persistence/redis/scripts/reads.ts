@@ -58,10 +58,10 @@ export const RANGE = script(
   "read",
   `
 -- Reads one shard's first rows from several lanes, merged in order of position.
--- KEYS     index, and requests to read the inbox
+-- KEYS     index, and if the rows have entries, the hash of those: requests or thread heads
 -- ARGV     order (oldest | newest), count, the positions to stay above and below, then the lanes
--- Returns  for each row: position, the number of its lane from 0, and in the inbox its entry
-local index, requests = KEYS[1], KEYS[2]
+-- Returns  for each row: position, the number of its lane from 0, and its entry
+local index, entries = KEYS[1], KEYS[2]
 local newest, count, above, below = ARGV[1] == "newest", ARGV[2], ARGV[3], ARGV[4]
 
 -- Lua's own comparison follows the server's locale, and the index is in byte order.
@@ -93,7 +93,7 @@ for number = 1, tonumber(count) do
     if lane.head and (not best or is_before(lane.head, best.head)) then best = lane end
   end
   if not best then break end
-  rows[number] = { best.head, best.number, requests and redis.call("HGET", requests, best.head) }
+  rows[number] = { best.head, best.number, entries and redis.call("HGET", entries, best.head) }
   best.taken = best.taken + 1
   local member = best.members[best.taken + 1]
   best.head = member and string.sub(member, best.start)

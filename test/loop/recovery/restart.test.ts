@@ -38,7 +38,7 @@ eachStore((open) => {
     const first = rig(reviewed, counts(2), { store: open() });
     const waiting = await first.run();
     const { harness, request } = rig(reviewed, [], { store: first.store });
-    expect(await harness.get(waiting.runId)).toEqual(waiting);
+    expect(await harness.get(waiting.runId)).toEqual({ ...waiting, input: expect.anything() });
     expect(await request()).toEqual(await first.request());
   });
 
@@ -58,7 +58,9 @@ eachStore((open) => {
     const slowly =
       <T>(value: T) =>
       async () => (await setImmediate(), await setImmediate(), value);
-    const pay = (run: () => unknown) => ({ tools: { pay: tool({ input: z.object({}), risk: "write", run }) } });
+    const pay = (run: () => unknown) => ({
+      tools: { pay: tool({ input: z.object({}), risk: "write", once: () => "A1", run }) },
+    });
     const cases: [Partial<CountingOptions>, ReturnType<typeof counts>][] = [
       [{ routes: { a: { when: slowly(true) } } }, counts(2)],
       [{ prompt: slowly("Count") }, counts(2)],

@@ -164,7 +164,7 @@ describe("a transfer", () => {
     await clock.advance({ hours: 2 });
     const next = await run("sheep", result.status === "transferred" ? result.continueWith : {});
     expect((await harness.history(next.runId))[0]?.supersedes).toBe(result.runId);
-    expect(await harness.get(result.runId)).toEqual(result);
+    expect(await harness.get(result.runId)).toEqual({ ...result, input: expect.anything() });
   });
 
   test("of a run with no attempt left shows the owner the last candidate", async () => {

@@ -1,0 +1,67 @@
+import { PawlError } from "../../../base/errors.ts";
+import type { ControlEvent } from "../../../run/control-event.ts";
+import type { Visit } from "../endpoint.ts";
+import { isExposed, unlessMissing } from "../exposure.ts";
+import { inputIdOf, isAnswer } from "./ids.ts";
+import { chatInput, type Said } from "./input.ts";
+import { messagesIn } from "./workflow-input.ts";
+
+// Reads what was said in a thread's turns.
+
+export interface Turn {
+  runId: string;
+  workflow: string;
+  messageIds: readonly string[];
+}
+
+export interface Exchange {
+  question: string;
+  answer: string;
+}
+
+/** The thread's current branch, oldest first, without the turns of workflows that are not exposed. */
+export async function turnsOf(visit: Visit, id: string, actor = visit.login.actor): Promise<Turn[]> {
+  const turns = await visit.client.threads.turns(id, { actor });
+  return turns.filter(({ workflow }) => isExposed(visit, workflow));
+}
+
+export function unlessUnsupported(error: unknown): undefined {
+  if (error instanceof PawlError && error.code === "threads_unsupported") return undefined;
+  throw error;
+}
+
+/** For what retention or erasure has removed, which leaves a gap in a chat and no more. */
+export function unlessGone(error: unknown): undefined {
+  return error instanceof PawlError && error.code === "payload_erased" ? undefined : unlessMissing(error);
+}
+
+/** Whether the page's message with this id is in the turn's input. */
+export function holds({ runId, messageIds }: Turn, id: string): boolean {
+  return messageIds.includes(id) || (id.startsWith(runId) && /^-\d+$/.test(id.slice(runId.length)));
+}
+
+/** What a page could have sent of the turn's input. A system message that the host's code put there is left out. */
+export async function saidInTurn({ client }: Visit, { runId, messageIds }: Turn): Promise<Said[]> {
+  const messages = messagesIn(await client.threads.input(runId).catch(unlessGone));
+  return messages.flatMap((given, at) => {
+    const message = chatInput.element.safeParse(given).data;
+    return message ? { id: messageIds[at] ?? inputIdOf(runId, at), message } : [];
+  });
+}
+
+/** The run's questions that have been answered. `events` came through `visit.client`, so the caller may see the run. */
+export async function exchangesIn(visit: Visit, events: ControlEvent[]): Promise<Exchange[]> {
+  const refs: Exchange[] = [];
+  let question = "";
+  for (const event of events) {
+    if (isAnswer(event)) refs.push({ question, answer: event.evidence?.answer ?? "" });
+    else if (event.kind === "transition") question = event.evidence?.detail ?? question;
+  }
+  if (!events[0] || refs.length === 0) return [];
+  const texts = await visit.tenantView().payloads(
+    events[0].runId,
+    refs.flatMap(({ question, answer }) => [question, answer]),
+  );
+  const textOf = (ref: string): string => (typeof texts[ref] === "string" ? texts[ref] : "");
+  return refs.map(({ question, answer }) => ({ question: textOf(question), answer: textOf(answer) }));
+}

@@ -1,0 +1,19 @@
+import type { WorkingCopy } from "../driver/working-copy.ts";
+import { changeOf } from "./registry.ts";
+
+/**
+ * A write that an operator ruled out has happened after all, and its run has ended. No commit of that run can say so,
+ * yet a later turn must not take the same write for the first.
+ */
+export async function noteLateWrite(copy: WorkingCopy, callId: string): Promise<void> {
+  const { env, membership, runId } = copy;
+  if (!membership) return;
+  await copy.insist(() =>
+    env.threads.amend(membership.key, (thread, head) => {
+      const write = thread.log.turnOf(runId)?.writes.get(callId);
+      if (write?.state !== "none") return undefined;
+      const { at: _at, ...entry } = write;
+      return changeOf(thread, head, [{ ...entry, state: "done" }]);
+    }),
+  );
+}
