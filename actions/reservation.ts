@@ -1,7 +1,7 @@
-import { shortHash } from "../base/digest.ts";
 import { BY_RULE } from "../run/approval.ts";
 import type { Fact } from "../run/events.ts";
 import type { Call, RunContext } from "../run/record.ts";
+import { reservationPrefixOf } from "../run/reservations.ts";
 import { nextGatedCall, reservingCall } from "../run/turn.ts";
 import { changeCalls, deny } from "./turn.ts";
 import type { Update } from "./update.ts";
@@ -14,7 +14,7 @@ function changeOne(context: RunContext, which: Call | undefined, change: (call: 
 export function nameReservation(context: RunContext): Update {
   return changeOne(context, nextGatedCall(context), (call) => ({
     ...call,
-    reservation: { id: `${shortHash(context.run.salt + call.id)}.${context.version}` },
+    reservation: { id: reservationPrefixOf(context.run, call) + context.version },
   }));
 }
 

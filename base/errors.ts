@@ -32,6 +32,14 @@ export class PawlError extends Error {
   }
 }
 
+/** For a `catch` where these errors are an answer. It gives undefined for them, and throws any other again. */
+export function unless(...codes: PawlErrorCode[]): (error: unknown) => undefined {
+  return (error) => {
+    if (error instanceof PawlError && codes.includes(error.code)) return undefined;
+    throw error;
+  };
+}
+
 /** Some libraries throw plain objects, and an object without a prototype can't even be made a string. */
 export function messageOf(error: unknown): string {
   if (typeof error !== "object" || error === null) return String(error);

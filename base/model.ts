@@ -105,15 +105,15 @@ export interface ModelRequest extends ModelSettings {
   responseSchema?: JsonSchema;
 }
 
-/**
- * A complete reply, as plain JSON. A tool call that the client should run has a unique, non-empty id, and its
- * `input` is the model's argument text, unparsed.
- */
 /** A page or a document that a reply cites. */
 export type Source =
   | { type: "url"; url: string; title?: string }
   | { type: "document"; title: string; mediaType: string; filename?: string };
 
+/**
+ * A complete reply, as plain JSON. A tool call that the client should run has a unique, non-empty id, and its
+ * `input` is the model's argument text, unparsed.
+ */
 export interface ModelReply {
   content: AssistantPart[];
   /** The provider stopped in the middle of a long turn, and goes on when it is sent this reply back. */

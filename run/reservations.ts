@@ -1,4 +1,5 @@
-import type { Call, Closing, Need, RunContext } from "./record.ts";
+import { shortHash } from "../base/digest.ts";
+import type { Call, Closing, Need, RunContext, RunIdentity } from "./record.ts";
 import { isTerminal, type State } from "./states.ts";
 import { callsOf } from "./turn.ts";
 
@@ -13,6 +14,11 @@ import { callsOf } from "./turn.ts";
 //      ledger has been told. Closing one that was never taken leaves a mark, so a stalled worker can't take it later.
 
 type Position = { state: State; context: RunContext };
+
+/** What the id of each of a call's reservations begins with. It is part of the stored format. */
+export function reservationPrefixOf({ salt }: RunIdentity, { id }: Pick<Call, "id">): string {
+  return `${shortHash(salt + id)}.`;
+}
 
 /** Undefined while the write may still be about to happen, or an operator may still rule it out. */
 function fateOf(call: Call | undefined, id: string, state: State): Closing["fate"] | undefined {

@@ -1,5 +1,6 @@
-import { sha256, shortHash } from "../../base/digest.ts";
+import { sha256 } from "../../base/digest.ts";
 import type { Call, Closing, Need, RunIdentity } from "../../run/record.ts";
+import { reservationPrefixOf } from "../../run/reservations.ts";
 
 // How `once` and `cap` are written in the ledger. Accounts and amounts are part of the stored format.
 
@@ -87,7 +88,7 @@ export async function holdersOf(book: ReservationBook, account: string, nowMs: n
 }
 
 export function isHeldBy({ id }: Holder, run: RunIdentity, call: Pick<Call, "id">): boolean {
-  return id.startsWith(`${shortHash(run.salt + call.id)}.`);
+  return id.startsWith(reservationPrefixOf(run, call));
 }
 
 const TOLD: Record<Holder["status"], string> = {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { PawlError } from "../../base/errors.ts";
+import { unless } from "../../base/errors.ts";
 import type { Page } from "../../persistence/ports/store.ts";
 import type { RunView } from "../../run/result.ts";
 import { LARGEST_PAGE, scan } from "../../runtime/api/scanning.ts";
@@ -24,10 +24,7 @@ export function assertExposed(visit: Visit, workflowId: string | undefined): voi
 }
 
 /** For a run that is gone or another's, where that is an answer and not a refusal. */
-export function unlessMissing(error: unknown): undefined {
-  if (error instanceof PawlError && error.code === "run_not_found") return undefined;
-  throw error;
-}
+export const unlessMissing = unless("run_not_found");
 
 type Reader = { client: Pick<Visit["client"], "get" | "history"> };
 

@@ -1,10 +1,11 @@
 import { systemClock } from "../../base/clock.ts";
 import type { TokenUsage } from "../../base/model.ts";
 import { refuse, validate } from "../../base/options.ts";
+import { DAY_MS } from "../../run/budget.ts";
 import type { ModelName, Price } from "../../transport/gates/meter.ts";
 import { type ListPricesOptions, optionsSchema } from "./options.ts";
 import { costAt, type Rates } from "./rates.ts";
-import { DAY_MS, hostOf, type Listing, listingOf, splitName } from "./table.ts";
+import { hostOf, type Listing, listingOf, splitName } from "./table.ts";
 
 export type { ListPricesOptions, OwnPrice } from "./options.ts";
 export type { Rate, Rates } from "./rates.ts";

@@ -1,4 +1,5 @@
 import { calcPrice, findProvider, type ModelPrice, type PriceCalculation } from "@pydantic/genai-prices";
+import { DAY_MS } from "../../run/budget.ts";
 import type { ModelName } from "../../transport/gates/meter.ts";
 import type { Rate, Rates } from "./rates.ts";
 
@@ -10,7 +11,6 @@ export interface Listing {
   contextWindow?: number;
 }
 
-export const DAY_MS = 86_400_000;
 const HALF_HOUR_MS = 1_800_000;
 
 /** The hosts that the AI SDK and the table call by different names. */

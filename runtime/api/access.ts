@@ -56,6 +56,12 @@ export function seesWholeTenant({ actor, roles }: Caller): boolean {
   return actor === undefined || roles?.includes(ADMIN_ROLE) === true;
 }
 
+/** Narrows a list's filter to what the viewer may see. */
+export function filterFor<Filter extends Omit<Caller, "roles">>(viewer: Viewer, asked: Filter): Filter {
+  if (!viewer) return asked;
+  return { ...asked, tenant: viewer.tenant ?? "", actor: seesWholeTenant(viewer) ? asked.actor : viewer.actor };
+}
+
 export function canSee(viewer: Viewer, run: Pick<RunIdentity, "tenant" | "actor">): boolean {
   return !viewer || (viewer.tenant === run.tenant && (seesWholeTenant(viewer) || viewer.actor === run.actor));
 }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { PawlError } from "../../base/errors.ts";
+import { PawlError, unless } from "../../base/errors.ts";
 import { lazy } from "../../base/lazy.ts";
 import { close, type Holder, holdersOf, onceNeed } from "../../execution/calls/reservations.ts";
 import { isTerminal } from "../../run/states.ts";
@@ -44,9 +44,7 @@ export async function holderOfName(env: Environment, viewer: Viewer, given: Once
 /** A run that can't be read will never close its reservation, so it is no reason to keep one. */
 async function isOpen(env: Environment, { runId, status }: Holder): Promise<boolean> {
   if (status !== "started") return false;
-  const copy = await WorkingCopy.open(env, runId).catch((error: unknown) =>
-    error instanceof PawlError && error.code === "record_corrupt" ? undefined : Promise.reject(error),
-  );
+  const copy = await WorkingCopy.open(env, runId).catch(unless("record_corrupt"));
   return copy !== undefined && (!isTerminal(copy.record.state) || copy.record.unsettled !== undefined);
 }
 

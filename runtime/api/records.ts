@@ -10,16 +10,7 @@ import { readEvents } from "../../run/stored/log.ts";
 import { Payloads } from "../../run/stored/payloads.ts";
 import { isRunId } from "../driver/working-copy.ts";
 import type { Environment } from "../environment.ts";
-import {
-  assertAdmin,
-  checked,
-  nameSchema,
-  notFound,
-  openFor,
-  pageSchema,
-  seesWholeTenant,
-  type Viewer,
-} from "./access.ts";
+import { assertAdmin, checked, filterFor, nameSchema, notFound, openFor, pageSchema, type Viewer } from "./access.ts";
 import { inOrder, spanShape, type TimeSpan } from "./reports/span.ts";
 import { scan } from "./scanning.ts";
 
@@ -67,9 +58,7 @@ export async function* visibleRuns(
   first: Page,
 ): AsyncGenerator<Row & Listing, void> {
   const { sinceMs = -Infinity, untilMs = Infinity } = search;
-  const filter = viewer
-    ? { ...asked, tenant: viewer.tenant ?? "", actor: seesWholeTenant(viewer) ? asked.actor : viewer.actor }
-    : asked;
+  const filter = filterFor(viewer, asked);
   for await (const row of scan((page) => env.store.list(filter, page, search), first)) {
     if (row.createdAtMs < sinceMs) return;
     if (row.createdAtMs < untilMs) yield row;

@@ -12,7 +12,7 @@ import type { ThreadTurn } from "../../run/thread/log.ts";
 import { messagesInInput, splitPreamble } from "../../run/thread/words.ts";
 import { WorkingCopy } from "../driver/working-copy.ts";
 import type { Environment } from "../environment.ts";
-import { canSee, checked, nameSchema, openFor, pageSchema, seesWholeTenant, type Viewer } from "./access.ts";
+import { canSee, checked, filterFor, nameSchema, openFor, pageSchema, type Viewer } from "./access.ts";
 import { viewOf } from "./results.ts";
 import { scan } from "./scanning.ts";
 
@@ -85,9 +85,7 @@ export function keyFor(viewer: Viewer, id: string, given: ThreadOwner = {}): str
 
 export async function listThreads(env: Environment, viewer: Viewer, query: ThreadQuery = {}): Promise<ThreadSummary[]> {
   const { limit, after, tenant, actor } = checked(listSchema(), query, "The query");
-  const filter = viewer
-    ? { tenant: viewer.tenant ?? "", actor: seesWholeTenant(viewer) ? actor : viewer.actor }
-    : { tenant, actor };
+  const filter = filterFor(viewer, { tenant, actor });
   const listed: ThreadSummary[] = [];
   for await (const row of scan((page) => env.threads.port.list(filter, page), { limit, after })) {
     const head = readHead(row.key, row.head);

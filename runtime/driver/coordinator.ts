@@ -120,13 +120,13 @@ export class Coordinator {
     if (!copy || !fact) return undefined;
     const applied = copy.apply({ ...fact, atMs: env.now() });
     if (!copy.isAhead) {
-      if (fact.type === "receipt.arrived" && fact.outcome.status === "succeeded")
-        await noteLateWrite(copy, fact.outcome.callId);
+      const lateWrite = fact.type === "receipt.arrived" && fact.outcome.status === "succeeded" && fact.outcome;
+      if (lateWrite) await noteLateWrite(copy, lateWrite.callId);
       await copy.note();
-      if (fact.type === "receipt.arrived" && fact.outcome.status === "succeeded") {
+      if (lateWrite) {
         // The run has ended, and no commit can carry these.
         const context = { ...copy.record.context, nowMs: env.now() };
-        await settleUnrecorded(env, context.run, closingsAfterAll(context, fact.outcome.callId));
+        await settleUnrecorded(env, context.run, closingsAfterAll(context, lateWrite.callId));
       }
       return { copy, applied };
     }

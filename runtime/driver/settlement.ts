@@ -1,4 +1,4 @@
-import { PawlError } from "../../base/errors.ts";
+import { PawlError, unless } from "../../base/errors.ts";
 import { close } from "../../execution/calls/reservations.ts";
 import { NEVER, within } from "../../execution/user-code.ts";
 import type { Erasable, Store } from "../../persistence/ports/store.ts";
@@ -54,9 +54,7 @@ async function closeBeforeErasure(env: Environment, runId: string): Promise<void
   const stored = env.services.reservations && (await env.store.load(runId));
   // A lease is given up only once everything is settled.
   if (!stored?.lease) return;
-  const copy = await WorkingCopy.open(env, runId).catch((error: unknown) =>
-    error instanceof PawlError && error.code === "record_corrupt" ? undefined : Promise.reject(error),
-  );
+  const copy = await WorkingCopy.open(env, runId).catch(unless("record_corrupt"));
   if (!copy || !isTerminal(copy.record.state)) return;
   const closings = copy.record.unsettled?.filter((owed) => "account" in owed) ?? [];
   if (await settleCharges(env, copy.record.context.run, closings))

@@ -1,4 +1,4 @@
-import { PawlError } from "../../base/errors.ts";
+import { unless } from "../../base/errors.ts";
 import type { Thread } from "../../execution/thread/thread.ts";
 import { deadlineOf } from "../../machines/step.ts";
 import type { Fact } from "../../run/events.ts";
@@ -24,12 +24,7 @@ interface Coordinator {
   submit(runId: string, eventFor: (copy: WorkingCopy) => Fact | undefined): Promise<unknown>;
 }
 
-const UNUSABLE = ["unknown_workflow", "record_corrupt", "format_too_new"];
-
-function unlessUnusable(error: unknown): undefined {
-  if (error instanceof PawlError && UNUSABLE.includes(error.code)) return undefined;
-  throw error;
-}
+const unlessUnusable = unless("unknown_workflow", "record_corrupt", "format_too_new");
 
 /**
  * Puts a run that is parked or unreadable out of the line, once no other process has taken it for a whole lease. That

@@ -1,4 +1,4 @@
-import { PawlError } from "../../base/errors.ts";
+import { PawlError, unless } from "../../base/errors.ts";
 import { MAX_TURNS_IN_LINE } from "../../base/limits.ts";
 import { withdrawnEntry } from "../../execution/thread/refusals.ts";
 import { saidEntry } from "../../execution/thread/telling.ts";
@@ -72,19 +72,14 @@ export class Membership {
       entries.push({ kind: "turn", runId, salt, workflow, createdAtMs, messageIds: this.messageIds, supersedes });
     }
     const isLeaving = stored && place !== "line" && place !== placeFor(stored);
-    const said = isLeaving && (await saidEntry(reader, state, thread).catch(unlessDamaged));
+    // A run whose payloads are damaged has nothing to say. It must still be able to end, or its thread never goes on.
+    const said = isLeaving && (await saidEntry(reader, state, thread).catch(unless("record_corrupt")));
     const withdrawn = isLeaving && withdrawnEntry(context, state, thread);
     for (const entry of [withdrawn, said]) if (entry) entries.push(entry);
     const next = withPlace(head, run.id, place);
     if (next === head && entries.length === 0) return undefined;
     return changeOf(thread, { ...next, updatedAtMs: Math.max(head.updatedAtMs, nowMs), expired: undefined }, entries);
   }
-}
-
-/** A run whose payloads are damaged has nothing to say. It must still be able to end, or its thread never goes on. */
-function unlessDamaged(error: unknown): undefined {
-  if (error instanceof PawlError && error.code === "record_corrupt") return undefined;
-  throw error;
 }
 
 function isSupersededByAnother({ log }: Thread, supersedes: string, runId: string): boolean {

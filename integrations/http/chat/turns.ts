@@ -1,7 +1,7 @@
-import { PawlError } from "../../../base/errors.ts";
+import { unless } from "../../../base/errors.ts";
 import type { ControlEvent } from "../../../run/control-event.ts";
 import type { Visit } from "../endpoint.ts";
-import { isExposed, unlessMissing } from "../exposure.ts";
+import { isExposed } from "../exposure.ts";
 import { inputIdOf, isAnswer } from "./ids.ts";
 import { chatInput, type Said } from "./input.ts";
 import { messagesIn } from "./workflow-input.ts";
@@ -25,15 +25,10 @@ export async function turnsOf(visit: Visit, id: string, actor = visit.login.acto
   return turns.filter(({ workflow }) => isExposed(visit, workflow));
 }
 
-export function unlessUnsupported(error: unknown): undefined {
-  if (error instanceof PawlError && error.code === "threads_unsupported") return undefined;
-  throw error;
-}
+export const unlessUnsupported = unless("threads_unsupported");
 
 /** For what retention or erasure has removed, which leaves a gap in a chat and no more. */
-export function unlessGone(error: unknown): undefined {
-  return error instanceof PawlError && error.code === "payload_erased" ? undefined : unlessMissing(error);
-}
+export const unlessGone = unless("payload_erased", "run_not_found");
 
 /** Whether the page's message with this id is in the turn's input. */
 export function holds({ runId, messageIds }: Turn, id: string): boolean {

@@ -7,9 +7,10 @@ export type PendingCall = Pick<AuditedCall, "id" | "toolCallId" | "tool" | "risk
 
 /**
  * What a stream gives only to a reader who asks for it, so that a reader never meets a type that it doesn't know. None
- * of them moves the cursor, so after a reconnection one may come again.
+ * of them moves the cursor, so after a reconnection one may come again. The `text` of reasoning begins `offset`
+ * characters into the attempt's.
  */
-export type ExtraItem = { cursor: string } /** `text` begins `offset` characters into the attempt's reasoning. */ & (
+export type ExtraItem = { cursor: string } & (
   | { type: "reasoning"; attempt: string; text: string; offset: number; provisional: true }
   | { type: "source"; attempt: string; source: Source; provisional: true }
   /** It replaces the call's earlier progress. */
