@@ -42,6 +42,8 @@ export type { Reviewer } from "./run/events.ts";
 export type { DenialCode } from "./run/reasons.ts";
 export type { Risk } from "./run/record.ts";
 export type {
+  Ancestor,
+  AwaitedCall,
   Denial,
   Outcome,
   Reason,
@@ -59,13 +61,14 @@ export type {
 export type { ApprovalOptions, Caller, Cap, Rule, RunInfo, Scope, ToolApproval, Verdict } from "./run/scope.ts";
 export type { RunStatus } from "./run/states.ts";
 export type { Payload } from "./run/stored/payloads.ts";
-export { threadKeyIn } from "./run/thread/ids.ts";
+export { homeOf } from "./run/thread/ids.ts";
 export type { ApprovalQuery, Decision, DecisionAnswer, ListedRequest } from "./runtime/api/approvals.ts";
 export type { Client } from "./runtime/api/client.ts";
+export type { Completion, CompletionAnswer } from "./runtime/api/completions.ts";
 export type { Diagnosis, DoctorOptions } from "./runtime/api/doctor.ts";
 export type { Erased } from "./runtime/api/erasure.ts";
 export type { StreamItem } from "./runtime/api/interleaver.ts";
-export type { AnswerOutcome, ReconcileOutcome, Reconciliation } from "./runtime/api/interventions.ts";
+export type { AnswerOutcome, ReconcileOutcome, Reconciliation, SteerOutcome } from "./runtime/api/interventions.ts";
 export type { ModelCall } from "./runtime/api/model-call.ts";
 export type { RunQuery, RunSummary } from "./runtime/api/records.ts";
 export type { InboxQuery, InboxSummary } from "./runtime/api/reports/inbox-summary.ts";
@@ -85,6 +88,7 @@ export type {
   TurnSummary,
 } from "./runtime/api/threads.ts";
 export type { OnceHolder, OnceName } from "./runtime/api/once.ts";
+export type { RunTree } from "./runtime/family/tree.ts";
 export { createHarness, type Harness } from "./runtime/harness.ts";
 export type { HarnessOptions, Retention } from "./runtime/options.ts";
 export type { Worker, WorkOptions, WorkReport } from "./runtime/worker/worker.ts";
@@ -96,6 +100,10 @@ export type { Finding } from "./tools/personal-data/findings.ts";
 export { builtInDetectors, type Detector, findPersonalData, redact } from "./tools/personal-data/index.ts";
 export {
   type AnyTool,
+  type ChildTool,
+  type Deferral,
+  type DeferredRun,
+  type DeferredTool,
   type DynamicTool,
   type Risks,
   type SdkTool,
@@ -108,6 +116,7 @@ export type { Pricing } from "./runtime/pricing.ts";
 export type { Attempt, Charge, Hold, Meter, ModelName, Price } from "./transport/gates/meter.ts";
 export { testConnection } from "./transport/test-connection.ts";
 export type { Check, CheckBuilder, CheckOptions, CitationOptions, JudgeOptions } from "./workflow/checks.ts";
+export { asTool, type ChildOptions } from "./workflow/children.ts";
 export type { Citation } from "./workflow/citations.ts";
 export { type Overrides, type Resolve, type ResolveRequest, unclassifiedTools } from "./workflow/config.ts";
 export type { CallsOf, Workflow } from "./workflow/definition.ts";

@@ -27,7 +27,11 @@ export function openAttempt(
   const id = shortHash(`${run.salt}attempt${spent.modelCalls}${modelCalls ? "" : `.${context.version}`}`);
   return {
     spent,
-    conversation: conversation ?? context.conversation,
+    ...(conversation && {
+      conversation,
+      steersSent: conversation.steers,
+      compaction: context.compaction && { ...context.compaction, due: undefined },
+    }),
     attempt: { id, model, request, inputTokens, leastCost, most },
     sent: consulting !== undefined || sent.includes(request) ? context.sent : [...sent, request],
   };
@@ -42,6 +46,15 @@ export function closeAttempt(
     spent: spend(spent, { tokens: usage.inputTokens + usage.outputTokens, cost }),
     usage: addUsage(total, usage),
   };
+}
+
+/** The guess at a shorter request says little about the model's tokeniser, and nothing about its window. */
+const TELLING_TOKENS = 1_000;
+
+export function noteSize({ attempt, consulting, compaction }: RunContext, { usage }: Fact<"model.replied">): Update {
+  if (!attempt || attempt.inputTokens < TELLING_TOKENS || consulting !== undefined) return {};
+  const fitted = { model: attempt.model, guessed: attempt.inputTokens, counted: usage.inputTokens };
+  return { compaction: { ...compaction, fitted } };
 }
 
 /**

@@ -1,22 +1,29 @@
 import { spend } from "../run/budget.ts";
-import type { CallOutcome, Fact } from "../run/events.ts";
+import type { Fact } from "../run/events.ts";
 import type { Call, RunContext } from "../run/record.ts";
 import { callsOf, callsWith, isRepeatedWrite, isWrite, nextGatedCall, readyReads } from "../run/turn.ts";
-import { changeCalls } from "./turn.ts";
+import { lendToChildren } from "./lending.ts";
+import { changeCalls, settleCalls } from "./turn.ts";
 import { inOrder, type Update } from "./update.ts";
 
 /** A call leaves "granted" here and never returns to it, which is what makes its approval work once. */
 function dispatch(context: RunContext, calls: Call[]): Update {
+  const { nowMs } = context;
   const started = changeCalls(context, (call) => {
     if (!calls.includes(call)) return call;
-    const deadlineAtMs = context.nowMs + (call.timeoutMs ?? 0);
-    return { ...call, status: "running", dispatches: (call.dispatches ?? 0) + 1, deadlineAtMs };
+    const { child, deferral, dispatches = 0, timeoutMs = 0 } = call;
+    // These have no code to run here, so no crash can leave it in doubt whether they began.
+    const status = child || deferral?.byClient ? "pending" : "running";
+    const times = { deadlineAtMs: nowMs + timeoutMs, expiresAtMs: deferral && nowMs + deferral.expiresInMs };
+    return { ...call, status, dispatches: dispatches + 1, ...times };
   });
   return { ...started, spent: spend(context.spent, { toolCalls: calls.length }) };
 }
 
 export function dispatchReads(context: RunContext): Update {
-  return dispatch(context, readyReads(context));
+  const reads = readyReads(context);
+  const started = dispatch(context, reads);
+  return reads.some(({ child }) => child) ? inOrder({ ...context, ...started }, lendToChildren) : started;
 }
 
 export function consumeGrant(context: RunContext): Update {
@@ -28,27 +35,16 @@ export function repeatCalls(context: RunContext): Update {
   return dispatch({ ...context, spent: spend(context.spent, { replays: 1 }) }, callsWith(context, "unknown"));
 }
 
-function settleCalls(context: RunContext, outcomes: (CallOutcome & Pick<Call, "reconciled">)[]): Update {
-  const byCall = new Map(outcomes.map(({ callId, ...outcome }) => [callId, outcome]));
-  return inOrder(
-    context,
-    (current) =>
-      changeCalls(current, (call) =>
-        byCall.has(call.id) ? { ...call, ...byCall.get(call.id), settledAtMs: current.nowMs } : call,
-      ),
-    (current) => (callsWith(current, "succeeded").some(isWrite) ? { wrote: true } : {}),
-  );
-}
-
 /** When a repeated write says that nothing happened, the dispatch before it still may have. */
 export function recordOutcomes(context: RunContext, { outcomes }: Fact<"calls.settled">): Update {
-  const repeated = callsWith(context, "running").filter(isRepeatedWrite);
-  const isInDoubt = ({ callId, status }: CallOutcome): boolean =>
-    status === "failed" && repeated.some(({ id }) => id === callId);
-  return settleCalls(
-    context,
-    outcomes.map((outcome) => (isInDoubt(outcome) ? { ...outcome, status: "unknown" } : outcome)),
-  );
+  const running = new Map(callsWith(context, "running").map((call) => [call.id, call]));
+  const news = outcomes.flatMap((outcome) => {
+    const call = running.get(outcome.callId);
+    // Its token has come back first, and that stands.
+    if (!call) return [];
+    return outcome.status === "failed" && isRepeatedWrite(call) ? { ...outcome, status: "unknown" as const } : outcome;
+  });
+  return settleCalls(context, news);
 }
 
 export function loseCalls(context: RunContext): Update {
@@ -80,7 +76,10 @@ export function recordReconciliation(
 }
 
 /** The call may be in an archived turn, which is never rewritten, so the correction is kept beside it. */
-export function overruleOperator({ ruledOut }: RunContext, { outcome }: Fact<"receipt.arrived">): Update {
+export function overruleOperator(
+  { ruledOut }: RunContext,
+  { outcome }: Fact<"receipt.arrived" | "call.completed">,
+): Update {
   const { callId, result } = outcome;
   return {
     wrote: true,

@@ -48,6 +48,7 @@ export function recordRequestShortfall(context: RunContext, event: Fact<"request
 export const recordTurnShortfall = (context: RunContext): Update =>
   recordShortfall(context, shortfall(context, turnNeeds(context)));
 export const recordApprovalShortfall = (context: RunContext): Update => recordShortfall(context, "approvals");
+export const recordCompactionShortfall = (context: RunContext): Update => recordShortfall(context, "compactions");
 
 export function recordTakeoverShortfall(): Update {
   return { failure: { code: "worker_lost", remedy: "stop", exhausted: "takeovers" } };
@@ -87,6 +88,8 @@ export function recordModelFailure(context: RunContext, event: Fact<"model.faile
     const remedy = remedyForBusy(code, context);
     return { failure: { code, detail, retryAfterMs, remedy, isPrepaid: remedy === "wait" || undefined } };
   }
+  const { ceiling } = event;
+  if (ceiling) return { failure: { code, detail, remedy: "compact" }, compaction: { ...context.compaction, ceiling } };
   const failure = { code, detail, retryAfterMs, remedy: remedyFor(code, context, limit) };
   if (!outputLimit) return { failure };
   const others = context.outputLimits?.filter(({ model }) => model !== outputLimit.model) ?? [];

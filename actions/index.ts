@@ -1,9 +1,11 @@
 import * as approval from "./approval.ts";
 import * as attempt from "./attempt.ts";
+import * as conversation from "./conversation.ts";
 import * as dispatch from "./dispatch.ts";
 import * as failure from "./failure.ts";
 import * as lifecycle from "./lifecycle.ts";
 import * as migration from "./migration.ts";
+import * as pending from "./pending.ts";
 import * as recovery from "./recovery.ts";
 import * as reservation from "./reservation.ts";
 import * as screening from "./screening.ts";
@@ -19,6 +21,8 @@ export const actions = {
   ...screening,
   ...reservation,
   ...dispatch,
+  ...pending,
+  ...conversation,
   ...lifecycle,
   ...migration,
 };

@@ -48,9 +48,9 @@ function withdrawRequests(context: RunContext): Update {
   return closeRequests(context, () => true, "stale");
 }
 
-/** Nothing more may be approved for a run that is only waiting for its last receipt. */
+/** Nothing more may be approved for a run that is only waiting for its last receipt, or for its children. */
 function defer(context: RunContext, ending: RunContext["ending"]): Update {
-  return { ...withdrawRequests(context), ending };
+  return { ...withdrawRequests(context), ending, screened: undefined };
 }
 
 export const deferCancellation = (context: RunContext): Update => defer(context, "cancelled");
@@ -67,6 +67,7 @@ export function closeRun(context: RunContext): Update {
     feedback: undefined,
     waivable: undefined,
     ending: undefined,
+    compaction: undefined,
     retryAtMs: undefined,
   };
 }

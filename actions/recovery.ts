@@ -11,7 +11,7 @@ export function rememberFailure({ failure, fingerprints = [] }: RunContext): Upd
   return fingerprint === undefined ? {} : { fingerprints: [...fingerprints, fingerprint] };
 }
 
-function begin(context: RunContext, remedy: Exclude<Remedy, "stop" | "clarify" | "wait">): Update {
+function begin(context: RunContext, remedy: Exclude<Remedy, "stop" | "clarify" | "wait" | "compact">): Update {
   return {
     ...rememberFailure(context),
     attemptType: remedy,

@@ -1,11 +1,12 @@
 import { expiryOf, isOutdatedApproval } from "../run/approval.ts";
 import type { Fact, Screening } from "../run/events.ts";
+import { isSteered } from "../run/needs.ts";
 import type { DenialCode } from "../run/reasons.ts";
 import type { Call, Grant, RunContext } from "../run/record.ts";
 import { isSettled, unaskedCalls } from "../run/turn.ts";
 import { closeDecided, closeExpired, closeForRevision } from "./approval.ts";
 import { grantsOf, openRequest } from "./requests.ts";
-import { changeCalls, deny } from "./turn.ts";
+import { changeCalls, deny, giveUpOn, withdrawCalls } from "./turn.ts";
 import { inOrder, type Update } from "./update.ts";
 
 /** Each grant of an approved plan goes to one call, and is then gone. */
@@ -18,7 +19,7 @@ export function openTurn(context: RunContext, event: Fact<"calls.proposed">): Up
     const [grant] = at < 0 ? [] : grants.splice(at, 1);
     return { ...call, id: `c${callCount + index + 1}`, status: "proposed", grant };
   });
-  return {
+  const opened: Update = {
     turn: { previous, stage: outputs.length, reply, calls: proposed },
     callCount: callCount + calls.length,
     conversation: context.conversation && { ...context.conversation, lacksTurn: true },
@@ -30,6 +31,7 @@ export function openTurn(context: RunContext, event: Fact<"calls.proposed">): Up
     feedback: undefined,
     failure: undefined,
   };
+  return isSteered(context) ? inOrder({ ...context, ...opened }, withdrawCalls) : opened;
 }
 
 /** A paused reply is a turn without calls, so the replay that follows goes on from it. */
@@ -59,9 +61,10 @@ function applyVerdict(call: Call, verdict: Screening, nowMs: number): Call {
   const { tool, risk, gated, args, fingerprint } = verdict;
   const known = { ...call, tool, risk, gated, args, fingerprint };
   if (verdict.denial) return { ...deny(known, verdict.denial, verdict.detail), repeat: verdict.repeat };
-  const { policy, idempotent, timeoutMs, terms, isAutomatic } = verdict;
+  const { policy, idempotent, timeoutMs, terms, isAutomatic, deferral, child, logAt } = verdict;
   // What has been reserved is what has to be closed, whatever the rules would say now.
-  const cleared = { ...known, policy, idempotent, timeoutMs, needs: call.reservation ? call.needs : verdict.needs };
+  const needs = call.reservation ? call.needs : verdict.needs;
+  const cleared = { ...known, policy, idempotent, timeoutMs, needs, deferral, child, logAt };
   if (!call.grant) return { ...cleared, status: "ready", terms, isAutomatic };
   const flaw = flawOf(call.grant, cleared, nowMs);
   return flaw ? deny(cleared, flaw) : { ...cleared, status: gated ? "granted" : "ready" };
@@ -71,7 +74,8 @@ export function recordScreening(context: RunContext, { verdicts }: Fact<"calls.s
   const byCall = new Map(verdicts.map((verdict) => [verdict.callId, verdict]));
   const changed = changeCalls(context, (call) => {
     const verdict = byCall.get(call.id);
-    return verdict ? applyVerdict(call, verdict, context.nowMs) : call;
+    // A message or a completion may have withdrawn the call while it was screened.
+    return verdict && !isSettled(call) ? applyVerdict(call, verdict, context.nowMs) : call;
   });
   return { ...changed, screened: true };
 }
@@ -129,6 +133,8 @@ export function denyExpired(context: RunContext): Update {
 export function abandonTurn(context: RunContext): Update {
   return changeCalls(context, (call) => {
     if (isSettled(call) || call.status === "unknown") return call;
+    // A child is stopped, and then reports for itself.
+    if (call.status === "pending") return call.child ? call : giveUpOn(call);
     return call.status === "running" ? { ...call, status: "unknown" } : deny(call, "call_abandoned");
   });
 }

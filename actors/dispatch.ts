@@ -1,6 +1,8 @@
 import { messageOf } from "../base/errors.ts";
+import { MAX_FAILURE_CHARACTERS } from "../base/limits.ts";
 import { shareSignal } from "../base/signals.ts";
 import { CallHistory } from "../execution/calls/history.ts";
+import { keepResult } from "../execution/calls/outputs.ts";
 import { idempotencyKeyOf } from "../execution/calls/reports.ts";
 import { callPolicyOf, readArgs } from "../execution/calls/vetting.ts";
 import { configScopeOf, configure } from "../execution/configuration.ts";
@@ -8,33 +10,15 @@ import { messagesBeforeTurn } from "../execution/conversation/extend.ts";
 import type { Actor, LeasedExecution } from "../execution/execution.ts";
 import { infoOf } from "../execution/scope.ts";
 import { type SpanPlan, traced } from "../execution/telemetry.ts";
-import { ifWithin, isStoreFault, keepError, keepOutput, NEVER, scrub } from "../execution/user-code.ts";
-import type { CallOutcome } from "../run/events.ts";
-import type { Call, Ref } from "../run/record.ts";
+import { ifWithin, isStoreFault, keepError, NEVER, scrub } from "../execution/user-code.ts";
+import type { CallOutcome, HandedOff } from "../run/events.ts";
+import type { Call } from "../run/record.ts";
+import { tokenOf } from "../run/token.ts";
 import { callsWith, isRepeatedWrite, isWrite } from "../run/turn.ts";
 import { findTool, type RegisteredTool } from "../tools/registry.ts";
-import { modelOutputSchema } from "../tools/schemas.ts";
 import { isToolFailure } from "../tools/tool.ts";
 
-const LONGEST_FAILURE = 10_000;
-
-async function keepShown(
-  execution: LeasedExecution,
-  tool: RegisteredTool,
-  call: Call,
-  args: unknown,
-  output: unknown,
-): Promise<Ref | undefined> {
-  try {
-    const shown = await tool.show?.(args, output, call.toolCallId);
-    if (shown === undefined) return undefined;
-    modelOutputSchema().parse(shown);
-    return execution.payloads.put(shown);
-  } catch {
-    // The tool's author meant to keep the plain result from the model.
-    return execution.payloads.put({ type: "text", value: "The call succeeded, but its result could not be shown." });
-  }
-}
+type Outcome = CallOutcome | HandedOff;
 
 /** An operator reads this before saying whether the write happened, and a repeat speaks only for itself. */
 function failure({ payloads }: LeasedExecution, call: Call, why: string): CallOutcome {
@@ -48,7 +32,7 @@ async function execute(
   call: Call,
   args: unknown,
   signal: AbortSignal,
-): Promise<CallOutcome> {
+): Promise<Outcome> {
   const { id: callId, toolCallId } = call;
   let isRunning = true;
   const info = {
@@ -57,6 +41,7 @@ async function execute(
     callId,
     toolCallId,
     idempotencyKey: idempotencyKeyOf(execution.context.run, call),
+    ...(call.deferral && { token: tokenOf(execution.context.run, callId) }),
     progress(value: unknown): void {
       const isOfUse = isRunning && !signal.aborted && execution.context.run.stream;
       if (isOfUse) execution.showProgress({ call, args, value });
@@ -64,14 +49,9 @@ async function execute(
   };
   try {
     const output = await tool.run(args, info, () => messagesBeforeTurn(execution));
-    return {
-      callId,
-      status: "succeeded",
-      result: keepOutput(execution, output),
-      shown: await keepShown(execution, tool, call, args, output),
-    };
+    return call.deferral ? { callId, status: "pending" } : await keepResult(execution, tool, call, args, output);
   } catch (error) {
-    if (isToolFailure(error)) return failure(execution, call, messageOf(error).slice(0, LONGEST_FAILURE));
+    if (isToolFailure(error)) return failure(execution, call, messageOf(error).slice(0, MAX_FAILURE_CHARACTERS));
     return { callId, status: isWrite(call) ? "unknown" : "failed", result: keepError(execution, error) };
   } finally {
     isRunning = false;
@@ -84,7 +64,7 @@ async function executeInTime(
   tool: RegisteredTool,
   call: Call,
   args: unknown,
-): Promise<CallOutcome> {
+): Promise<Outcome> {
   const { clock } = execution.services;
   const stopper = new AbortController();
   const running = execute(execution, tool, call, args, stopper.signal);
@@ -98,14 +78,16 @@ async function executeInTime(
   stopper.abort(signal.reason ?? new DOMException("The tool's deadline has passed.", "TimeoutError"));
   if (isWrite(call))
     execution.deliverLate(
-      running.then((late) => (late.status === "unknown" ? undefined : { type: "receipt.arrived", outcome: late })),
+      running.then((late) =>
+        late.status === "unknown" || late.status === "pending" ? undefined : { type: "receipt.arrived", outcome: late },
+      ),
     );
   return { callId: call.id, status: "unknown" };
 }
 
-const ERROR_TYPES = { succeeded: undefined, failed: "call_failed", unknown: "outcome_unknown" };
+const ERROR_TYPES = { succeeded: undefined, pending: undefined, failed: "call_failed", unknown: "outcome_unknown" };
 
-function spanOf({ context, services }: LeasedExecution, call: Call): SpanPlan<CallOutcome> {
+function spanOf({ context, services }: LeasedExecution, call: Call): SpanPlan<Outcome> {
   const attributes = {
     "gen_ai.tool.name": call.tool,
     "gen_ai.tool.call.id": scrub(services, call.toolCallId),
@@ -125,9 +107,10 @@ async function perform(
   tools: RegisteredTool[],
   history: CallHistory,
   call: Call,
-): Promise<CallOutcome> {
+): Promise<Outcome> {
   const tool = findTool(tools, call.tool);
-  if (!tool || call.args === undefined || callPolicyOf(execution, tool) !== call.policy)
+  const isSameKind = !tool?.deferral === !call.deferral && !tool?.child;
+  if (!tool || !isSameKind || call.args === undefined || callPolicyOf(execution, tool) !== call.policy)
     return failure(execution, call, "The tool has changed or gone, and was not called.");
   let args: unknown;
   try {
@@ -137,7 +120,7 @@ async function perform(
     return failure(execution, call, "The arguments could not be read, so the tool was not called.");
   }
   // A worker that was paused since its commit may have lost the run, or an operator may have ruled the write out.
-  if (isWrite(call) && !(await execution.confirmLease()))
+  if (isWrite(call) ? !(await execution.confirmLease()) : execution.signal.aborted)
     return failure(execution, call, "The worker lost the run before it called the tool.");
   if (execution.services.clock.now() >= (call.deadlineAtMs ?? 0))
     return failure(execution, call, "The deadline passed before the tool was called.");
@@ -145,7 +128,7 @@ async function perform(
     () => spanOf(execution, call),
     () => executeInTime(execution, tool, call, args),
   );
-  return outcome.status === "unknown" || tool.repeatable
+  return outcome.status === "unknown" || outcome.status === "pending" || tool.repeatable
     ? outcome
     : { ...outcome, repeat: history.isRepeat(call, outcome) };
 }

@@ -10,7 +10,7 @@ import { keepError, within } from "../execution/user-code.ts";
 import { isCommentary, shownTextOf } from "../run/conversation/answer.ts";
 import type { StoredReply } from "../run/conversation/replies.ts";
 import type { Fact } from "../run/events.ts";
-import type { Ref } from "../run/record.ts";
+import { type Ref, SUMMARISER } from "../run/record.ts";
 import type { StreamListeners } from "../transport/draft.ts";
 import type { Busy } from "../transport/gates/limiter.ts";
 import type { Meter } from "../transport/gates/meter.ts";
@@ -131,13 +131,15 @@ function interruption(execution: LeasedExecution, reply: Ref): Omit<Fact<"model.
   return { type: "model.failed", code: "reply_interrupted", retryAfterMs: 0, paused };
 }
 
-function report(execution: LeasedExecution, cleared: ClearedRequest, outcome: ModelOutcome): Fact {
+async function report(execution: LeasedExecution, cleared: ClearedRequest, outcome: ModelOutcome): Promise<Fact> {
   const { model, request } = cleared;
   const { usage } = outcome;
   const spent = { usage, cost: costOf(execution, model, usage), attemptId: execution.context.attempt?.id };
+  const { consulting, compaction } = execution.context;
+  const summaryOf = consulting === SUMMARISER ? compaction?.drafted?.text : undefined;
   const replied = (reply: StoredReply): Fact => {
     try {
-      const ref = execution.payloads.put(reply);
+      const ref = execution.payloads.put(summaryOf ? { ...reply, summaryOf } : reply);
       if (reply.paused && !request.tools?.some(({ provider }) => provider))
         return { ...interruption(execution, ref), ...spent };
       return { type: "model.replied", reply: ref, providerCalls: providerCallsIn(execution, reply), ...spent };
@@ -149,9 +151,11 @@ function report(execution: LeasedExecution, cleared: ClearedRequest, outcome: Mo
   const { code, message, retryAfterMs, isBusy } = outcome.failure;
   if (code === "model_refused") return replied({ content: [], refusal: message });
   const limits = limitFactsOf(execution.context, cleared, outcome.failure, usage);
+  const isTooLarge = code === "request_too_large" && limits.limit === undefined && limits.code === undefined;
   return {
     type: "model.failed",
     code,
+    ceiling: isTooLarge ? await cleared.shrink(outcome.failure.window) : undefined,
     detail: keepError(execution, message),
     retryAfterMs,
     isBusy,

@@ -13,6 +13,7 @@ import type { DenialCode } from "../run/reasons.ts";
 import type { Call, Need, Ref } from "../run/record.ts";
 import { callsOf, isSettled, isWrite } from "../run/turn.ts";
 import { findTool, hintFor, type RegisteredTool } from "../tools/registry.ts";
+import { childFor } from "../workflow/children.ts";
 import { evidenceFor } from "./validation/review.ts";
 
 /**
@@ -27,7 +28,7 @@ const FINAL: (DenialCode | undefined)[] = [
   "duplicate_call",
 ];
 
-const STILL_PENDING = "An earlier turn has asked for it, and that request is still open.";
+const STILL_PENDING = "Another turn or run has asked for it, and that request is still open.";
 
 type Cleared = Pick<Call, "terms" | "isAutomatic" | "needs">;
 
@@ -69,10 +70,11 @@ async function screen(
   history: CallHistory,
   earlier: Call[],
 ): Promise<Screening & Unanswered> {
+  const { payloads } = execution;
   const tool = findTool(tools, call.tool);
   const vetted = await vet(execution, tool, call);
   const hint = tool ? undefined : hintFor(tools, call.tool);
-  if (hint) vetted.detail = execution.payloads.put(hint);
+  if (hint) vetted.detail = payloads.put(hint);
   const { args } = vetted;
   const fingerprint = await fingerprintOf(execution, call.input);
   // A name that nothing can run may be a misspelt write, so later writes don't go ahead without it.
@@ -96,6 +98,9 @@ async function screen(
     policy: callPolicyOf(execution, tool),
     idempotent: tool.idempotent === true,
     timeoutMs: tool.timeoutMs,
+    deferral: tool.deferral,
+    // The child parses its input itself, and a schema that converts a value must not do so twice.
+    child: tool.child && childFor(tool.child, payloads.put(tool.restore(await payloads.get(call.input)))),
   };
   if (!tool.gated) return cleared;
   const twins = [...history.earlierTwinsOf(known), ...earlier.filter((other) => areTwins(other, known))];
@@ -105,21 +110,23 @@ async function screen(
   // A call keeps the name that it had when it was approved, and gives it up only with its arguments.
   const name = (call.grant && nameOf(call)) || (await rules.once(tool));
   const taken = call.reservation ? undefined : await objectionToName(execution, name, call, earlier.map(nameOf));
-  if (taken) return denied({ denial: "duplicate_call", detail: execution.payloads.put(taken) });
+  if (taken) return denied({ denial: "duplicate_call", detail: payloads.put(taken) });
   const needs = name ? [name] : [];
   const inThread = tool.repeatable ? {} : await twinsInThread(execution, { ...call, ...known });
-  if (inThread.isPending) return denied({ denial: "duplicate_call", detail: execution.payloads.put(STILL_PENDING) });
+  if (inThread.isPending) return denied({ denial: "duplicate_call", detail: payloads.put(STILL_PENDING) });
   // A plan's approval, or one that was asked for before the other turn's write, knew nothing of that write.
   if (call.grant && inThread.original && !inThread.isKnownRepeat) return denied({ denial: "duplicate_call" });
   // The reviewer of a plan was not told that its `once` could not be worked out.
   if (call.grant && !call.gated && rules.referrals.length > 0) return denied({ denial: "approval_invalidated" });
-  if (call.grant) return { ...cleared, needs: orNone(needs) };
+  const { logAt } = inThread;
+  if (call.grant) return { ...cleared, logAt, needs: orNone(needs) };
   if (twins.some(({ denial }) => FINAL.includes(denial))) return denied({ denial: "already_denied" });
   const original = tool.repeatable
     ? undefined
     : twins.find((twin) => isWrite(twin) && twin.status !== "denied" && twin.status !== "failed");
   const duplicateOf = original?.id ?? inThread.original;
-  return { ...cleared, ...(await approvalFor(execution, tool, { ...call, args }, { rules, needs, duplicateOf })) };
+  const approval = await approvalFor(execution, tool, { ...call, args }, { rules, needs, duplicateOf });
+  return { ...cleared, logAt, ...approval };
 }
 
 /** New calls are screened, and the next approved one again: what is about to run is held against today's rules. */

@@ -21,3 +21,12 @@ export function shortHash(text: string): string {
 export function identityOf(json: unknown, salt = ""): string {
   return shortHash(salt + canonicalize(json));
 }
+
+export function hmac(key: string, text: string): string {
+  return crypto().createHmac("sha256", key).update(text).digest("hex");
+}
+
+/** It takes the same time wherever the two differ. */
+export function isSameSecret(a: string, b: string): boolean {
+  return crypto().timingSafeEqual(Buffer.from(sha256(a)), Buffer.from(sha256(b)));
+}

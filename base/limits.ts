@@ -16,6 +16,8 @@ export const MAX_CALLS_PER_REPLY = 128;
 export const MAX_IGNORED_EVENTS = 100;
 /** Of a note, or an answer to a question. */
 export const MAX_NOTE_CHARACTERS = 100_000;
+/** What a model is shown of a tool's failure. */
+export const MAX_FAILURE_CHARACTERS = 10_000;
 
 /** A thread's head names each of them, and every turn rewrites it. */
 export const MAX_TURNS_IN_LINE = 500;

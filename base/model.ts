@@ -173,6 +173,8 @@ export interface ModelFailure {
   isBusy?: boolean;
   /** Given where the provider refused the request for its output limit. */
   outputRoom?: OutputRoom;
+  /** The model's context window in tokens, where the provider names it in refusing a request as too large. */
+  window?: number;
   /** The call timed out on a model that was at work, as it would again. */
   neededMoreTime?: boolean;
 }

@@ -1,6 +1,9 @@
-import type { Budget, Spent } from "../run/budget.ts";
+import type { Budget } from "../run/budget.ts";
+import type { RunContext } from "../run/record.ts";
 import { type Condition, capacityOf, isCounted, LINES, type Line } from "./lines.ts";
 import type { World } from "./world.ts";
+
+type Used = Pick<RunContext, "spent" | "lent">;
 
 /** The least of a line that behaves like any larger amount: what one step can ask of it. */
 function plentyOf({ definition, callsPerReply }: World, line: Line): number {
@@ -15,7 +18,7 @@ function plentyOf({ definition, callsPerReply }: World, line: Line): number {
 export class BudgetCases {
   readonly limits = {} as Budget;
   readonly #world: World;
-  #spent: Spent = {};
+  #used: Used = { spent: {} };
   #given: Condition[] = [];
   #read: Line[] = [];
   #isFull = false;
@@ -33,7 +36,8 @@ export class BudgetCases {
     if (!given && !this.#read.includes(line)) this.#read.push(line);
     const { least, most } = given ?? this.#ample(line);
     const units = this.#isFull ? most : least;
-    return (this.#spent[line] ?? 0) + (isCounted(line) ? units : units * whole);
+    const { spent, lent } = this.#used;
+    return (spent[line] ?? 0) + (lent?.[line] ?? 0) + (isCounted(line) ? units : units * whole);
   }
 
   #ample(line: Line): Condition {
@@ -41,8 +45,8 @@ export class BudgetCases {
   }
 
   /** Calls `found` once for each case, with what `run` gave at its lower end and the conditions that make it that case. */
-  each<T>(spent: Spent, given: Condition[], run: () => T, found: (result: T, conditions: Condition[]) => void): void {
-    this.#spent = spent;
+  each<T>(used: Used, given: Condition[], run: () => T, found: (result: T, conditions: Condition[]) => void): void {
+    this.#used = used;
     this.#given = given;
     this.#read = [];
     const result = run();
@@ -50,7 +54,7 @@ export class BudgetCases {
     found(result, [...given, ...ample]);
     ample.forEach(({ line, least }, index) => {
       for (let left = 0; left < least; left++)
-        this.each(spent, [...given, ...ample.slice(0, index), { line, least: left, most: left }], run, found);
+        this.each(used, [...given, ...ample.slice(0, index), { line, least: left, most: left }], run, found);
     });
   }
 

@@ -1,16 +1,15 @@
-import { inTime } from "../base/clock.ts";
+import { z } from "zod";
 import { PawlError } from "../base/errors.ts";
 import { lazy } from "../base/lazy.ts";
 import { anything, optionsOf, plainObject, validate } from "../base/options.ts";
 import type { Caller } from "../run/scope.ts";
-import { unclassifiedTools } from "../workflow/config.ts";
 import type { Workflow } from "../workflow/definition.ts";
-import { type Exploration, explore, type Graph } from "./graph.ts";
-import { breachesOf, INVARIANTS } from "./invariants/index.ts";
-import { Questions, reachOf } from "./questions.ts";
-import type { CheckReport, Warning } from "./report.ts";
-import { type UserInvariant, userBreaches } from "./view.ts";
-import { type World, worldOf } from "./world.ts";
+import { type Graph, isSteering } from "./graph.ts";
+import { INVARIANTS } from "./invariants/index.ts";
+import type { CheckReport } from "./report.ts";
+import { exploreTree, type Member } from "./tree.ts";
+import type { UserInvariant } from "./view.ts";
+import { compacts, hasTools } from "./world.ts";
 
 export interface CheckOptions {
   /** By name. Each is asked about every transition that a run can make. */
@@ -19,7 +18,11 @@ export interface CheckOptions {
   caller?: Caller;
   /** The most tool calls in one reply, or one calls stage, whose every interleaving is explored. Default 2. */
   callsPerReply?: number;
-  /** Default 100,000. */
+  /** Whether the worst case counts runs that are steered. Default false. */
+  steers?: boolean;
+  /** Whether the run may be a turn of a thread. Default: true for a workflow with tools or a chat's input. */
+  inThread?: boolean;
+  /** Of the workflow and its descendants together. Default 100,000. */
   maxStates?: number;
   /** Default 2 minutes. */
   timeoutMs?: number;
@@ -30,6 +33,8 @@ const optionsSchema = lazy(() =>
     invariants: plainObject("{ my_rule: (transition) => true }").optional(),
     caller: anything(),
     callsPerReply: anything(),
+    steers: z.boolean("must be true or false.").optional(),
+    inThread: z.boolean("must be true or false.").optional(),
     maxStates: anything(),
     timeoutMs: anything(),
   }),
@@ -48,62 +53,61 @@ function problemWith(workflow: Workflow, options: CheckOptions): string | undefi
   return taken ? `"${taken}" is one of Pawl's own invariants. Give yours another name.` : undefined;
 }
 
-function unclassified(name: string): Warning {
-  const message = `The tool "${name}" has no risk, so each call of it goes to a person. Declare one in \`risks\`.`;
-  return { code: "unclassified_tool", name, message };
+/** Which runs the worst case leaves out. */
+function assumptionsOf(members: Member[]): string | undefined {
+  const graphs = members.map(({ graph }) => graph);
+  const isSpared = ({ world: { definition, inThread } }: Graph): boolean => !inThread && compacts(definition);
+  const mayBeAnswered = ({ world, nodes }: Graph): boolean =>
+    !hasTools(world.definition) && nodes.some(({ record }) => record.state === "awaitingClarification");
+  const mayBeSteered = ({ world, nodes }: Graph): boolean =>
+    !world.steers && world.definition.budget.steers > 0 && nodes.some(({ edges }) => edges.some(isSteering));
+  const assumed = [
+    graphs.some(mayBeSteered) && "nobody steers",
+    graphs.some((graph) => !graph.world.isChild && isSpared(graph)) && "the run is in no thread",
+    graphs.some((graph) => isSpared(graph) && mayBeAnswered(graph)) && "no answer is long enough to be compacted",
+  ].filter((part) => part !== false);
+  return assumed.length > 0 ? `This assumes that ${new Intl.ListFormat("en").format(assumed)}.` : undefined;
 }
 
-/** The workflow with the tools that `dynamicTools` gives this caller now, since it may answer otherwise next time. */
-async function withToolsFixed(workflow: Workflow, caller: Caller | undefined, timeoutMs: number): Promise<Workflow> {
-  const { definition } = workflow;
-  const { options } = definition;
-  if (!options.dynamicTools) return workflow;
-  const problem = `\`dynamicTools\` of "${workflow.id}" gave no answer within ${timeoutMs} ms`;
-  const tools = await inTime(
-    timeoutMs,
-    (signal) => options.dynamicTools?.({ ...caller, signal }) ?? {},
-    () => new PawlError("limit_exceeded", `${problem}. See what it waits for, or raise timeoutMs.`),
-  );
-  return { ...workflow, definition: { ...definition, options: { ...options, dynamicTools: () => tools } } };
+/** A workflow that is started with two budgets is checked under each. */
+function firstOfEach<T>(items: T[], keyOf: (item: T) => string): T[] {
+  return items.filter((item, at) => items.findIndex((other) => keyOf(other) === keyOf(item)) === at);
 }
 
-/** Telling apart who approved each call takes more states, so the search starts again only if an invariant asks. */
-function exploreFor(world: World, invariants: Record<string, UserInvariant>, boundAt: Exploration["boundAt"]): Graph {
-  let isTooCoarse = false;
-  const usersOwn = userBreaches(invariants, () => (isTooCoarse = !world.keepsApprovers));
-  const graph = explore(world, {
-    marksOf: (transition) => [...breachesOf(transition), ...usersOwn(transition), ...reachOf(transition)],
-    boundAt: (states) => (isTooCoarse ? "It has to start again." : boundAt(states)),
-  });
-  return isTooCoarse ? exploreFor({ ...world, keepsApprovers: true }, invariants, boundAt) : graph;
-}
-
-/** Explores all that can happen to a run of this workflow, on the production `step`. No model or tool is called. */
+/**
+ * Explores all that can happen to a run of this workflow and to its descendants, on the production `step`. No model or
+ * tool is called.
+ */
 export async function checkWorkflow(workflow: Workflow, options: CheckOptions = {}): Promise<CheckReport> {
   validate(optionsSchema(), options, "checkWorkflow can't start.", { code: "invalid_argument" });
   const problem = problemWith(workflow, options);
   if (problem) throw new PawlError("invalid_argument", `checkWorkflow can't start. ${problem}`);
-  const { invariants = {}, caller, callsPerReply = 2, maxStates = 100_000, timeoutMs = 120_000 } = options;
-  const keepsNames = Object.keys(invariants).length > 0;
-  const fixed = await withToolsFixed(workflow, caller, timeoutMs);
-  const world = await worldOf(fixed.definition, { caller, callsPerReply, keepsNames });
-  const riskless = await unclassifiedTools(fixed, caller);
+  const { invariants = {}, callsPerReply = 2, maxStates = 100_000, timeoutMs = 120_000 } = options;
+  const members = await exploreTree(workflow, { ...options, invariants, callsPerReply, maxStates, timeoutMs });
+  const [root] = members;
 
-  const endsAtMs = performance.now() + timeoutMs;
-  const isOverdue = (): boolean => performance.now() > endsAtMs;
-  const graph = exploreFor(world, invariants, (states) => {
-    if (states > maxStates) return `It has more than ${maxStates} states. Raise maxStates, or lower callsPerReply.`;
-    return isOverdue() ? `It took more than ${timeoutMs} ms. Raise timeoutMs, or lower callsPerReply.` : undefined;
-  });
-
-  const questions = new Questions(graph, isOverdue);
-  const violations = questions.violations();
+  const found = members.flatMap(({ questions }) => questions.violations());
+  const violations = firstOfEach(found, (each) => `${each.workflow} ${each.invariant}`);
+  const bound = members.find(({ graph }) => graph.bound)?.graph.bound;
   // Paths stop at a breach of Pawl's own invariants, so the graph then says too little about what lies beyond.
-  const isWhole = !graph.bound && !violations.some(({ invariant }) => INVARIANTS.includes(invariant));
-  const worst = questions.worstCase(isWhole);
-  const warnings = [...(isWhole ? questions.unreachable() : []), ...riskless.map(unclassified)];
-  const incomplete = graph.bound ?? questions.unanswered;
-  const ok = violations.length === 0 && incomplete === undefined;
-  const size = { states: graph.nodes.length, steps: graph.steps, callsPerReply };
-  return { workflow: workflow.id, ok, incomplete, ...size, ...worst, violations, warnings };
+  const isWhole = !bound && !violations.some(({ invariant }) => INVARIANTS.includes(invariant));
+  const worst = root.questions.worstCase(isWhole);
+  const warned = members.flatMap(({ questions, riskless }) => [
+    ...(isWhole ? questions.unreachable() : []),
+    ...riskless,
+  ]);
+  const incomplete = bound ?? members.find(({ questions }) => questions.unanswered)?.questions.unanswered;
+  return {
+    workflow: workflow.id,
+    ok: violations.length === 0 && incomplete === undefined,
+    incomplete,
+    descendants: [...new Set(members.slice(1).map(({ graph }) => graph.world.definition.id))],
+    states: members.reduce((sum, { graph }) => sum + graph.nodes.length, 0),
+    steps: members.reduce((sum, { graph }) => sum + graph.steps, 0),
+    callsPerReply,
+    ...worst,
+    assumes: isWhole ? assumptionsOf(members) : undefined,
+    violations,
+    warnings: firstOfEach(warned, (each) => `${each.workflow} ${each.message}`),
+  };
 }

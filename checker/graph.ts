@@ -1,11 +1,16 @@
 import { movesFrom } from "../machines/stepper.ts";
+import { RECALL_TOOL } from "../run/conversation/cuts.ts";
+import { turnNeeds } from "../run/needs.ts";
+import type { Spent } from "../run/budget.ts";
+import type { Call, Child, RunContext } from "../run/record.ts";
 import { isTerminal } from "../run/states.ts";
 import { messageOf } from "../base/errors.ts";
 import { callsOf } from "../run/turn.ts";
 import { BudgetCases } from "./budget-cases.ts";
 import { STEP_IS_PURE } from "./invariants/index.ts";
 import type { Mark } from "./invariants/invariant.ts";
-import { type Condition, capacityOf, type Units } from "./lines.ts";
+import { childrenStarted } from "./invariants/pending.ts";
+import { type Condition, capacityOf, SHARED, type SharedLine, type Units } from "./lines.ts";
 import { offersAt } from "./offers/index.ts";
 import type { Offer } from "./offers/offer.ts";
 import { isByRule, isPlanned } from "./offers/signatures.ts";
@@ -22,6 +27,28 @@ import {
 } from "./transition.ts";
 import type { World } from "./world.ts";
 
+export interface Borrower {
+  tool: string;
+  child: Child;
+}
+
+/** The children that an edge starts. `kept` is what the other calls of their turn need. */
+interface Loan {
+  started: Borrower[];
+  kept: Spent;
+}
+
+/** What an edge's children are taken to spend. */
+export interface Lending {
+  /** The edge on which they spend nothing. */
+  base: Edge;
+  line: SharedLine;
+  amount: number;
+  /** The turn starts this many more children, which are like this one. */
+  more: number;
+  like: Borrower;
+}
+
 export interface Edge {
   from: number;
   /** Left out where it is not followed. */
@@ -32,6 +59,12 @@ export interface Edge {
   offer: Offer;
   /** It stands for one more call in the same turn, like the one that is running. */
   widens?: string;
+  /** It stands for a parent that gives this run one unit less of a line. */
+  narrows?: SharedLine;
+  /** The children that it starts. */
+  loan?: Loan;
+  /** Set by a search, which has added what the children spend to `spends`. */
+  lending?: Lending;
 }
 
 export interface Node extends Situation {
@@ -53,6 +86,12 @@ export interface Exploration {
   boundAt(states: number): string | undefined;
 }
 
+export const isSteering = ({ offer }: Edge): boolean => offer.fact.type === "run.steered";
+
+/** It lets the model read again what a compaction left out. A stage with a plain read of its own has no such edge. */
+export const isRecalling = ({ offer: { fact } }: Edge): boolean =>
+  fact.type === "calls.screened" && fact.verdicts.some(({ tool }) => tool === RECALL_TOOL);
+
 /** So that a step which changes the record it was given throws. */
 function freeze(value: unknown, except: unknown): void {
   if (typeof value !== "object" || value === null || value === except || Object.isFrozen(value)) return;
@@ -69,9 +108,16 @@ function wouldHaveMovedOn({ before, event }: Transition): boolean {
   return !isTerminal(before.state) && movesFrom(before, { type: "deadline.passed", atMs: event.atMs }).length > 0;
 }
 
+/** The call that further ones in its turn would be like. More children are for lending.ts, since they change the shares. */
+export function repeatableCallIn(context: RunContext): Call | undefined {
+  return callsOf(context).find(
+    ({ status, deferral }) => status === "running" || (status === "pending" && deferral?.byClient),
+  );
+}
+
 /** A reply can hold more calls than are explored. Each further one costs what the running one did. */
 function widening({ definition: { budget } }: World, { record }: Node, from: number): Edge | undefined {
-  const call = callsOf(record.context).find(({ status }) => status === "running");
+  const call = repeatableCallIn(record.context);
   if (!call || record.context.ending || (call.risk !== "read" && call.dispatches !== 1)) return undefined;
   const wasAsked = call.gated && !isPlanned(call) && !isByRule(call);
   const spends: Units = wasAsked ? { toolCalls: 1, approvals: 1 } : { toolCalls: 1 };
@@ -80,6 +126,19 @@ function widening({ definition: { budget } }: World, { record }: Node, from: num
   );
   const offer: Offer = { says: "", fact: { type: "calls.settled", outcomes: [] } };
   return { from, to: from, conditions, spends, marks: [], offer, widens: call.tool };
+}
+
+function narrowings({ definition: { budget } }: World): Edge[] {
+  const offer: Offer = { says: "", fact: { type: "deadline.passed" } };
+  return SHARED.map((line) => {
+    const conditions = [{ line, least: 1, most: budget[line] }];
+    return { from: 0, to: 0, conditions, spends: { [line]: 1 }, marks: [], offer, narrows: line };
+  });
+}
+
+function loanIn(transition: Transition): Loan | undefined {
+  const started = childrenStarted(transition).flatMap(({ tool, child }) => (child ? { tool, child } : []));
+  return started.length > 0 ? { started, kept: turnNeeds(transition.after.context) } : undefined;
 }
 
 /** Every shape that `step` can reach if each budget line may hold any amount at any time, and the edges between them. */
@@ -102,7 +161,7 @@ export function explore(world: World, { marksOf, boundAt }: Exploration): Graph 
     for (const offer of offersAt(world, node.record)) {
       const [line, units = 0] = offer.onlyAfter ?? [];
       if (line && capacityOf(budget, line) < units) continue;
-      const history = line ? [{ line, least: 0, most: capacityOf(budget, line) - units }] : [];
+      const history = line ? [{ line, least: 0, most: capacityOf(budget, line) - units, isHistory: true }] : [];
       const { onlyWhile } = offer;
       if (onlyWhile && budget[onlyWhile] === 0) continue;
       const given = onlyWhile ? [{ line: onlyWhile, least: 1, most: budget[onlyWhile] }] : [];
@@ -122,19 +181,15 @@ export function explore(world: World, { marksOf, boundAt }: Exploration): Graph 
         const marks = marksOf(transition);
         return marks.length > 0 && wouldHaveMovedOn(transition) ? { marks: [] } : { transition, marks };
       };
-      cases.each(node.record.context.spent, given, judge, ({ transition, marks }, conditions) => {
-        const isFollowed = transition && !offer.void && !offer.isAside && !marks.some(({ isFatal }) => isFatal);
+      cases.each(node.record.context, given, judge, ({ transition, marks }, conditions) => {
+        const isFollowed =
+          transition?.applied && !offer.void && !offer.isAside && !marks.some(({ isFatal }) => isFatal);
         if (!isFollowed && marks.length === 0) return;
         // Each tried route has cost a reroute, whatever the counter is supposed to hold.
         if (isFollowed && (transition.after.context.triedRoutes?.length ?? 0) > budget.reroutes) return;
-        if (
-          isFollowed &&
-          conditions.some(({ least, most }) => least < most) &&
-          edgeIdsOf(cases.atMost(run)).join() !== edgeIdsOf(transition).join()
-        )
-          graph.bound ??= `In ${node.record.state}, the chart tells more amounts of a budget line apart than the checker does.`;
 
         const to = isFollowed ? numberOf(situationAfter(transition)) : undefined;
+        const loan = isFollowed ? loanIn(transition) : undefined;
         const edge = {
           from,
           to,
@@ -142,15 +197,25 @@ export function explore(world: World, { marksOf, boundAt }: Exploration): Graph 
           spends: transition?.spends ?? {},
           marks,
           offer,
+          loan,
         };
         let identity = `${to}${JSON.stringify(edge.spends)}`;
         for (const { line, least, most } of edge.conditions) identity += `${line}${least}-${most}`;
+        for (const { tool } of loan?.started ?? []) identity += tool;
+        // A search may leave these out, so they can't stand for another edge.
+        if (isSteering(edge) || isRecalling(edge)) identity += "optional";
         for (const { name } of marks) identity += name;
-        if (seen.size < seen.add(identity).size) node.edges.push(edge);
+        if (seen.size === seen.add(identity).size) return;
+        node.edges.push(edge);
+
+        const hasRange = isFollowed && conditions.some(({ least, most }) => least < most);
+        if (hasRange && edgeIdsOf(cases.atMost(run)).join() !== edgeIdsOf(transition).join())
+          graph.bound ??= `In ${node.record.state}, the chart tells more amounts of a budget line apart than the checker does.`;
       });
     }
     const wider = widening(world, node, from);
     if (wider) node.edges.push(wider);
+    if (from === 0 && world.isChild) node.edges.push(...narrowings(world));
   }
 
   numberOf(firstSituation(world));

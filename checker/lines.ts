@@ -15,12 +15,18 @@ export const COUNTED = [
   "takeovers",
   "throttles",
   "checkRetries",
+  "compactions",
+  "steers",
 ] as const;
+
+/** The counted lines that a run shares with its descendants. */
+export const SHARED = ["modelCalls", "toolCalls", "approvals"] as const;
 
 /** The lines of which one step can use any amount. Each is treated as a single unit: some is left, or none. */
 export const MEASURED = ["tokens", "cost", "activeMs"] as const;
 
 export type CountedLine = (typeof COUNTED)[number];
+export type SharedLine = (typeof SHARED)[number];
 export type Line = CountedLine | (typeof MEASURED)[number];
 export type Units = Partial<Record<Line, number>>;
 
@@ -31,7 +37,11 @@ export interface Condition {
   line: Line;
   least: number;
   most: number;
+  /** It stands for an amount that has been spent, so a run that starts with less of the line has a lower `most`. */
+  isHistory?: boolean;
 }
+
+export const isShared = (line: Line): line is SharedLine => (SHARED as readonly Line[]).includes(line);
 
 export function isCounted(line: Line): line is CountedLine {
   return line !== "tokens" && line !== "cost" && line !== "activeMs";

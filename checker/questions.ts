@@ -1,14 +1,15 @@
 import { freeLoop } from "./cycles.ts";
-import type { Edge, Graph } from "./graph.ts";
+import { type Edge, type Graph, isRecalling } from "./graph.ts";
 import { EVERY_LOOP_SPENDS } from "./invariants/index.ts";
 import type { Mark } from "./invariants/invariant.ts";
-import { entered, took } from "./invariants/invariant.ts";
+import { fallsBack, took } from "./invariants/invariant.ts";
 import { COUNTED } from "./lines.ts";
 import { describePath, narrate } from "./path.ts";
 import type { CheckReport, Violation, Warning, WorstCase } from "./report.ts";
 import { type Found, findPath, type Goal } from "./search.ts";
 import type { Transition } from "./transition.ts";
 import { stageAt } from "./world.ts";
+import { totalOf, type WorstCases } from "./worst-case.ts";
 
 const FALLBACK = "(fallback)";
 const routeMark = (stage: string, route: string): string => `(route) ${stage} ${route}`;
@@ -16,7 +17,7 @@ const routeMark = (stage: string, route: string): string => `(route) ${stage} ${
 /** The parts of the workflow that a transition reaches. */
 export function reachOf(transition: Transition): Mark[] {
   const { world, before, after } = transition;
-  if (entered(transition, "fallingBack")) return [{ name: FALLBACK }];
+  if (fallsBack(transition)) return [{ name: FALLBACK }];
   if (!took(transition, "admitted", "routed")) return [];
   return [{ name: routeMark(stageAt(world, before.context).name, after.context.route?.name ?? "") }];
 }
@@ -26,26 +27,32 @@ export class Questions {
   /** Set once a search has hit a bound. */
   unanswered: string | undefined;
   readonly #graph: Graph;
+  readonly #worstCases: WorstCases;
   readonly #isOverdue: () => boolean;
 
-  constructor(graph: Graph, isOverdue: () => boolean) {
-    this.#graph = graph;
+  constructor(worstCases: WorstCases, isOverdue: () => boolean) {
+    this.#graph = worstCases.graph;
+    this.#worstCases = worstCases;
     this.#isOverdue = isOverdue;
   }
 
-  #find(what: string, goal: Goal): Found {
+  #giveUp(what: string): void {
+    this.unanswered ??= `The search for ${what} ran out of room or time. Try a smaller budget.`;
+  }
+
+  #find(what: string, asked: Goal): Found {
+    const goal = { ...asked, mostOf: this.#worstCases.mostOf };
     let found = findPath(this.#graph, goal, this.#isOverdue);
     // A longer counterexample is better than none.
     if (found === "unknown" && goal.ends && !goal.isAnyPath)
       found = findPath(this.#graph, { ...goal, isAnyPath: true }, this.#isOverdue);
-    if (found === "unknown")
-      this.unanswered ??= `The search for ${what} ran out of room or time. Try a smaller budget.`;
+    if (found === "unknown") this.#giveUp(what);
     return found;
   }
 
   #violation(invariant: string, message: string, edges: Edge[]): Violation {
     const path = narrate(this.#graph, edges);
-    return { invariant, message, path, counterexample: describePath(path) };
+    return { workflow: this.#graph.world.definition.id, invariant, message, path, counterexample: describePath(path) };
   }
 
   #endless(): Violation[] {
@@ -72,32 +79,62 @@ export class Questions {
     return [...confirmed, ...this.#endless()];
   }
 
-  worstCase(isWhole: boolean): Pick<CheckReport, "worstCase" | "worstPaths"> {
+  worstCase(
+    isWhole: boolean,
+  ): Pick<CheckReport, "worstCase" | "worstPaths" | "upperBounds" | "toolCallsWithoutRecall"> {
     const worstCase: WorstCase = { ...this.#graph.world.definition.budget };
     const worstPaths: CheckReport["worstPaths"] = {};
-    for (const line of isWhole ? COUNTED : []) {
-      const path = this.#find(`the most ${line}`, { drains: line });
-      if (typeof path === "string") continue;
-      worstCase[line] = path.reduce((sum, { spends }) => sum + (spends[line] ?? 0), 0);
-      worstPaths[line] = narrate(this.#graph, path);
+    const upperBounds: CheckReport["upperBounds"] = [];
+    for (const line of isWhole ? COUNTED.filter((line) => line !== "compactions") : []) {
+      const bound = this.#worstCases.bound(line);
+      if (!bound) {
+        this.#giveUp(`the most ${line}`);
+        continue;
+      }
+      const { path, spends } = this.#worstCases.witness(line);
+      worstCase[line] = totalOf(bound, line);
+      worstPaths[line] = path;
+      if ((spends[line] ?? 0) < worstCase[line]) upperBounds.push(line);
     }
+    // How often a conversation is cut depends on its length, of which the checker knows nothing. So the budget stands.
+    if (isWhole && !this.#graph.nodes.some(({ edges }) => edges.some(({ spends }) => spends.compactions)))
+      worstCase.compactions = 0;
     if (worstCase.modelCalls === 0) Object.assign(worstCase, { tokens: 0 }, worstCase.cost && { cost: 0 });
-    return { worstCase, worstPaths };
+    const own = isWhole ? this.#mostWithoutRecall() : undefined;
+    return {
+      worstCase,
+      worstPaths,
+      upperBounds,
+      toolCallsWithoutRecall: own === worstCase.toolCalls ? undefined : own,
+    };
+  }
+
+  #mostWithoutRecall(): number | undefined {
+    if (!this.#graph.nodes.some(({ edges }) => edges.some(isRecalling))) return undefined;
+    const path = this.#worstCases.bound("toolCalls", {}, isRecalling);
+    return path && totalOf(path, "toolCalls");
   }
 
   unreachable(): Warning[] {
-    const { stages, options } = this.#graph.world.definition;
+    const { id: workflow, stages, options } = this.#graph.world.definition;
     const isUnreachable = (mark: string): boolean =>
       this.#find(mark, { ends: ({ marks }) => marks.some(({ name }) => name === mark), isAnyPath: true }) === "none";
     const warnings = stages.flatMap((stage) =>
       stage.routes.flatMap(({ name }): Warning[] => {
         const message = `No run can take the route "${name}"${stages.length > 1 ? ` of the stage "${stage.name}"` : ""}.`;
-        return isUnreachable(routeMark(stage.name, name)) ? [{ code: "unreachable_route", name, message }] : [];
+        return isUnreachable(routeMark(stage.name, name))
+          ? [{ code: "unreachable_route", workflow, name, message }]
+          : [];
       }),
     );
     const name = options.fallback?.label;
     if (name !== undefined && isUnreachable(FALLBACK))
-      warnings.push({ code: "unreachable_fallback", name, message: `No run can reach the fallback "${name}".` });
+      warnings.push({
+        code: "unreachable_fallback",
+        workflow,
+        name,
+        message: `No run can reach the fallback "${name}".`,
+      });
     return warnings;
   }
 }

@@ -1,7 +1,8 @@
-import { type BoundCall, type Call, ROUTER, type RunContext, type RunRecord } from "../run/record.ts";
+import { type BoundCall, type Call, ROUTER, type RunContext, type RunRecord, SUMMARISER } from "../run/record.ts";
 import { isTerminal } from "../run/states.ts";
 import { callsOf, isSettled } from "../run/turn.ts";
 import { hadUnexpectedCalls } from "./offers/candidate.ts";
+import { isOvertaken } from "./offers/conversation.ts";
 import { expiresAt } from "./offers/decisions.ts";
 import { waitEndsAt } from "./offers/index.ts";
 import { mayRunNameless } from "./offers/reservations.ts";
@@ -27,7 +28,7 @@ function routePart(world: World, { state, context }: RunRecord): string {
 
 function attemptPart({ state, context: { sent, attemptType, consulting, opinions } }: RunRecord): string {
   const isBeforeCall = state === "admitted" || state === "routed" || state === "prepared";
-  const isAhead = consulting === undefined ? isBeforeCall : consulting === ROUTER;
+  const isAhead = consulting === undefined ? isBeforeCall : consulting === ROUTER || consulting === SUMMARISER;
   return `${sent ? (isAhead ? attemptType : "sent") : ""} ${consulting} ${opinions?.map(({ of }) => of).join()}`;
 }
 
@@ -48,11 +49,13 @@ function rankOf(atMs: number, context: RunContext): number {
   if (atMs <= context.nowMs) return -1;
   const earlier = [
     ...(context.requests ?? []).map(expiresAt),
+    ...callsOf(context).map((call) => (isOut(call) && call.expiresAtMs) || Infinity),
     ...callsOf(context).map((call) => (isWaitingToRun(call) && call.grant?.expiresAtMs) || Infinity),
   ];
   return earlier.filter((other) => other > context.nowMs && other < atMs).length;
 }
 
+const isOut = ({ status }: Call): boolean => status === "running" || status === "pending";
 const isWaitingToRun = (call: Call): boolean => !isSettled(call) && call.dispatches === undefined;
 
 /** What a plan lists, and which of that its approval covers. */
@@ -82,6 +85,16 @@ function rulesPart(world: World, context: RunContext, call: Call): string {
   return tool.auto && status !== "asked" && (call.revised || call.referral) ? "for a person" : "";
 }
 
+/** How a call's outcome comes. Which child a call starts matters only until it has. */
+function outcomePart(context: RunContext, call: Call): string {
+  const { status, child, deferral, expiresAtMs = 0 } = call;
+  if (child) return status === "pending" ? "child" : JSON.stringify(child);
+  if (!deferral) return "";
+  if (!isOut(call)) return `deferred${bit(deferral.byClient)}${deferral.expiresInMs}`;
+  const { untilMs = Infinity, retryAtMs = Infinity } = context;
+  return `deferred${rankOf(expiresAtMs, context)}${bit(expiresAtMs < untilMs)}${bit(expiresAtMs < retryAtMs)}`;
+}
+
 function callPart(world: World, context: RunContext, call: Call): string {
   const { keepsNames, keepsApprovers } = world;
   const { status, risk, gated, idempotent, grant, dispatches = 0, deadlineAtMs = 0 } = call;
@@ -90,15 +103,17 @@ function callPart(world: World, context: RunContext, call: Call): string {
   const tool = isNamed ? call.tool : `${bit(risk === "read")}${bit(gated)}${bit(risk !== "read" && idempotent)}`;
   const granted = grant && isWaitingToRun(call) ? rankOf(grant.expiresAtMs, context) : "";
   const isRepeated = dispatches > 1 && risk !== "read";
-  const isOverdue = status === "unknown" && deadlineAtMs <= context.nowMs;
+  const isOverdue = (status === "unknown" || status === "running") && deadlineAtMs <= context.nowMs;
   const approver = keepsApprovers ? grant?.reviewer : "";
-  return `${tool} ${status} ${granted} ${approver} ${rulesPart(world, context, call)} ${bit(isPlanned(call))}${bit(isRepeated)}${bit(isOverdue)}${requestPart(context, call.id)}`;
+  return `${tool} ${status} ${granted} ${approver} ${rulesPart(world, context, call)} ${bit(isPlanned(call))}${bit(isRepeated)}${bit(isOverdue)}${requestPart(context, call.id)}${outcomePart(context, call)}`;
 }
 
 /** Settled calls leave only three marks: all repeated, all succeeded, and a gated one did not. */
 function turnPart(world: World, { state, context }: RunRecord): string {
   const { turn, outputs, screened } = context;
   const calls = callsOf(context);
+  const delegated = context.fallback && calls.find(({ child }) => child?.isFallback);
+  if (delegated) return state === "screening" || state === "fallingBack" ? delegated.status : "";
   const isListed = turn !== undefined && turn.reply === undefined && turn.stage === outputs.length && !context.fallback;
   if (!isListed && state !== "screening" && calls.every(isSettled)) return "";
   let [part, isBroken, isUniform] = ["", false, isListed || calls.length > 0];
@@ -135,6 +150,9 @@ export function shapeOf(world: World, { record, memory }: Situation): string {
     context.retryAtMs !== undefined,
     memory.fellBack,
     memory.askedForWaiver,
+    !context.origin && !ending && memory.isSteered,
+    !context.origin && !ending && (context.steers?.length ?? 0) > (context.steersSent ?? 0),
+    isOvertaken(record),
     endsAtMs !== undefined && endsAtMs <= context.nowMs,
   ];
   return [

@@ -14,6 +14,9 @@ export interface Memory {
   askedForWaiver?: boolean;
   wrote?: boolean;
   lastAttempt?: string;
+  /** How many messages the run has taken, and whether a model has yet to be sent the latest. */
+  steers?: number;
+  isSteered?: boolean;
 }
 
 export interface Situation {
@@ -34,7 +37,7 @@ export interface Transition {
   /** The events that stand for edges of the chart. */
   moves: ControlEvent[];
   spends: Units;
-  /** The calls that a dispatch would now run. */
+  /** The calls that a dispatch would now run, and those that are now a child's or a client's to carry out. */
   started: Call[];
   opened: OpenRequest[];
 }
@@ -61,6 +64,11 @@ export function take(world: World, { record, memory }: Situation, offer: Offer, 
   const { record: after, events, applied } = step(before, event, context.version + 1);
 
   const isDispatching = after.effect?.actor === "dispatch" && after.effect.id !== before.effect?.id;
+  const starts = ({ id, status, child }: Call): boolean => {
+    if (status !== "pending") return isDispatching && status === "running";
+    const was = callsOf(context).find((call) => call.id === id)?.status;
+    return was !== "pending" && was !== "running" && !child?.isFallback;
+  };
   const isKnown = ({ number }: OpenRequest): boolean => context.requests?.some((old) => old.number === number) === true;
   return {
     world,
@@ -73,7 +81,7 @@ export function take(world: World, { record, memory }: Situation, offer: Offer, 
     events,
     moves: events.filter(({ kind }) => kind === "transition"),
     spends: unitsSpent(world.definition.budget, context.spent, after.context.spent),
-    started: isDispatching ? callsOf(after.context).filter(({ status }) => status === "running") : [],
+    started: isDispatching || after.context.turn !== context.turn ? callsOf(after.context).filter(starts) : [],
     opened: after.context.requests?.filter((request) => !isKnown(request)) ?? [],
   };
 }
@@ -92,17 +100,39 @@ export function isWriteCall({ world, before }: Transition, { tool }: Call): bool
   return toolNamed(world, before.context, tool)?.risk !== "read";
 }
 
+function showsWrite(transition: Transition): boolean {
+  const { before, after, event } = transition;
+  if (event.type === "call.completed" && event.tally) return event.tally.writes !== undefined;
+  const isSettling =
+    event.type === "calls.settled" || event.type === "call.completed" || before.state === "awaitingReconciliation";
+  return (
+    isSettling && callsOf(after.context).some((call) => call.status === "succeeded" && isWriteCall(transition, call))
+  );
+}
+
+/** Whether, after this transition, the run has a message that no request for an answer has held. */
+export function isSteeredAfter({ event, after, memory, applied }: Transition): boolean {
+  if (event.type === "run.steered" && applied) return true;
+  const isSent = event.type === "request.built" && after.state === "invoking";
+  return memory.isSteered === true && !(isSent && event.conversation?.steers === memory.steers);
+}
+
+/** The children are told at once, so that the next news for them shows as new. */
+function withFamilyTold(record: RunRecord): RunRecord {
+  if (!record.context.childCount) return record;
+  return { ...record, unsettled: record.unsettled?.filter((owed) => !("tell" in owed)) };
+}
+
 export function situationAfter(transition: Transition): Situation {
   const { after, memory, moves, opened, event } = transition;
-  const isSettling = event.type === "calls.settled" || transition.before.state === "awaitingReconciliation";
-  const wrote =
-    isSettling && callsOf(after.context).some((call) => call.status === "succeeded" && isWriteCall(transition, call));
   return {
-    record: after,
+    record: withFamilyTold(after),
     memory: {
       fellBack: memory.fellBack || moves.some(({ to }) => to === "fallingBack"),
       askedForWaiver: memory.askedForWaiver || (opened.length > 0 && moves.at(-1)?.from === "recoverable"),
-      wrote: memory.wrote || wrote,
+      wrote: memory.wrote || showsWrite(transition),
+      steers: event.type === "run.steered" ? (memory.steers ?? 0) + 1 : memory.steers,
+      isSteered: isSteeredAfter(transition),
       lastAttempt: after.context.attempt?.id ?? memory.lastAttempt,
     },
   };

@@ -1,6 +1,7 @@
 import { messageOf } from "../base/errors.ts";
 import { COMPUTED } from "../run/approval.ts";
 import type { CheckResult } from "../run/checks.ts";
+import { RECALL_TOOL } from "../run/conversation/cuts.ts";
 import type { EventType } from "../run/events.ts";
 import type { Call, Risk } from "../run/record.ts";
 import type { State } from "../run/states.ts";
@@ -29,6 +30,8 @@ export interface StartedCall {
 
 /** What one event did to a run. It has no totals: those are in `worstCase`. */
 export interface TransitionView {
+  /** The id of the workflow that was checked, or of a descendant of it. */
+  workflow: string;
   from: State;
   to: State;
   event: EventType;
@@ -43,7 +46,7 @@ export interface TransitionView {
   failedChecks: CheckResult["code"][];
   /** Set when this transition completes an approval: by a person, or by the approver's standing policy. */
   approvedBy?: "person" | "policy";
-  /** The tool calls that start. */
+  /** The calls of the workflow's tools that start. Pawl's own `pawl_recall` is not among them. */
   calls: StartedCall[];
   /** Whether a write has succeeded earlier in the run. */
   wrote: boolean;
@@ -76,6 +79,7 @@ function transitionViewOf(transition: Transition): TransitionView {
   const { world, event, before, after, moves, started, spends, memory } = transition;
   const isPersonal = event.type === "approval.decided" && event.reviewer !== undefined;
   return {
+    workflow: world.definition.id,
     from: before.state,
     to: after.state,
     event: event.type,
@@ -85,7 +89,7 @@ function transitionViewOf(transition: Transition): TransitionView {
     route: took(transition, "admitted", "routed") ? after.context.route?.name : undefined,
     failedChecks: failuresOf(transition).map(({ code }) => code),
     approvedBy: approved(transition) && (isPersonal ? "person" : "policy"),
-    calls: started.map((call) => startedCallOf(transition, call)),
+    calls: started.filter(({ tool }) => tool !== RECALL_TOOL).map((call) => startedCallOf(transition, call)),
     wrote: memory.wrote === true,
     spends: countedIn(spends),
   };
@@ -94,14 +98,16 @@ function transitionViewOf(transition: Transition): TransitionView {
 /** One tool stood for its class, so the invariant is asked about every other that could have been in its place. */
 function renamings({ world, before }: Transition, view: TransitionView, onApprovalRead: () => void): TransitionView[] {
   const choices = view.calls.map(({ approval, ...call }) =>
-    (toolNamed(world, before.context, call.tool)?.names ?? [call.tool]).map((tool) => ({
-      ...call,
-      tool,
-      get approval() {
-        if (approval) onApprovalRead();
-        return approval;
-      },
-    })),
+    (toolNamed(world, before.context, call.tool)?.names ?? [call.tool])
+      .filter((tool) => tool !== RECALL_TOOL)
+      .map((tool) => ({
+        ...call,
+        tool,
+        get approval() {
+          if (approval) onApprovalRead();
+          return approval;
+        },
+      })),
   );
   return combinations(choices).map((calls) => ({ ...view, calls }));
 }

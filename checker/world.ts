@@ -1,6 +1,8 @@
-import type { Risk, RunContext } from "../run/record.ts";
+import { RECALL_TOOL } from "../run/conversation/cuts.ts";
+import type { Call, Child, Risk, RunContext } from "../run/record.ts";
 import type { Caller } from "../run/scope.ts";
 import type { RegisteredTool } from "../tools/registry.ts";
+import { childFor } from "../workflow/children.ts";
 import { allTools } from "../workflow/config.ts";
 import type { Definition, Stage } from "../workflow/definition.ts";
 import { asksForPerson, type Gates, gatesOf, quorumOf } from "./gates.ts";
@@ -17,6 +19,8 @@ export interface ToolClass extends Gates {
   once: boolean;
   auto: boolean;
   cap: boolean;
+  deferral?: Call["deferral"];
+  child?: Child;
 }
 
 /** All that the checker knows of a workflow. None of its functions is called, except `dynamicTools`. */
@@ -29,13 +33,25 @@ export interface World {
   keepsNames: boolean;
   /** It has also asked who approved a call, so states that differ in that are kept apart too. */
   keepsApprovers?: boolean;
+  /** The worst case counts the runs that are steered. */
+  steers?: boolean;
+  /** The run may begin with a conversation that is long enough to compact. */
+  inThread?: boolean;
+  /** Its parent may give it any share of its budget. */
+  isChild?: boolean;
 }
 
 type Tool = Omit<ToolClass, "names">;
 
-type Declared = Pick<RegisteredTool, "name" | "risk" | "gated" | "idempotent" | "repeatable" | "approval" | "once">;
+type Declared = Pick<
+  RegisteredTool,
+  "name" | "risk" | "gated" | "idempotent" | "repeatable" | "approval" | "once" | "deferral" | "child"
+>;
 
-function toolOf({ name, risk, gated, idempotent = false, repeatable = false, approval, once }: Declared): Tool {
+export const CHILD_INPUT = "child's input";
+
+function toolOf(tool: Declared): Tool {
+  const { name, risk, gated, idempotent = false, repeatable = false, approval, once, deferral, child } = tool;
   const declared = gatesOf(approval);
   // A `once` that fails takes the call out of a standing policy's hands.
   const raised = declared.gates.flatMap((gate) => (once && !asksForPerson(gate) ? { ...gate, needsPerson: true } : []));
@@ -44,8 +60,18 @@ function toolOf({ name, risk, gated, idempotent = false, repeatable = false, app
     auto: approval?.auto !== undefined,
     cap: approval?.auto?.cap !== undefined,
   };
-  return { name, risk, gated, idempotent, repeatable, ...rules, ...declared, gates: [...declared.gates, ...raised] };
+  const outcome = { deferral, child: child && childFor(child, CHILD_INPUT) };
+  const gates = [...declared.gates, ...raised];
+  return { name, risk, gated, idempotent, repeatable, ...rules, ...outcome, ...declared, gates };
 }
+
+/** Once something has been compacted, a model that has tools is offered this one too. */
+const RECALL = toolOf({ name: RECALL_TOOL, risk: "read", gated: false, idempotent: false });
+
+export const hasTools = ({ options }: Definition): boolean => Boolean(options.tools || options.dynamicTools);
+
+export const compacts = ({ options }: Definition): boolean =>
+  options.compaction !== false && options.compaction !== null;
 
 /** Another caller may be given other tools, so `dynamicTools` is taken to offer one of each kind. */
 const STAND_INS: Tool[] = (
@@ -71,23 +97,37 @@ function classesOf(tools: Tool[], traitsOf: (tool: Tool) => unknown[]): ToolClas
 
 export async function worldOf(
   definition: Definition,
-  { caller, ...settings }: Pick<World, "callsPerReply" | "keepsNames"> & { caller?: Caller },
+  { caller, ...settings }: Omit<World, "definition" | "tools"> & { caller?: Caller },
 ): Promise<World> {
   const registered = await allTools(definition, { ...caller, signal: new AbortController().signal });
   const known = registered.map(toolOf);
   // A plan's approval covers a call only if both name the same role, so there the role's name matters.
   const keepsRoles = settings.keepsNames || definition.stages.some(({ list }) => list);
-  const traitsOf = ({ risk, gated, idempotent, gates, expiresInMs, hasRules, once, auto, cap }: Tool): unknown[] => [
+  const traitsOf = ({
+    risk,
+    gated,
+    idempotent,
+    gates,
+    expiresInMs,
+    hasRules,
+    once,
+    auto,
+    cap,
+    ...tool
+  }: Tool): unknown[] => [
+    tool.deferral,
+    tool.child,
     settings.keepsNames ? risk : risk === "read",
     risk !== "read" && idempotent,
     gated && gates.map(({ role, by, quorum }) => [keepsRoles ? role : role !== undefined, by, quorum]),
     gated && [expiresInMs, hasRules, once, auto, cap],
   ];
   const standIns = definition.options.dynamicTools ? STAND_INS : [];
-  const tools = definition.stages.map(({ tools: names }) => {
+  const tools = definition.stages.map(({ tools: names, list }) => {
     const mayBeDynamic = names?.some((name) => !Object.hasOwn(definition.options.tools ?? {}, name)) ?? true;
     const offered = known.filter(({ name }) => names?.includes(name) ?? true);
-    return classesOf([...offered, ...(mayBeDynamic ? standIns : [])], traitsOf);
+    const own = [...offered, ...(mayBeDynamic ? standIns : [])];
+    return classesOf(own.length > 0 && !list && compacts(definition) ? [...own, RECALL] : own, traitsOf);
   });
   return { definition, tools, ...settings };
 }

@@ -5,6 +5,7 @@ import { pathToFileURL } from "node:url";
 import type { Command } from "commander";
 import { messageOf, PawlError } from "../base/errors.ts";
 import type { Harness } from "../runtime/harness.ts";
+import { withDescendants } from "../workflow/children.ts";
 import type { Workflow } from "../workflow/definition.ts";
 import { isPawlError } from "./errors.ts";
 import type { CostUnit } from "./wording.ts";
@@ -88,8 +89,9 @@ export async function withHarness<T>(command: Command, use: (harness: Harness) =
   }
 }
 
-/** Its newest version. */
-export function workflowNamed({ workflows }: Harness, id: string): Workflow {
+/** Its newest version. It may be the child of a workflow that the config lists. */
+export function workflowNamed(harness: Harness, id: string): Workflow {
+  const workflows = withDescendants(harness.workflows).sort((a, b) => b.version - a.version);
   const found = workflows.find((workflow) => workflow.id === id);
   if (found) return found;
   const known = [...new Set(workflows.map((workflow) => workflow.id))].join(", ") || "none";

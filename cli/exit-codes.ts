@@ -9,7 +9,7 @@ export const EXIT = {
   rejected: 6,
   failed: 7,
   cancelled: 8,
-  /** A decision, an answer or a cancellation that the run did not take, or an erasure that left something. */
+  /** A decision, an answer, a completion, a message or a cancellation that the run did not take, or an erasure that left something. */
   refused: 9,
   /** A batch that was stopped before its end. */
   interrupted: 130,

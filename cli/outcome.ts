@@ -1,5 +1,7 @@
 import type { Command } from "commander";
-import type { Reason, Result, RunFacts, RunView, Wait } from "../run/result.ts";
+import { parseRequestId } from "../run/approval.ts";
+import { ownNumberOf } from "../runtime/family/questions.ts";
+import type { AwaitedCall, Reason, Result, RunFacts, RunView, Wait } from "../run/result.ts";
 import type { RunStatus } from "../run/states.ts";
 import { costUnitOf, globalsOf } from "./config.ts";
 import { EXIT } from "./exit-codes.ts";
@@ -29,6 +31,8 @@ const GIST_WIDTH = 60;
 export function gistOf(result: Result): string {
   if (result.status === "accepted") return clipped(inline(result.value), GIST_WIDTH);
   if (result.status === "degraded") return `${result.label}, after ${result.reason.code}`;
+  if (result.status === "waiting" && result.on === "completion")
+    return clipped(`on completion of ${result.pending.map(({ tool }) => tool).join(", ")}`, GIST_WIDTH);
   if (result.status === "waiting") return `on ${result.on}`;
   if (result.status === "transferred") return `to ${result.owner}, after ${result.reason.code}`;
   return `${result.reason.code}: ${clipped(result.reason.message.replaceAll("\n", "; "), GIST_WIDTH * 2)}`;
@@ -40,20 +44,50 @@ function reasonLines({ code, cause, message }: Reason): Line[] {
 
 export const next = (command: string): Line => ["  Next: ", bold(`${pawl()} ${command}`)];
 
-function waitLines(wait: Wait & RunFacts): Line[] {
-  const until = `until ${moment(wait.expiresAt)}`;
-  if (wait.on === "approval") return [`  Needs approval, ${until}.`, next(`approvals --run ${wait.runId}`)];
-  if (wait.on === "reconciliation")
-    return [
-      `  Needs someone to find out whether a write happened, ${until}.`,
-      ...wait.unknownWrites.map(({ callId }) => next(`reconcile ${wait.runId} ${callId} --happened yes|no`)),
-    ];
-  return [
-    `  Needs an answer, ${until}:`,
+/** Names the descendants among these runs. */
+function within({ runId }: RunFacts, runIds: (string | undefined)[]): string {
+  const below = [...new Set(runIds)].filter((id) => id !== undefined && id !== runId);
+  return below.length > 0 ? ` in child run${below.length > 1 ? "s" : ""} ${below.join(", ")}` : "";
+}
+
+/** What a person has to do, if anything. */
+function needOf(wait: Wait & RunFacts): { need: string; where: string; lines: Line[] } | undefined {
+  const { runId, unknownWrites } = wait;
+  if (wait.on === "completion") return undefined;
+  if (wait.on === "approval") {
+    const askers = wait.approvalIds.map((id) => parseRequestId(id)?.runId);
+    return { need: "approval", where: within(wait, askers), lines: [next(`approvals --run ${runId}`)] };
+  }
+  if (wait.on === "reconciliation") {
+    const writers = unknownWrites.map((write) => write.runId);
+    const lines = unknownWrites.map(({ callId }) => next(`reconcile ${runId} ${callId} --happened yes|no`));
+    return { need: "someone to find out whether a write happened", where: within(wait, writers), lines };
+  }
+  const lines = [
     ...block(wait.question, "    "),
     ...(wait.options ? [`    One of: ${wait.options.join(", ")}`] : []),
-    next(`answer ${wait.runId} --question ${wait.questionNumber} "…"`),
+    next(`answer ${wait.askedBy ?? runId} --question ${ownNumberOf(wait.questionNumber)} "…"`),
   ];
+  return { need: "an answer", where: within(wait, [wait.askedBy]), lines };
+}
+
+function pendingLines(wait: RunFacts, { runId, tool, args, expiresAt, token }: AwaitedCall): Line[] {
+  return [
+    `  Needs the outcome of a call${within(wait, [runId])}, until ${moment(expiresAt)}:`,
+    `    ${tool} ${inline(args)}`,
+    ...(token ? [] : [dim("    Its TOKEN is the one that the tool was given.")]),
+    next(`complete ${token ?? "TOKEN"} --output '…'`),
+  ];
+}
+
+function waitLines(wait: Wait & RunFacts): Line[] {
+  const pending = (wait.pending ?? []).flatMap((call) => pendingLines(wait, call));
+  const needed = needOf(wait);
+  if (!needed) return pending;
+  // `expiresAt` is the first deadline in the tree, which may be that of another wait.
+  const until = needed.where || pending.length > 0 ? "" : `, until ${moment(wait.expiresAt)}`;
+  const stop = wait.on === "clarification" ? ":" : ".";
+  return [`  Needs ${needed.need}${needed.where}${until}${stop}`, ...needed.lines, ...pending];
 }
 
 function detailLines(view: RunView): Line[] {
@@ -97,9 +131,9 @@ export function finishWith(command: Command, result: Result): void {
   process.exitCode = EXIT[result.status];
 }
 
-/** For a decision, an answer or a cancellation that changed nothing. */
-export function refuse(command: Command, code: string, message: string): void {
-  note([styled("red", "Not recorded: "), message]);
-  if (globalsOf(command).json) printJson({ error: { code, message } });
+/** For what a run did not take, and so changed nothing. A `defect` says what to mend. */
+export function refuse(command: Command, code: string, message: string, defect?: string): void {
+  note([styled("red", "Not recorded: "), message], ...(defect === undefined ? [] : block(defect, "  ")));
+  if (globalsOf(command).json) printJson({ error: { code, message: defect ?? message } });
   process.exitCode = EXIT.refused;
 }

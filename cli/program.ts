@@ -5,6 +5,7 @@ import * as answer from "./commands/answer.ts";
 import * as approvals from "./commands/approvals.ts";
 import * as cancel from "./commands/cancel.ts";
 import * as check from "./commands/check.ts";
+import * as complete from "./commands/complete.ts";
 import * as decide from "./commands/decide/index.ts";
 import * as diagram from "./commands/diagram.ts";
 import * as doctor from "./commands/doctor.ts";
@@ -16,6 +17,7 @@ import * as reconcile from "./commands/reconcile.ts";
 import * as run from "./commands/run.ts";
 import * as runs from "./commands/runs.ts";
 import * as spec from "./commands/spec.ts";
+import * as steer from "./commands/steer.ts";
 import * as studio from "./commands/studio.ts";
 import * as threads from "./commands/threads.ts";
 import * as usage from "./commands/usage/index.ts";
@@ -37,6 +39,8 @@ const COMMANDS = [
   approvals,
   decide,
   answer,
+  complete,
+  steer,
   reconcile,
   once,
   cancel,

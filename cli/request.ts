@@ -1,10 +1,11 @@
 import type { ApprovalRequest } from "../run/approval-request.ts";
 import { votesText } from "../visualizer/decisions.ts";
 import { escapeDisguises } from "../visualizer/disguises.ts";
+import { ancestryText } from "../visualizer/family.ts";
 import { shellWord } from "./arguments.ts";
 import { pawl } from "./hints.ts";
 import { block, bold, dim, type Line, styled } from "./output.ts";
-import { inline, moment, valueLines } from "./wording.ts";
+import { ancestorText, inline, moment, valueLines } from "./wording.ts";
 
 const INSET = "    ";
 
@@ -17,7 +18,7 @@ export function requestLines(request: ApprovalRequest): Line[] {
   const { kind, tool, tenant, requester, findings = [], calls = [], evidence, duplicateOf, referrals = [] } = request;
   const votes = votesText(request);
   const facts = [
-    `workflow ${request.workflow}`,
+    `workflow ${ancestryText(request)}`,
     tenant !== undefined && `tenant ${tenant}`,
     requester !== undefined && `asked by ${requester}`,
     request.by ? "for the requester to decide" : `needs role ${request.role}`,
@@ -28,6 +29,7 @@ export function requestLines(request: ApprovalRequest): Line[] {
   return [
     [bold(request.id), `  ${kind}`],
     dim(`  ${facts.filter(Boolean).join(" · ")}`),
+    ...(request.ancestors ?? []).map((above) => dim(`  under ${ancestorText(above)}`)),
     ...(duplicateOf ? [styled("yellow", `  An identical call has already run: ${duplicateOf}`)] : []),
     ...(votes ? [styled("cyan", `  ${escapeDisguises(votes)}`)] : []),
     ...section(

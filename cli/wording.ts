@@ -1,5 +1,5 @@
 import { toJson } from "../base/json.ts";
-import type { Usage } from "../run/result.ts";
+import type { Ancestor, Usage } from "../run/result.ts";
 import type { Caller } from "../run/scope.ts";
 import type { Pricing } from "../runtime/pricing.ts";
 import { duration, figure, plural, tokensText } from "../visualizer/figures.ts";
@@ -20,6 +20,8 @@ export function ownerText({ tenant, actor }: Caller): string {
   const named = (kind: string, id?: string): string => (id === undefined ? `no ${kind}` : `${kind} ${inline(id)}`);
   return `${named("tenant", tenant)} and ${named("actor", actor)}`;
 }
+
+export const ancestorText = ({ workflow, runId, callId }: Ancestor): string => `${workflow} ${runId}, call ${callId}`;
 
 const LINE_WIDTH = 96;
 

@@ -103,7 +103,8 @@ export function allowanceFor(
   request: ModelRequest,
   { limits, isMetered, identity, funds }: Terms,
 ): Allowance {
-  const account = { limits, spent: execution.context.spent };
+  const { spent, lent } = execution.context;
+  const account = { limits, spent, lent };
   const isCapped = limits.cost !== undefined;
   if (isCapped && !execution.services.price)
     throw new Error("A cost budget needs prices. Give the harness a `price` or a meter that has one.");

@@ -1,12 +1,13 @@
 import type { Awaitable } from "../base/awaitable.ts";
 import { sha256 } from "../base/digest.ts";
 import type { LanguageModel } from "../base/model.ts";
-import { ROUTER } from "../run/record.ts";
+import { ROUTER, SUMMARISER } from "../run/record.ts";
 import type { Caller } from "../run/scope.ts";
 import type { RegisteredTool } from "../tools/registry.ts";
 import { allTools, inScope, type Overrides, overridesFor, type ResolveRequest } from "../workflow/config.ts";
 import type { Definition, NamedRoute, Stage } from "../workflow/definition.ts";
 import { formFor } from "./acceptance.ts";
+import { recallTools } from "./compaction/recall.ts";
 import { type Execution, type Services, stageOf } from "./execution.ts";
 import { within } from "./user-code.ts";
 
@@ -27,15 +28,24 @@ export interface ConfigScope {
   route?: NamedRoute;
   purpose: ResolveRequest["purpose"];
   withDynamicTools: boolean;
+  /** Pawl's own tools, for a stage that has any. */
+  builtInTools?: () => Promise<RegisteredTool[]>;
 }
+
+const PURPOSES = new Map<string, ConfigScope["purpose"]>([
+  [ROUTER, "router"],
+  [SUMMARISER, "summary"],
+]);
 
 export function configScopeOf(execution: Execution, stage = stageOf(execution)): ConfigScope {
   const { context, definition, services, signal } = execution;
   const { run, consulting } = context;
   const route = stage.routes.find(({ name }) => name === context.route?.name);
-  const purpose = consulting === undefined ? "answer" : consulting === ROUTER ? "router" : "judge";
+  const purpose = consulting === undefined ? "answer" : (PURPOSES.get(consulting) ?? "judge");
   const caller = { tenant: run.tenant, actor: run.actor, roles: run.roles };
-  return { definition, services, signal, caller, stage, route, purpose, withDynamicTools: true };
+  const mayBeCut = !stage.list && (context.spent.compactions !== undefined || execution.thread !== undefined);
+  const builtInTools = mayBeCut ? () => recallTools(execution) : undefined;
+  return { definition, services, signal, caller, stage, route, purpose, withDynamicTools: true, builtInTools };
 }
 
 function toolsAt(scope: ConfigScope): Awaitable<RegisteredTool[]> {
@@ -49,11 +59,12 @@ export async function configure(scope: ConfigScope): Promise<Configuration> {
   const { definition, services, caller, stage, route, purpose } = scope;
   const request = { tenant: caller.tenant, workflow: definition.id, stage: stage.name, route: route?.name, purpose };
   const overrides = services.resolve ? await within(scope, () => overridesFor(services.resolve, request)) : {};
-  const tools = await toolsAt(scope);
+  const tools = inScope(await toolsAt(scope), stage, overrides);
+  if (tools.length > 0 && scope.builtInTools) tools.push(...(await scope.builtInTools()));
   const system = [route?.instructions, overrides.instructions, formFor(stage)?.instruction]
     .filter(Boolean)
     .join("\n\n");
-  return { overrides, tools: inScope(tools, stage, overrides), system };
+  return { overrides, tools, system };
 }
 
 /** A tenant's model wins over all of the workflow's, so that its data never goes to a provider it didn't choose. */

@@ -3,7 +3,7 @@ import type { LanguageModel, ModelRequest } from "../base/model.ts";
 import type { Approver } from "../run/approval-request.ts";
 import { remaining } from "../run/budget.ts";
 import type { Fact } from "../run/events.ts";
-import type { RunContext, Unsettled } from "../run/record.ts";
+import type { Compaction, RunContext, Unsettled } from "../run/record.ts";
 import type { Payloads } from "../run/stored/payloads.ts";
 import type { Guardrails } from "../tools/guardrails.ts";
 import type { Detector } from "../tools/personal-data/index.ts";
@@ -48,6 +48,8 @@ export interface Execution {
   insist<T>(call: () => Promise<T>): Promise<T>;
   /** Reads the run's thread, if it is in one. */
   thread?: () => Promise<Thread>;
+  /** Reads the log that has the writes of the run's thread or tree, if it is in either. */
+  writeLog?: () => Promise<Thread>;
 }
 
 /** Enough to read what a run has stored. */
@@ -63,6 +65,8 @@ export interface ClearedRequest {
   breaker: BreakerScope;
   /** Whether its text may be shown before it is checked. */
   isProvisional: boolean;
+  /** If the provider finds it too large: a size that a compaction can bring it under. `window` is what the provider takes. */
+  shrink(window: number | undefined): Promise<Compaction["ceiling"]>;
 }
 
 /** An execution in the hands of the worker that holds the run's lease. */

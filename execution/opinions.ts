@@ -63,6 +63,9 @@ function consultation(
   return { system, prompt: stringify(shown, asSize), responseSchema: form.responseSchema, model };
 }
 
+/** They can change what the input asked for. */
+const laterMessagesOf = ({ steers }: Scope): object => (steers.length > 0 ? { laterMessagesOfRequester: steers } : {});
+
 async function askRouter(execution: Execution, scope: Scope): Promise<Consultation> {
   const { router } = stageOf(execution);
   const routes = (await eligibleRoutes(execution, scope)).filter(
@@ -71,7 +74,8 @@ async function askRouter(execution: Execution, scope: Scope): Promise<Consultati
   const task = `Pick the route for a request, or "${UNCLEAR}" if no single one fits.\n${listRoutes(routes)}`;
   const request = router?.show ? await within(execution, () => router.show?.(scope.input)) : scope.input;
   const clarifications = scope.answers.length > 0 ? scope.answers : undefined;
-  return consultation(task, routerForm(routes.map(({ name }) => name)), { request, clarifications }, router?.model);
+  const shown = { request, clarifications, ...laterMessagesOf(scope) };
+  return consultation(task, routerForm(routes.map(({ name }) => name)), shown, router?.model);
 }
 
 async function askJudge(execution: Execution, scope: Scope): Promise<Consultation> {
@@ -82,7 +86,7 @@ async function askJudge(execution: Execution, scope: Scope): Promise<Consultatio
   const candidate = await readAs(execution, execution.context.candidate, output);
   const shown = judge.show
     ? await within(execution, () => judge.show?.(candidate, scope))
-    : { input: scope.input, candidate };
+    : { input: scope.input, ...laterMessagesOf(scope), candidate };
   const task = `Judge whether a candidate meets these criteria. If it does not, say what must change.\n${judge.criteria}`;
   return consultation(task, judgeForm(), shown, judge.model);
 }

@@ -1,8 +1,9 @@
 import { type Awaitable, whenReady } from "../base/awaitable.ts";
 import { withLazyFields } from "../base/lazy.ts";
 import { type Parser, parse, type Schema } from "../base/schemas/schema.ts";
+import { type BudgetLine, SHARED_LINES } from "../run/budget.ts";
 import { describeReason } from "../run/reasons.ts";
-import type { Failure, Ref } from "../run/record.ts";
+import type { Failure, Ref, RunContext } from "../run/record.ts";
 import type { Reason } from "../run/result.ts";
 import type { RunInfo, Scope } from "../run/scope.ts";
 import { CallHistory } from "./calls/history.ts";
@@ -43,6 +44,10 @@ export async function answersOf({ context, payloads }: Reader): Promise<Scope["a
   return answers;
 }
 
+export async function steersOf({ context: { steers = [] }, payloads }: Reader): Promise<string[]> {
+  return Promise.all(steers.map(async (ref) => payloads.get<string>(ref)));
+}
+
 export async function scopeOf(execution: Execution): Promise<Scope> {
   const { context, definition, payloads } = execution;
   const previous = context.outputs.at(-1);
@@ -59,6 +64,7 @@ export async function scopeOf(execution: Execution): Promise<Scope> {
     context: context.package && (await payloads.get(context.package.data)),
     previous: previous && (await readAs(execution, previous, definition.stages[context.outputs.length - 1]?.output)),
     answers: context.answers ? await answersOf(execution) : [],
+    steers: context.steers ? await steersOf(execution) : [],
     route: context.route?.name,
     receipts: [],
   };
@@ -67,13 +73,24 @@ export async function scopeOf(execution: Execution): Promise<Scope> {
   return withLazyFields(scope, { receipts: await history.collect(receiptsIn) });
 }
 
-export async function reasonOf(execution: Pick<Execution, "payloads" | "services">, failure: Failure): Promise<Reason> {
+/** A longer job needs more of these. More repairs or replays would seldom help. */
+const GROWING_LINES: readonly BudgetLine[] = [...SHARED_LINES, "activeMs", "compactions"];
+
+function adviceOn(line: BudgetLine, { run }: RunContext): string {
+  if (!GROWING_LINES.includes(line)) return `The budget for ${line} is spent.`;
+  const [root] = run.ancestors ?? [];
+  const raise = `The budget for ${line} is spent. To allow more, raise \`budget.${line}\``;
+  if (!root || !(SHARED_LINES as readonly string[]).includes(line)) return `${raise}.`;
+  return `${raise} in "${root.workflow}", which this run has a share of, or in the \`asTool\` that started it.`;
+}
+
+export async function reasonOf(execution: Reader & Pick<Execution, "services">, failure: Failure): Promise<Reason> {
   const { code, cause, exhausted } = failure;
   const detail = failure.detail && scrub(execution.services, await execution.payloads.get<string>(failure.detail));
   const sentences = [
     describeReason(code),
     detail === describeReason(code) ? undefined : detail,
-    exhausted && `The budget for ${exhausted} is spent.`,
+    exhausted && adviceOn(exhausted, execution.context),
   ];
   const message = sentences.filter(Boolean).join(" ") || `The check "${code}" failed.`;
   return { code, message, ...(cause && { cause }), ...(exhausted && { exhausted }) };

@@ -73,7 +73,7 @@ export function hasUnknownWrite(context: RunContext): boolean {
 export function mayRepeatCalls(context: RunContext): boolean {
   const unknown = callsWith(context, "unknown");
   if (unknown.length === 0 || unknown.some((call) => isWrite(call) && !call.idempotent)) return false;
-  const owed = callsOf(context).filter((call) => !isSettled(call)).length;
+  const owed = callsOf(context).filter((call) => !isSettled(call) && call.status !== "pending").length;
   return shortfall(context, { replays: 1, toolCalls: owed, activeMs: 1 }) === undefined;
 }
 
@@ -92,7 +92,10 @@ export function settlesUnknownWrite(context: RunContext, { outcome }: RunEvent<"
 }
 
 /** The write that an operator ruled out has happened after all. */
-export function contradictsOperator({ ruledOut }: RunContext, { outcome }: RunEvent<"receipt.arrived">): boolean {
+export function contradictsOperator(
+  { ruledOut }: RunContext,
+  { outcome }: RunEvent<"receipt.arrived" | "call.completed">,
+): boolean {
   const isRuledOut = ruledOut?.some(({ callId, result }) => callId === outcome.callId && result === undefined);
   return isRuledOut === true && outcome.status === "succeeded";
 }

@@ -24,6 +24,7 @@ export const mayRepair = (context: RunContext): boolean => may(context, "repair"
 export const mayRegenerate = (context: RunContext): boolean => may(context, "regenerate");
 export const mayReprepare = (context: RunContext): boolean => may(context, "reprepare");
 export const mayReplan = (context: RunContext): boolean => may(context, "replan");
+export const mayCompact = (context: RunContext): boolean => may(context, "compact");
 export const mayClarify = (context: RunContext): boolean => may(context, "clarify");
 
 /** Whether a list of reason codes names the present failure, or the one that it came to no progress with. */

@@ -4,6 +4,7 @@ import type { RunEvent } from "../run/events.ts";
 import { handoverOf } from "../run/handover.ts";
 import type { Call, RunContext, RunRecord } from "../run/record.ts";
 import { isTerminal } from "../run/states.ts";
+import { childIdOf } from "../run/thread/ids.ts";
 import { callsOf } from "../run/turn.ts";
 import { CAUSE } from "./edges.ts";
 import type { Move, Position } from "./stepper.ts";
@@ -148,16 +149,17 @@ function openedRequests(before: RunContext, after: RunContext): ControlEvent["ap
 
 const CALL_REASONS = {
   running: "calls_cleared",
+  pending: "call_pending",
   unknown: "outcome_unknown",
   succeeded: "call_succeeded",
   failed: "call_failed",
 };
 
-function audited(
-  { id, toolCallId, tool, risk, args, input, result }: Call,
-  status: AuditedCall["status"],
-): AuditedCall {
-  return { id, toolCallId, tool, risk, status, refs: { args: args ?? input, result } };
+function audited({ run }: RunContext, call: Call, status: AuditedCall["status"]): AuditedCall {
+  const { id, toolCallId, tool, risk, args, input, result, child } = call;
+  const named: AuditedCall = { id, toolCallId, tool, risk, status, refs: { args: args ?? input, result } };
+  if (child?.number) named.child = { runId: childIdOf(run, child.number), share: child.share, spent: child.spent };
+  return named;
 }
 
 function guardrailsMetBy({ id }: Call, event: RunEvent): ControlEvent["checks"] {
@@ -185,7 +187,7 @@ function describeCalls(before: Position, move: Move, event: RunEvent, sequence: 
       ...describe(move, move, event, decision),
       approvals,
       checks: guardrailsMetBy(call, event),
-      call: audited(call, status as AuditedCall["status"]),
+      call: audited(move.context, call, status as AuditedCall["status"]),
     });
   }
   return described;
@@ -201,7 +203,11 @@ function describeProviderCalls(before: Position, move: Move, event: RunEvent, se
       reason: CALL_REASONS[call.status],
       sequence: sequence + at,
     }),
-    call: audited({ ...call, id: `p${before.context.spent.modelCalls}-${at + 1}`, risk: "read" }, call.status),
+    call: audited(
+      move.context,
+      { ...call, id: `p${before.context.spent.modelCalls}-${at + 1}`, risk: "read" },
+      call.status,
+    ),
   }));
 }
 
@@ -234,10 +240,10 @@ export function describeIgnored(record: RunRecord, event: RunEvent, why: string)
     reason,
     sequence: record.sequence,
   });
-  if (event.type === "receipt.arrived") {
+  if (event.type === "receipt.arrived" || event.type === "call.completed") {
     const { callId, status, result } = event.outcome;
     const call = callsOf(record.context).find(({ id }) => id === callId);
-    if (call) described.call = audited({ ...call, result }, status);
+    if (call) described.call = audited(record.context, { ...call, result }, status);
     return { ...described, evidence: result === undefined ? undefined : { result } };
   }
   if ("cost" in event) {

@@ -61,10 +61,17 @@ export const chart = loadChart({
       on: {
         "request.blocked": [
           { guard: "mayRetryCheck", actions: "postponeCheck", meta: edge.postponeRequest },
+          { guard: "isSummarising", target: "prepared", reenter: true, actions: "forgoSummary", meta: edge.forgoBlockedSummary },
           { target: "rejected", actions: "recordCause", meta: edge.blockRequest },
         ],
         "preparation.failed": { target: "recoverable", actions: "recordPreparationFailure", meta: edge.failResolution },
+        "request.oversized": [
+          { guard: and(["canAffordCompaction", "needsSummary"]), target: "prepared", reenter: true, actions: "consultSummariser", meta: edge.consultSummariser },
+          { guard: "canAffordCompaction", target: "prepared", reenter: true, actions: "compact", meta: edge.compact },
+          { target: "recoverable", actions: "recordCompactionShortfall", meta: edge.lackCompaction },
+        ],
         "request.built": [
+          { guard: "missesSteer", target: "prepared", reenter: true, actions: "withdrawCandidate", meta: edge.rebuildRequest },
           { guard: not("canAffordRequest"), target: "recoverable", actions: "recordRequestShortfall", meta: edge.lackBudget },
           { guard: "isRequestRepeated", target: "recoverable", actions: "recordRepeatedRequest", meta: edge.refuseRepetition },
           { guard: "isBreakerOpen", target: "recoverable", actions: because("breaker_open"), meta: edge.tripBreaker },
@@ -80,7 +87,8 @@ export const chart = loadChart({
       on: {
         "model.replied": [
           { guard: "isConsultingRouter", target: "admitted", actions: ["closeAttempt", "recordReply"], meta: edge.hearRouter },
-          { target: "validating", actions: ["closeAttempt", "recordReply"], meta: edge.receiveReply },
+          { guard: "isSummarising", target: "prepared", actions: ["closeAttempt", "recordSummary"], meta: edge.hearSummariser },
+          { target: "validating", actions: ["noteSize", "closeAttempt", "recordReply"], meta: edge.receiveReply },
         ],
         "model.failed": { target: "recoverable", actions: ["closeAttempt", "keepPaused", "recordModelFailure"], meta: edge.failAttempt },
         "worker.lost": { guard: "canAffordTakeover", target: "recoverable", actions: ["spendTakeover", "writeOffAttempt", because("worker_lost", "replay")], meta: edge.loseAttempt },
@@ -96,6 +104,7 @@ export const chart = loadChart({
           { guard: "mayRetryCheck", actions: "postponeCheck", meta: edge.postponeVerdict },
           { guard: "hasHardFailure", target: "rejected", actions: "recordCheckFailure", meta: edge.rejectCandidate },
           { guard: "asksForTransfer", target: "transferred", actions: ["recordCandidate", "recordCheckFailure"], meta: edge.transferCandidate },
+          { guard: "isSteered", target: "prepared", actions: "withdrawCandidate", meta: edge.withdrawCandidate },
           { guard: "hasSoftFailure", target: "recoverable", actions: ["recordCandidate", "recordCheckFailure", "keepForWaiver"], meta: edge.findDefect },
           { guard: "needsJudge", target: "prepared", actions: ["recordCandidate", "consultJudge"], meta: edge.consultJudge },
           { guard: and(["asksForReview", "canAffordApproval"]), target: "awaitingApproval", actions: ["recordCandidate", "requestReview"], meta: edge.requestReview },
@@ -120,6 +129,8 @@ export const chart = loadChart({
       always: [
         { guard: "mayRepair", target: "prepared", actions: "spendRepair", meta: edge.repair },
         { guard: "mayRegenerate", target: "prepared", actions: "spendRegeneration", meta: edge.regenerate },
+        { guard: "mayCompact", target: "prepared", actions: "retrySmaller", meta: edge.retrySmaller },
+        { guard: and([not("mayResend"), "isSummarising"]), target: "prepared", actions: "forgoSummary", meta: edge.forgoSummary },
         { guard: "mayReprepare", target: "routed", actions: "spendReprepare", meta: edge.reprepare },
         { guard: "mayReplan", target: "routed", actions: "spendReplan", meta: edge.replan },
         { guard: "mayClarify", target: "awaitingClarification", actions: ["rememberFailure", "askRequester"], meta: edge.clarify },
@@ -136,6 +147,7 @@ export const chart = loadChart({
       invoke: { src: "fallback" },
       on: {
         "fallback.produced": { target: "validating", actions: "recordFallback", meta: edge.receiveFallback },
+        "fallback.delegated": { target: "awaitingCompletion", actions: "startFallbackChild", meta: edge.delegateFallback },
         "fallback.failed": { target: "recoverable", actions: "recordFallbackFailure", meta: edge.failFallback },
       },
     },
@@ -150,16 +162,24 @@ export const chart = loadChart({
           { guard: "mayRetryCheck", actions: "postponeCheck", meta: edge.postponeScreening },
           { actions: "recordScreening", meta: edge.screen },
         ],
-        "preparation.failed": { target: "recoverable", actions: ["abandonTurn", "recordPreparationFailure"], meta: edge.failScreening },
+        "preparation.failed": [
+          { guard: "hasPendingCalls", target: "awaitingCompletion", actions: "awaitOutcomes", meta: edge.putOffScreening },
+          { target: "recoverable", actions: ["abandonTurn", "recordPreparationFailure"], meta: edge.failScreening },
+        ],
         "approval.decided": { guard: "decidesCall", target: "screening", reenter: true, actions: "decideCall", meta: edge.rescreen },
       },
       always: [
+        { guard: "isEnding", target: "stopping", meta: edge.stopTurn },
+        { guard: "hasUnknownWrite", target: "awaitingReconciliation", meta: edge.askOperatorLater },
+        { guard: and(["isScreened", not("canAffordTurn"), "hasPendingCalls"]), target: "awaitingCompletion", meta: edge.awaitBudget },
         { guard: and(["isScreened", not("canAffordTurn")]), target: "recoverable", actions: ["recordTurnShortfall", "abandonTurn"], meta: edge.lackCallBudget },
         { guard: and(["isScreened", "hasReadyReads"]), target: "dispatching", actions: "dispatchReads", meta: edge.dispatchReads },
         { guard: and(["isScreened", "needsReservation"]), target: "reserving", actions: "nameReservation", meta: edge.reserve },
         { guard: and(["isScreened", "hasUnaskedCalls", not("isNextCallReserved")]), target: "awaitingApproval", actions: "requestCallApprovals", meta: edge.requestCallApprovals },
         { guard: and(["isScreened", "isNextCallGranted"]), target: "dispatching", actions: "consumeGrant", meta: edge.dispatchWrite },
         { guard: and(["isScreened", "hasOpenRequests"]), target: "awaitingApproval", meta: edge.awaitDecisions },
+        { guard: and(["isScreened", "hasPendingCalls"]), target: "awaitingCompletion", meta: edge.awaitCompletions },
+        { guard: and(["isScreened", "isTurnComplete", "isOffNormalPath"]), target: "fallingBack", meta: edge.endFallbackChild },
         { guard: and(["isScreened", "isTurnComplete", "isCallsStage"]), target: "validating", meta: edge.endCallsStage },
         { guard: and(["isScreened", "isTurnComplete", "isGoingInCircles", "wasWarned"]), target: "recoverable", actions: because("no_progress"), meta: edge.stopCircling },
         { guard: and(["isScreened", "isTurnComplete", "isGoingInCircles"]), target: "prepared", actions: "warnOfRepetition", meta: edge.warnOfCircling },
@@ -188,12 +208,23 @@ export const chart = loadChart({
         "worker.lost": { guard: "canAffordTakeover", actions: ["spendTakeover", "loseCalls"], meta: edge.loseCalls },
       },
       always: [
+        { guard: and(["isEnding", "hasLiveChildren", not("isWriteInFlight")]), target: "stopping", meta: edge.stopDispatch },
         { guard: and(["isDispatchOver", "isCancelPending"]), target: "cancelled", meta: edge.finishCancelling },
         { guard: and(["isDispatchOver", "isFailurePending"]), target: "failed", meta: edge.finishFailing },
         { guard: and(["isDispatchOver", "isTransferPending"]), target: "transferred", meta: edge.finishTransferring },
         { guard: and(["isDispatchOver", "mayRepeatCalls"]), target: "dispatching", reenter: true, actions: "repeatCalls", meta: edge.repeatCalls },
         { guard: and(["isDispatchOver", "hasUnknownWrite"]), target: "awaitingReconciliation", meta: edge.askOperator },
         { guard: "isDispatchOver", target: "screening", actions: "failUnknownReads", meta: edge.returnOutcomes },
+      ],
+    },
+
+    stopping: {
+      description: "The run is to end. Its children are cancelled, and it ends after the last of them.",
+      entry: ["abandonTurn", "endPostponement"],
+      always: [
+        { guard: and([not("hasLiveChildren"), "isCancelPending"]), target: "cancelled", meta: edge.cancelAfterChildren },
+        { guard: and([not("hasLiveChildren"), "isFailurePending"]), target: "failed", meta: edge.failAfterChildren },
+        { guard: and([not("hasLiveChildren"), "isTransferPending"]), target: "transferred", meta: edge.transferAfterChildren },
       ],
     },
 
@@ -213,7 +244,9 @@ export const chart = loadChart({
       description: "A decision is wanted on exactly what the request binds. Silence never approves.",
       exit: "endPostponement",
       invoke: { src: "approval", input: unannouncedRequest },
+      always: { guard: "hasTurnChanged", target: "screening", meta: edge.reviewTurn },
       on: {
+        "run.steered": { guard: and(["maySteer", not("isAboutCalls")]), target: "prepared", actions: ["recordSteer", "withdrawCandidate"], meta: edge.withdrawReview },
         "approver.notified": { target: "awaitingApproval", reenter: true, actions: "markAnnounced", meta: edge.announce },
         "approver.failed": [
           { guard: "isAboutCalls", target: "screening", actions: "denyUnanswered", meta: edge.denyUnansweredCall },
@@ -246,16 +279,25 @@ export const chart = loadChart({
       },
     },
 
+    awaitingCompletion: {
+      description: "Calls are pending on their tokens or their child runs. No process is held.",
+      always: { guard: "hasTurnChanged", target: "screening", meta: edge.resumeTurn },
+    },
+
     awaitingReconciliation: {
       description: "A write may have happened, and can't safely be repeated. Someone has to look.",
       entry: "startReconciliation",
       exit: "endWait",
+      always: { guard: "needsNoOperator", target: "screening", meta: edge.releaseOperator },
       on: {
         "call.reconciled": { guard: "isReconciliationValid", target: "screening", actions: "recordReconciliation", meta: edge.reconcile },
         "receipt.arrived": { guard: "settlesUnknownWrite", target: "screening", actions: "recordLateReceipt", meta: edge.receiveLateReceipt },
       },
       after: {
-        patience: { target: "failed", actions: because("reconciliation_expired"), meta: edge.expireReconciliation },
+        patience: [
+          { guard: "hasLiveChildren", target: "stopping", actions: [because("reconciliation_expired"), "deferFailure"], meta: edge.stopUnreconciled },
+          { target: "failed", actions: because("reconciliation_expired"), meta: edge.expireReconciliation },
+        ],
       },
     },
 
@@ -267,33 +309,42 @@ export const chart = loadChart({
     transferred: { type: "final", entry: "closeRun", description: "A named owner has the case, with the evidence and a due time." },
   },
 
-  // From any live state. A write in flight is waited for, so that its receipt is kept.
+  // From any live state. A write in flight is waited for, so that its receipt is kept, and so are children.
   on: {
     "run.cancelled": [
-      { guard: and(["isWriteInFlight", not("isEnding")]), actions: ["recordCause", "deferCancellation"], meta: edge.deferCancellation },
+      { guard: and(["mustWaitToEnd", not("isEnding")]), actions: ["recordCause", "deferCancellation"], meta: edge.deferCancellation },
       { guard: not("isEnding"), target: ".cancelled", actions: "recordCause", meta: edge.cancel },
     ],
     "approval.decided": [
-      { guard: and(["isHandedOver", "isWriteInFlight"]), actions: ["closeDecided", "recordDecision", "deferTransfer"], meta: edge.deferTransfer },
+      { guard: and(["isHandedOver", "mustWaitToEnd"]), actions: ["closeDecided", "recordDecision", "deferTransfer"], meta: edge.deferTransfer },
       { guard: "isHandedOver", target: ".transferred", actions: ["closeDecided", "recordDecision"], meta: edge.handOver },
       { guard: "isShortOfQuorum", actions: "countVote", meta: edge.countSiblingVote },
       { guard: "decidesCall", actions: "decideCall", meta: edge.decideSibling },
     ],
     "worker.lost": [
       { guard: "canAffordTakeover", actions: "spendTakeover", meta: edge.takeOver },
+      { guard: "hasLiveChildren", target: ".stopping", actions: ["recordTakeoverShortfall", "deferFailure"], meta: edge.stopAfterTakeovers },
       { target: ".failed", actions: "recordTakeoverShortfall", meta: edge.exhaustTakeovers },
     ],
     "receipt.arrived": { guard: "contradictsOperator", actions: "overruleOperator", meta: edge.overruleOperator },
+    "call.completed": [
+      { guard: "completesCall", actions: "completeCall", meta: edge.completeCall },
+      { guard: "contradictsOperator", actions: "overruleOperator", meta: edge.completeAfterAll },
+    ],
+    "child.moved": { guard: "isChildNews", actions: "noteChild", meta: edge.noteChild },
+    "run.steered": { guard: "maySteer", actions: "recordSteer", meta: edge.steer },
     "actor.faulted": [
       { guard: "mayRetryCheck", actions: "postponeCheck", meta: edge.postponeFault },
+      { guard: "hasLiveChildren", target: ".stopping", actions: ["recordFault", "deferFailure"], meta: edge.stopAfterFault },
       { target: ".failed", actions: "recordFault", meta: edge.fault },
     ],
     "run.migrated": { actions: "migrateRun", meta: edge.migrate },
   },
   after: {
     postponement: { actions: "endPostponement", meta: edge.retryCheck },
+    completion: { actions: "expireCompletions", meta: edge.expireCompletion },
     lifetime: [
-      { guard: "isWriteInFlight", actions: [because("lifetime_exceeded"), "deferFailure"], meta: edge.deferLifetime },
+      { guard: "mustWaitToEnd", actions: [because("lifetime_exceeded"), "deferFailure"], meta: edge.deferLifetime },
       { target: ".failed", actions: because("lifetime_exceeded"), meta: edge.expireLifetime },
     ],
   },

@@ -3,7 +3,12 @@ import type { ReasonCode } from "../run/reasons.ts";
 
 /** What a model may contribute to a decision. It never makes one. */
 export type Influence =
-  "none" | "picks among eligible routes" | "proposes a candidate" | "proposes tool calls" | "gives an opinion";
+  | "none"
+  | "picks among eligible routes"
+  | "proposes a candidate"
+  | "proposes tool calls"
+  | "gives an opinion"
+  | "writes a summary";
 
 /** Stands for the code of the failure at hand: a check's, a guard's, or a classified fault's. */
 export const CAUSE = "(cause)";
@@ -43,8 +48,13 @@ const rows = {
 
   renewPrompt: ["harness", "none", "run_migrated"],
   postponeRequest: ["harness", "none", "check_unavailable"],
+  forgoBlockedSummary: ["policy", "none", "summary_forgone"],
   blockRequest: ["policy", "none", CAUSE],
   failResolution: ["harness", "none", "config_unavailable"],
+  consultSummariser: ["harness", "none", "summary_needed"],
+  compact: ["harness", "none", "context_compacted"],
+  lackCompaction: ["harness", "none", "budget_exhausted", CAUSE],
+  rebuildRequest: ["requester", "none", "message_received"],
   lackBudget: ["harness", "none", "budget_exhausted", CAUSE],
   refuseRepetition: ["harness", "none", "no_progress"],
   tripBreaker: ["harness", "none", "breaker_open"],
@@ -52,6 +62,7 @@ const rows = {
   invoke: ["harness", "none", "request_cleared"],
 
   hearRouter: ["harness", ROUTES, "reply_received"],
+  hearSummariser: ["harness", "writes a summary", "reply_received"],
   receiveReply: ["harness", CANDIDATE, "reply_received"],
   failAttempt: ["harness", "none", CAUSE],
   loseAttempt: ["clock", "none", "worker_lost"],
@@ -60,6 +71,7 @@ const rows = {
   postponeVerdict: ["harness", "none", "check_unavailable"],
   rejectCandidate: ["policy", CANDIDATE, "model_refused", CAUSE],
   transferCandidate: ["policy", "gives an opinion", CAUSE],
+  withdrawCandidate: ["requester", "none", "message_received"],
   findDefect: ["harness", "gives an opinion", CAUSE],
   consultJudge: ["harness", "none", "judge_needed"],
   requestReview: ["policy", "gives an opinion", "approval_requested"],
@@ -72,6 +84,8 @@ const rows = {
   wait: ["clock", "none", CAUSE],
   repair: ["harness", "none", CAUSE],
   regenerate: ["harness", "none", CAUSE],
+  retrySmaller: ["harness", "none", CAUSE],
+  forgoSummary: ["harness", "none", "summary_forgone"],
   reprepare: ["harness", "none", CAUSE],
   replan: ["harness", "none", CAUSE],
   clarify: ["harness", "none", CAUSE],
@@ -82,18 +96,25 @@ const rows = {
   fail: ["harness", "none", "no_progress", CAUSE],
 
   receiveFallback: ["harness", "none", "fallback_ready"],
+  delegateFallback: ["harness", "none", "call_pending"],
   failFallback: ["harness", "none", "fallback_failed"],
 
   postponeScreening: ["harness", "none", "check_unavailable"],
   screen: ["policy", CALLS, "calls_screened"],
+  putOffScreening: ["harness", "none", "call_pending"],
   failScreening: ["harness", "none", "config_unavailable"],
   rescreen: ["reviewer", "none", "decision_recorded"],
+  stopTurn: ["harness", "none", "children_stopping"],
+  askOperatorLater: ["harness", "none", "outcome_unknown"],
+  awaitBudget: ["harness", "none", "call_pending"],
   lackCallBudget: ["harness", "none", "budget_exhausted"],
   dispatchReads: ["harness", CALLS, "calls_cleared"],
   reserve: ["harness", CALLS, "reservation_needed"],
   requestCallApprovals: ["policy", CALLS, "approval_requested"],
   dispatchWrite: ["harness", CALLS, "calls_cleared"],
   awaitDecisions: ["harness", "none", "approval_requested"],
+  awaitCompletions: ["harness", "none", "call_pending"],
+  endFallbackChild: ["harness", "none", "calls_settled"],
   endCallsStage: ["harness", "none", "calls_settled"],
   stopCircling: ["harness", "none", "no_progress"],
   warnOfCircling: ["harness", "none", "calls_repeated"],
@@ -106,6 +127,7 @@ const rows = {
 
   recordOutcomes: ["tool", "none", "calls_settled"],
   loseCalls: ["clock", "none", "worker_lost"],
+  stopDispatch: ["harness", "none", "children_stopping"],
   finishCancelling: ["requester", "none", "cancelled", "superseded"],
   finishFailing: ["clock", "none", "lifetime_exceeded"],
   finishTransferring: ["reviewer", "none", "reviewer_transferred"],
@@ -113,13 +135,30 @@ const rows = {
   askOperator: ["harness", "none", "outcome_unknown"],
   returnOutcomes: ["harness", "none", "calls_settled"],
 
+  cancelAfterChildren: ["requester", "none", "cancelled", "superseded"],
+  failAfterChildren: [
+    "harness",
+    "none",
+    "lifetime_exceeded",
+    "reconciliation_expired",
+    "worker_lost",
+    "user_code_fault",
+  ],
+  transferAfterChildren: ["reviewer", "none", "reviewer_transferred"],
+
+  resumeTurn: ["harness", "none", "turn_changed"],
+
+  releaseOperator: ["harness", "none", "turn_changed"],
   reconcile: ["operator", "none", "outcome_reconciled"],
   receiveLateReceipt: ["tool", "none", "outcome_reconciled"],
+  stopUnreconciled: ["clock", "none", "reconciliation_expired"],
   expireReconciliation: ["clock", "none", "reconciliation_expired"],
 
   receiveAnswer: ["requester", "none", "question_answered"],
   expireQuestion: ["clock", "none", "clarification_expired"],
 
+  reviewTurn: ["harness", "none", "turn_changed"],
+  withdrawReview: ["requester", "none", "message_received"],
   announce: ["harness", "none", "approval_announced"],
   denyUnansweredCall: ["harness", "none", "decision_recorded"],
   transferUnanswered: ["harness", "none", "no_approver", "approver_unavailable", "approver_error"],
@@ -151,10 +190,17 @@ const rows = {
   deferLifetime: ["clock", "none", "lifetime_exceeded"],
   expireLifetime: ["clock", "none", "lifetime_exceeded"],
   takeOver: ["clock", "none", "worker_lost"],
+  stopAfterTakeovers: ["clock", "none", "worker_lost"],
   exhaustTakeovers: ["clock", "none", "worker_lost"],
   overruleOperator: ["tool", "none", "outcome_reconciled"],
+  completeCall: ["tool", "none", "call_completed"],
+  completeAfterAll: ["tool", "none", "outcome_reconciled"],
+  expireCompletion: ["clock", "none", "completion_expired"],
+  noteChild: ["harness", "none", "child_moved"],
+  steer: ["requester", "none", "message_received"],
   postponeFault: ["harness", "none", "check_unavailable"],
   retryCheck: ["clock", "none", "check_unavailable"],
+  stopAfterFault: ["harness", "none", "user_code_fault"],
   fault: ["harness", "none", "user_code_fault"],
   migrate: ["operator", "none", "run_migrated"],
 } satisfies Record<string, Row>;

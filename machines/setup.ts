@@ -6,6 +6,7 @@ import type { EventType, Fact, RunEvent } from "../run/events.ts";
 import type { DenialCode, FailureCode } from "../run/reasons.ts";
 import type { OpenRequest, Remedy, RunContext } from "../run/record.ts";
 import type { ActorName, State, TerminalState } from "../run/states.ts";
+import { callsWith } from "../run/turn.ts";
 import type { EdgeContract } from "./edges.ts";
 
 // The language that the chart is written in: the part of XState's config that stepper.ts follows,
@@ -97,6 +98,7 @@ export const deadlines = {
   patience: ({ untilMs }) => untilMs ?? Infinity,
   postponement: ({ retryAtMs }) => retryAtMs ?? Infinity,
   expiry: ({ requests = [] }) => Math.min(...requests.map(expiryOf)),
+  completion: (context) => Math.min(...callsWith(context, "pending").map(({ expiresAtMs = Infinity }) => expiresAtMs)),
 } satisfies Record<string, (context: RunContext) => number>;
 
 export type Delay = keyof typeof deadlines;

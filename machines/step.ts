@@ -3,6 +3,7 @@ import type { ControlEvent } from "../run/control-event.ts";
 import type { RunEvent } from "../run/events.ts";
 import {
   BLANK_CONTEXT,
+  type FamilyNews,
   FORMAT,
   type Policy,
   type RunContext,
@@ -12,6 +13,7 @@ import {
 import { closingsBetween } from "../run/reservations.ts";
 import type { RunStatus } from "../run/states.ts";
 import { isTerminal, isWaiting } from "../run/states.ts";
+import { hasWorkingChild, liveChildren } from "../run/turn.ts";
 import { describeIgnored, describeMoves } from "./control-events.ts";
 import { actorAt, type Deadline, deadlineAt, type Move, movesFrom } from "./stepper.ts";
 
@@ -48,12 +50,23 @@ export function deadlineOf(record: RunRecord): number | undefined {
 
 export function statusOf({ state, effect, context }: RunRecord): RunStatus {
   if (isTerminal(state)) return state;
-  return isWaiting(state) && !effect && context.retryAtMs === undefined ? "waiting" : "running";
+  const isIdle = !effect && context.retryAtMs === undefined && !hasWorkingChild(context);
+  return isWaiting(state) && isIdle ? "waiting" : "running";
 }
 
 /** It has no work open and waits for nobody, so only its deadline moves it. */
-export function isBackingOff(record: RunRecord): boolean {
-  return !record.effect && statusOf(record) === "running";
+export function isBackingOff({ state, effect, context }: RunRecord): boolean {
+  return !effect && (state === "recoverable" || context.retryAtMs !== undefined);
+}
+
+/** Whom a change has to be told: the parent of each change of status, and the children of their start and their end. */
+export function familyNewsBetween(before: RunRecord, after: RunRecord): FamilyNews[] {
+  const { run, childCount, ending } = after.context;
+  const news: FamilyNews[] = [];
+  const isStopping = ending !== before.context.ending && liveChildren(after.context).length > 0;
+  if (isStopping || childCount !== before.context.childCount) news.push({ tell: "children" });
+  if (run.ancestors && statusOf(before) !== statusOf(after)) news.push({ tell: "parent" });
+  return news;
 }
 
 /**
@@ -104,12 +117,12 @@ function apply(record: RunRecord, event: RunEvent, version: number, deadline?: D
   const sequence = record.sequence + events.length;
   const effect = effectAfter(record, moves, last, event, sequence);
   const closings = moves.flatMap((move, at) => closingsBetween(moves[at - 1] ?? record, move));
-  const unsettled = closings.length > 0 ? [...(record.unsettled ?? []), ...closings] : record.unsettled;
-  return {
-    record: { format: FORMAT, state: last.state, sequence, effect, unsettled, context: last.context },
-    events,
-    applied: true,
-  };
+  const { unsettled } = record;
+  const next: RunRecord = { format: FORMAT, state: last.state, sequence, effect, unsettled, context: last.context };
+  const isNew = ({ tell }: FamilyNews): boolean => !unsettled?.some((owed) => "tell" in owed && owed.tell === tell);
+  const owed = [...closings, ...familyNewsBetween(record, next).filter(isNew)];
+  if (owed.length > 0) next.unsettled = [...(unsettled ?? []), ...owed];
+  return { record: next, events, applied: true };
 }
 
 /**

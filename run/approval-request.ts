@@ -2,7 +2,7 @@ import type { Awaitable } from "../base/awaitable.ts";
 import { DEFAULT_ROLE, digestOf, expiryOf, requestIdOf } from "./approval.ts";
 import type { Reviewer } from "./events.ts";
 import type { OpenRequest, RunIdentity } from "./record.ts";
-import type { ToolCall } from "./result.ts";
+import type { Ancestor, ToolCall } from "./result.ts";
 import { display } from "./stored/parsed-value.ts";
 import { type Payloads, refOf } from "./stored/payloads.ts";
 
@@ -45,6 +45,8 @@ export interface RequestFacts extends Evidence {
   workflow: string;
   tenant?: string;
   requester?: string;
+  /** Of a child run's request: the runs above it, from the root down. */
+  ancestors?: Ancestor[];
   kind: OpenRequest["kind"];
   role?: string;
   by?: "requester";
@@ -84,7 +86,7 @@ export type Approver<Answer extends ApproverAnswer = ApproverAnswer, Call = Tool
 
 /** A request with the text of its payloads, as the inbox holds it. */
 export interface InboxBody {
-  run: Pick<RunIdentity, "id" | "workflow" | "tenant" | "actor" | "salt">;
+  run: Pick<RunIdentity, "id" | "workflow" | "tenant" | "actor" | "salt" | "ancestors">;
   request: OpenRequest;
   subject: string;
   evidence?: string;
@@ -92,10 +94,10 @@ export interface InboxBody {
 }
 
 export async function toInboxBody(run: RunIdentity, request: OpenRequest, payloads: Payloads): Promise<InboxBody> {
-  const { id, workflow, tenant, actor, salt } = run;
+  const { id, workflow, tenant, actor, salt, ancestors } = run;
   const evidence = request.evidence === undefined ? undefined : await payloads.text(request.evidence);
   return {
-    run: { id, workflow, tenant, actor, salt },
+    run: { id, workflow, tenant, actor, salt, ancestors },
     request,
     subject: await payloads.text(request.subject),
     evidence,
@@ -114,6 +116,7 @@ export function fromInboxBody({ run, request, subject, evidence, approvedBy = []
     workflow: run.workflow,
     tenant: run.tenant,
     requester: run.actor,
+    ...(run.ancestors && { ancestors: run.ancestors }),
     kind,
     ...(gate.by ? { by: gate.by } : { role: gate.role ?? DEFAULT_ROLE }),
     ...(gate.quorum && { quorum: gate.quorum, approvedBy }),

@@ -17,6 +17,8 @@ export const DEFAULT_BUDGET = {
   takeovers: 5,
   throttles: 60,
   checkRetries: 5,
+  compactions: 100,
+  steers: 10,
   activeMs: HOUR_MS,
   lifetimeMs: 14 * DAY_MS,
 };
@@ -28,13 +30,18 @@ export type Spent = Partial<Record<BudgetLine, number>>;
 
 export const BUDGET_LINES = [...Object.keys(DEFAULT_BUDGET), "cost"] as BudgetLine[];
 
+/** The lines that bound a run together with all its descendants. The others are each run's own. */
+export const SHARED_LINES = ["modelCalls", "toolCalls", "tokens", "cost", "approvals"] as const satisfies BudgetLine[];
+
 interface Account {
   limits: Budget;
   spent: Spent;
+  /** What its live children may spend, and what its finished ones did. */
+  lent?: Spent;
 }
 
-export function remaining({ limits, spent }: Account, line: BudgetLine): number {
-  return (limits[line] ?? Infinity) - (spent[line] ?? 0);
+export function remaining({ limits, spent, lent }: Account, line: BudgetLine): number {
+  return (limits[line] ?? Infinity) - (spent[line] ?? 0) - (lent?.[line] ?? 0);
 }
 
 /** The first line that can't cover what is needed of it. */

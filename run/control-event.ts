@@ -13,13 +13,14 @@ export type DecisionOwner = "harness" | "policy" | "reviewer" | "requester" | "o
 /** Names the chart that made a decision. It changes when an edge is added, removed or given a new meaning. */
 export const CHART_VERSION = "controlLoop@2";
 
-/** `detail` is a check's message or an error's text, and `signature` the id of whoever decided, answered or cancelled. */
+/** `detail` is a check's message or an error's text, and `signature` the id of whoever decided, answered, steered or cancelled. */
 export const EVIDENCE = [
   "input",
   "reply",
   "value",
   "detail",
   "answer",
+  "message",
   "note",
   "signature",
   "args",
@@ -104,7 +105,9 @@ export interface AuditedCall {
   toolCallId: string;
   tool: string;
   risk?: Risk;
-  status: "running" | "unknown" | "succeeded" | "failed" | "denied";
+  status: "running" | "pending" | "unknown" | "succeeded" | "failed" | "denied";
+  /** The run that the call started, the share of the budget that it got and, once it has ended, what it spent. */
+  child?: { runId: string; share?: Spent; spent?: Spent };
   /** Redacted, and gone once the payloads are. Those that `refs` names hold the true values. */
   args?: Json;
   output?: Json;

@@ -1,11 +1,15 @@
 import type { ModelFailureCode, TokenUsage } from "../base/model.ts";
-import type { Budget } from "./budget.ts";
+import type { Budget, Spent } from "./budget.ts";
 import type { CheckResult } from "./checks.ts";
 import type { StoredRequest } from "./conversation/entries.ts";
 import type { DenialCode } from "./reasons.ts";
 import type {
   Call,
+  Child,
+  ChildUsage,
+  Compaction,
   Conversation,
+  Cut,
   Failure,
   OpenAttempt,
   OutputLimit,
@@ -47,7 +51,7 @@ export type Screening = Guarded & {
     | { denial: DenialCode; detail?: Ref; repeat: boolean }
     | ({ denial?: undefined; policy: string; idempotent: boolean; timeoutMs: number } & Pick<
         Call,
-        "terms" | "isAutomatic" | "needs"
+        "terms" | "isAutomatic" | "needs" | "deferral" | "child" | "logAt"
       >)
   );
 
@@ -57,6 +61,22 @@ export interface CallOutcome {
   result?: Ref;
   shown?: Ref;
   repeat?: boolean;
+}
+
+/** A deferred tool's `run` has returned, and its outcome is still to come. */
+export interface HandedOff {
+  callId: string;
+  status: "pending";
+}
+
+/** What a child and its descendants came to. */
+export interface Tally {
+  spent: Spent;
+  usage: ChildUsage;
+  /** A call of theirs was given up, and its bill may still come. */
+  hasLostCall?: boolean;
+  /** Left out if they have no receipt and no unknown write. */
+  writes?: Ref;
 }
 
 export type ProposedCall = Pick<Call, "toolCallId" | "tool" | "input" | "args" | "flaw">;
@@ -107,6 +127,8 @@ export interface Facts {
     /** The conversation with this request in it. A router's or a judge's request is no part of it. */
     conversation?: Conversation;
   };
+  /** With `toSummarise`, the first of the cuts needs a model's summary of that text. */
+  "request.oversized": { cuts: Cut[]; toSummarise?: Ref };
   "request.blocked": Refusal & Unanswered;
   "model.replied": Spending & { reply: Ref; providerCalls?: ProviderCall[] };
   "model.failed": Spending & {
@@ -121,6 +143,8 @@ export interface Facts {
      */
     limit?: "fixed" | "lowered";
     outputLimit?: OutputLimit;
+    /** The request was too large, and a compaction can bring it under this. */
+    ceiling?: Compaction["ceiling"];
     /** What the model had said when the provider paused it, and the turn before that. */
     paused?: { reply: Ref; previous?: Ref };
   };
@@ -141,12 +165,16 @@ export interface Facts {
     lost?: string[];
   };
   "fallback.produced": { value: Ref };
+  "fallback.delegated": { child: Child };
   "fallback.failed": { detail?: Ref };
   "calls.proposed": Packaged & { calls: ProposedCall[]; previous?: Ref };
   "calls.screened": Unanswered & { verdicts: Screening[] };
   /** "duplicate": another call has its `once` name. "cap_unavailable": the store did not say. */
   "call.reserved": { outcome: "held" | "duplicate" | "over_cap" | "cap_unavailable"; detail?: Ref };
-  "calls.settled": { outcomes: CallOutcome[] };
+  "calls.settled": { outcomes: (CallOutcome | HandedOff)[] };
+  /** By a deferred call's token or, with `tally`, by the end of a child. */
+  "call.completed": { outcome: CallOutcome; tally?: Tally; signature?: Ref };
+  "child.moved": { callId: string; version: number; isWaiting: boolean };
   "receipt.arrived": { outcome: CallOutcome };
   "call.reconciled": { callId: string; happened: boolean; result?: Ref; operator?: Ref };
   "approver.notified": { request: number };
@@ -176,6 +204,7 @@ export interface Facts {
   "worker.lost": object;
   "deadline.passed": object;
   "run.cancelled": { code: "cancelled" | "superseded"; detail?: Ref; signature?: Ref };
+  "run.steered": { message: Ref; signature?: Ref };
   "run.migrated": { workflowVersion: number; input?: Ref; policy: Policy };
 }
 

@@ -1,7 +1,7 @@
 import type { Spent } from "./budget.ts";
 import type { Facts } from "./events.ts";
 import type { Remedy, RunContext } from "./record.ts";
-import { callsOf, isSettled, unaskedCalls } from "./turn.ts";
+import { callsOf, isUnstarted, unaskedCalls } from "./turn.ts";
 
 // What each kind of work asks of the budget. Guards test these, and actions name the line that fell short.
 
@@ -14,6 +14,7 @@ export const REMEDY_LINES = {
   replan: "replans",
   reroute: "reroutes",
   clarify: "clarifications",
+  compact: "compactions",
 } as const;
 
 /** A remedy is worth starting only if its model call can be made, after any wait that the provider asked for. */
@@ -36,12 +37,17 @@ export function requestNeeds(
 
 /** A turn is afforded whole, so that nobody is asked to approve a call that could not then run. */
 export function turnNeeds(context: RunContext): Spent {
-  const toolCalls = callsOf(context).filter((call) => !isSettled(call)).length;
+  const toolCalls = callsOf(context).filter(isUnstarted).length;
   return toolCalls === 0 ? {} : { toolCalls, approvals: unaskedCalls(context).length, activeMs: 1 };
 }
 
 export function isStalled({ failure, fingerprints }: RunContext): boolean {
   return failure?.fingerprint !== undefined && fingerprints?.includes(failure.fingerprint) === true;
+}
+
+/** There is a message that no model has been sent. Off its normal path a run asks no model, and can't be accepted. */
+export function isSteered({ steers = [], steersSent = 0, origin }: RunContext): boolean {
+  return steers.length > steersSent && origin === undefined;
 }
 
 export function untriedRoutes({ triedRoutes }: RunContext, { eligible }: Facts["routes.assessed"]): string[] {

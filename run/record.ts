@@ -1,13 +1,16 @@
 import { z } from "zod";
 import { BUDGET_LINES, type Budget, DEFAULT_BUDGET, type Spent } from "./budget.ts";
-import { DENIALS, type DenialCode } from "./reasons.ts";
 import { ACTORS, STATES } from "./states.ts";
+import { callSchemas } from "./stored/call-schemas.ts";
 
 /** The stored format. A change to the record needs a new number and a migration. */
 export const FORMAT = 2;
 
 /** The id of a payload, which is also a salted hash of it: equal refs mean equal content. */
 export type Ref = string;
+
+// biome-ignore format: a list of names.
+const REMEDIES = ["wait", "replay", "repair", "regenerate", "reprepare", "replan", "reroute", "clarify", "compact"] as const;
 
 /** A function, because building it is slow and only the reading of a stored record needs it. */
 export function recordSchema() {
@@ -29,6 +32,9 @@ export function recordSchema() {
     reasoningTokens: count.optional(),
   });
 
+  const childUsage = tokenUsage.extend({ modelCalls: count, toolCalls: count, cost: count });
+  const { need, terms, request, grant, turn } = callSchemas(amounts);
+
   const identity = z.object({
     id: text,
     workflow: text,
@@ -42,6 +48,8 @@ export function recordSchema() {
     thread: text.optional(),
     /** Its input has only a chat's new messages. The workflow is given the thread's earlier ones too. */
     chat: flag.optional(),
+    /** Of a child run: the runs above it, from the root down, each with the call that started the next. */
+    ancestors: z.array(z.object({ runId: text, workflow: text, callId: text })).optional(),
     salt: text,
     /** The input as it was given. Left out if that could not be stored. Of an admitted chat turn, just its hash. */
     rawInput: ref.optional(),
@@ -57,6 +65,9 @@ export function recordSchema() {
     hasContext: flag.optional(),
     /** A check or a reviewer may refuse what the model says. Left out in format 1. */
     screensText: flag.optional(),
+    hasChildren: flag.optional(),
+    /** The numbers of the stages that are lists of calls. */
+    callsStages: z.array(count).optional(),
     rerouteOn: z.array(text).optional(),
     transfer: z.object({ owner: text.optional(), decision: text.optional(), dueInMs: count.optional() }).optional(),
     fallback: label.extend({ on: z.array(text).optional(), afterWrites: flag }).optional(),
@@ -67,7 +78,7 @@ export function recordSchema() {
 
   const failure = z.object({
     code: text,
-    remedy: z.enum(["wait", "replay", "repair", "regenerate", "reprepare", "replan", "reroute", "clarify", "stop"]),
+    remedy: z.enum([...REMEDIES, "stop"]),
     detail: ref.optional(),
     fingerprint: text.optional(),
     retryAfterMs: count.optional(),
@@ -78,109 +89,6 @@ export function recordSchema() {
     cause: text.optional(),
     exhausted: budgetLine.optional(),
   });
-
-  const gate = z.object({
-    role: text.optional(),
-    by: z.literal("requester").optional(),
-    /** Left out where it is one. */
-    quorum: count.optional(),
-    /** It has rules, so a standing policy can't open it even if it names no role. */
-    needsPerson: flag.optional(),
-  });
-
-  /** What a call has to reserve before it runs: so much of an account that holds `most`. */
-  const need = z.object({
-    kind: z.enum(["once", "cap"]),
-    account: text,
-    amount: count,
-    most: count,
-    windowMs: count.optional(),
-  });
-
-  /** One exact call: this tool, as defined and guarded now, with these arguments. */
-  const boundCall = z.object({ tool: text, args: ref, policy: text });
-
-  /** What a reviewer will be shown, and what their approval will cover. */
-  const terms = z.object({
-    subject: ref,
-    evidence: ref.optional(),
-    policy: text,
-    gate,
-    /** The calls that an approval lets run. */
-    calls: z.array(boundCall),
-    /** For a plan: all the calls of the next stage, those that need an approval of their own included. */
-    plan: ref.optional(),
-    /** The earlier, identical write that this call would repeat. */
-    duplicateOf: text.optional(),
-    expiresInMs: count,
-  });
-
-  const request = terms.extend({
-    number: count,
-    kind: z.enum(["candidate", "fallback", "waiver", "call"]),
-    callId: text.optional(),
-    toolCallId: text.optional(),
-    version: count,
-    openedAtMs: count,
-    announced: flag,
-    /** The reviewers who have approved it, short of its quorum. */
-    votes: z.array(ref).optional(),
-    /** The run's input has changed since it was opened, so it can no longer be approved. */
-    outdated: flag.optional(),
-  });
-
-  /** `reviewer` made it count, after those in `votes`. */
-  const grant = boundCall.extend({
-    request: count,
-    reviewer: ref.optional(),
-    votes: z.array(ref).optional(),
-    expiresAtMs: count,
-  });
-
-  const call = z.object({
-    id: text,
-    /** The provider's id for it. */
-    toolCallId: text,
-    tool: text,
-    /** The arguments as proposed, and then as the tool will get them. */
-    input: ref,
-    args: ref.optional(),
-    /** Why the arguments could not be read. `input` is then their text. */
-    flaw: ref.optional(),
-    /** The same for equal arguments, whatever the order of their keys. */
-    fingerprint: text.optional(),
-    status: z.enum(["proposed", "ready", "asked", "granted", "running", "unknown", "succeeded", "failed", "denied"]),
-    risk: z.enum(["read", "write", "external"]).optional(),
-    /** It needs a grant, and takes its turn in the model's order. */
-    gated: flag.optional(),
-    idempotent: flag.optional(),
-    policy: text.optional(),
-    timeoutMs: count.optional(),
-    terms: terms.optional(),
-    grant: grant.optional(),
-    revised: flag.optional(),
-    /** Its rule lets it run without a person, provided that it gets what it needs. */
-    isAutomatic: flag.optional(),
-    needs: z.array(need).optional(),
-    reservation: z.object({ id: text, isHeld: flag.optional() }).optional(),
-    /** Why it goes to a person although its rule said yes. */
-    referral: z.enum(["over_cap", "cap_unavailable"]).optional(),
-    dispatches: count.optional(),
-    deadlineAtMs: count.optional(),
-    denial: z.enum(Object.keys(DENIALS) as DenialCode[]).optional(),
-    result: ref.optional(),
-    /** The result as the model sees it, where that differs. */
-    shown: ref.optional(),
-    settledAtMs: count.optional(),
-    reconciled: flag.optional(),
-    /** An operator had ruled it out before its receipt came. */
-    overruled: flag.optional(),
-    /** The run has had this outcome from this call before. */
-    repeat: flag.optional(),
-  });
-
-  /** A reply's tool calls, or those of a calls stage. `previous` links to the turn before, which is a payload. */
-  const turn = z.object({ previous: ref.optional(), stage: count, reply: ref.optional(), calls: z.array(call) });
 
   const question = z.object({ text: ref, options: z.array(text).optional() });
 
@@ -197,6 +105,12 @@ export function recordSchema() {
     /** How many of the run's answers it has taken in, and which of an operator's rulings it has corrected. */
     answers: count,
     corrected: z.array(text).optional(),
+    /** How many of the run's steering messages it has taken in. */
+    steers: count.optional(),
+    /** In a thread: what this run's compactions have done to the earlier turns. */
+    cuts: ref.optional(),
+    /** A compaction has left something out of it, or out of an earlier stage's. */
+    isCut: flag.optional(),
     /** The model was sent more than one prompt and its tool turns, or there was a break. */
     reshaped: flag.optional(),
     /** In a thread: how much of its log the request began with, and the run's prompt at the time. */
@@ -206,6 +120,32 @@ export function recordSchema() {
     resumed: z.object({ notice: ref, prompt: ref.optional() }).optional(),
     /** The last entries of the earlier stages that the thread has yet to be given. */
     stages: z.array(ref).optional(),
+  });
+
+  /** One compaction of a list of messages. run/conversation/cuts.ts says what it does to them. */
+  const cut = z.object({
+    of: z.enum(["run", "thread"]),
+    dropTo: count,
+    stubTo: count,
+    clipAt: count.optional(),
+    summary: ref.optional(),
+    writeTools: z.array(text),
+    room: count,
+    /** In a thread: the length of its log when this was worked out. */
+    at: count.optional(),
+  });
+
+  const compaction = z.object({
+    /** The cuts that the next request is the first to have. */
+    due: z.array(cut).optional(),
+    /** Cuts that wait for a summary, and the text that is to be summarised. */
+    drafted: z.object({ cuts: z.array(cut), text: ref }).optional(),
+    /** How many model calls the run had made when it last had to do without a summary. */
+    forgoneAt: count.optional(),
+    /** The latest long request that was answered: its tokens as Pawl guessed them, and as the provider counted. */
+    fitted: z.object({ model: text, guessed: count, counted: count }).optional(),
+    /** The largest request to send to a model that has refused one, in guessed tokens. */
+    ceiling: z.object({ model: text, tokens: count }).optional(),
   });
 
   /** What a chat's `prompt` gave, for so many messages of input. `whole`: it did not extend the turn before. */
@@ -239,6 +179,12 @@ export function recordSchema() {
     ) as z.ZodType<Budget>,
     spent: amounts as z.ZodType<Spent>,
     usage: tokenUsage,
+    /** The shares of its live children, and what its finished ones have spent. */
+    lent: (amounts as z.ZodType<Spent>).optional(),
+    /** What its finished children have used, with their descendants. */
+    childUsage: childUsage.optional(),
+    /** Those that gave up on a model call are kept apart, since its bill may reach them after their end. */
+    unbilled: z.array(z.object({ number: count, usage: childUsage })).optional(),
     /** The time of the last event, and the version under which it is stored. */
     nowMs: count,
     version: count,
@@ -256,6 +202,10 @@ export function recordSchema() {
     /** The route, the package and the prompt were made from an input that a migration has since changed. */
     outdated: flag.optional(),
     conversation: conversation.optional(),
+    compaction: compaction.optional(),
+    /** The messages that `steer` has brought, and how many of them a model has been sent. */
+    steers: z.array(ref).optional(),
+    steersSent: count.optional(),
 
     // The attempt.
     attemptType: z.enum([
@@ -268,6 +218,8 @@ export function recordSchema() {
       "replan",
       "reroute",
       "clarify",
+      "compact",
+      "steer",
     ]),
     attempt: attempt.optional(),
     /** The attempts that were given up with no outcome, and what the `cost` line was made to pay for each. */
@@ -275,7 +227,7 @@ export function recordSchema() {
     outputLimits: z.array(outputLimit).optional(),
     /** The requests sent since the last tool turn. */
     sent: z.array(text).optional(),
-    /** The router or the judge that the next model call is for. */
+    /** The router, the judge or the summariser that the next model call is for. */
     consulting: text.optional(),
     opinions: z.array(z.object({ of: text, reply: ref })).optional(),
     reply: ref.optional(),
@@ -311,6 +263,7 @@ export function recordSchema() {
     /** The last turn only repeated earlier ones, and the model is told so. */
     warned: flag.optional(),
     callCount: count.optional(),
+    childCount: count.optional(),
     /** The calls that a reviewer saw with the last stage's candidate, and the grants that their approval gave. */
     plan: z.object({ calls: ref, grants: z.array(grant) }).optional(),
     wrote: flag.optional(),
@@ -324,7 +277,7 @@ export function recordSchema() {
         }),
       )
       .optional(),
-    /** The ending that waits for a write's outcome. */
+    /** The ending that waits for a write's outcome, or for the run's children. */
     ending: z.enum(["cancelled", "failed", "transferred"]).optional(),
   });
 
@@ -332,6 +285,7 @@ export function recordSchema() {
   const closing = need
     .pick({ account: true, amount: true, windowMs: true })
     .extend({ id: text, fate: z.enum(["succeeded", "unknown", "free"]), atMs: count });
+  const news = z.object({ tell: z.enum(["parent", "children"]) });
 
   return z.object({
     format: z.literal(FORMAT),
@@ -340,8 +294,8 @@ export function recordSchema() {
     sequence: count,
     /** The open effect. Only a result that names its id counts. */
     effect: z.object({ id: count, actor: z.enum(ACTORS) }).optional(),
-    /** Charges that the meter may not have heard of, and reservations that may not have been closed. */
-    unsettled: z.array(z.union([charge, closing])).optional(),
+    /** What the meter, the ledger, the run's parent and its children may not have heard of yet. */
+    unsettled: z.array(z.union([charge, closing, news])).optional(),
     context,
   });
 }
@@ -369,9 +323,15 @@ export type OpenRequest = NonNullable<RunContext["requests"]>[number];
 export type Need = NonNullable<Call["needs"]>[number];
 export type Unsettled = NonNullable<RunRecord["unsettled"]>[number];
 export type Closing = Extract<Unsettled, { account: string }>;
+export type FamilyNews = Extract<Unsettled, { tell: string }>;
+export type Child = NonNullable<Call["child"]>;
+export type ChildUsage = NonNullable<RunContext["childUsage"]>;
+export type Compaction = NonNullable<RunContext["compaction"]>;
+export type Cut = NonNullable<Compaction["due"]>[number];
 
-/** The router's name in `consulting`, which no check's code can take. */
+/** Their names in `consulting`, which no check's code can take. */
 export const ROUTER = "(router)";
+export const SUMMARISER = "(summariser)";
 
 /** Every context starts from this, so that all have one shape, which is copied several times faster than a growing one. */
 // biome-ignore format: a list of names.
@@ -385,5 +345,6 @@ export const BLANK_CONTEXT: Record<keyof RunContext, undefined> = {
   question: undefined, untilMs: undefined, turn: undefined, screened: undefined, callCount: undefined,
   plan: undefined, wrote: undefined, ruledOut: undefined, ending: undefined, conversation: undefined,
   outputLimits: undefined, warned: undefined, outdated: undefined, writtenOff: undefined, retryAtMs: undefined,
-  told: undefined, corrected: undefined,
+  told: undefined, corrected: undefined, lent: undefined, childUsage: undefined, childCount: undefined,
+  compaction: undefined, steers: undefined, steersSent: undefined, unbilled: undefined,
 };

@@ -35,7 +35,9 @@ export interface ToolCall {
 }
 
 export interface Write {
+  /** A descendant's begins with that run's id and a colon, and `runId` then names the run. */
   callId: string;
+  runId?: string;
   tool: string;
   args: unknown;
   idempotencyKey: string;
@@ -45,7 +47,9 @@ export interface Write {
 export type Receipt<Call = ToolCall> = Call & ReceiptFacts;
 
 export interface ReceiptFacts {
+  /** A descendant's begins with that run's id and a colon, and `runId` then names the run. */
   callId: string;
+  runId?: string;
   idempotencyKey: string;
   at: string;
   /** Left out where the tool's `auto` rule approved, which `byRule` then says. */
@@ -81,9 +85,19 @@ export interface Transfer extends Handover {
   continueWith: { supersedes?: string; thread?: string; tenant?: string; actor?: string };
 }
 
+/** A run above a child run, with the call by which it started the next one down. */
+export interface Ancestor {
+  runId: string;
+  workflow: string;
+  callId: string;
+}
+
+/** Usage, receipts and unknown writes are those of the run and all its descendants. */
 export interface RunFacts<Call = ToolCall> {
   runId: string;
   workflow: string;
+  /** Only of a child run. The root comes first. */
+  ancestors?: Ancestor[];
   usage: Usage;
   receipts: Receipt<Call>[];
   denials: Denial[];
@@ -93,10 +107,27 @@ export interface RunFacts<Call = ToolCall> {
   messages: Message[];
 }
 
-export type Wait = { status: "waiting"; expiresAt: string } & (
+/** A deferred call that has started, and waits for `harness.complete`. */
+export interface AwaitedCall {
+  runId: string;
+  callId: string;
+  toolCallId: string;
+  tool: string;
+  args: unknown;
+  expiresAt: string;
+  /** Only of a tool without a `run`, which the requester's client has to complete. */
+  token?: string;
+}
+
+/**
+ * What a run or its descendants wait for. Where that is several things, `on` is the first of those below. `askedBy` is
+ * the descendant whose question it is.
+ */
+export type Wait = { status: "waiting"; expiresAt: string; pending?: AwaitedCall[] } & (
   | { on: "approval"; approvalIds: string[] }
-  | { on: "clarification"; question: string; questionNumber: number; options?: string[] }
+  | { on: "clarification"; question: string; questionNumber: number; options?: string[]; askedBy?: string }
   | { on: "reconciliation" }
+  | { on: "completion"; pending: AwaitedCall[] }
 );
 
 export type Outcome<T, D> =

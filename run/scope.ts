@@ -25,6 +25,8 @@ export interface Scope<Input = unknown, Context = unknown, Previous = unknown, C
   /** The value of the stage before. */
   previous: Previous;
   answers: { question: string; answer: string }[];
+  /** The messages that `steer` has brought, oldest first. */
+  steers: string[];
   route?: string;
   receipts: Receipt<Call>[];
 }

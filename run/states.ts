@@ -10,8 +10,14 @@ export const WORKING_STATES = [
   "screening",
   "reserving",
   "dispatching",
+  "stopping",
 ] as const;
-export const WAITING_STATES = ["awaitingClarification", "awaitingApproval", "awaitingReconciliation"] as const;
+export const WAITING_STATES = [
+  "awaitingClarification",
+  "awaitingApproval",
+  "awaitingCompletion",
+  "awaitingReconciliation",
+] as const;
 export const TERMINAL_STATES = ["accepted", "degraded", "rejected", "failed", "cancelled", "transferred"] as const;
 export const STATES = [...WORKING_STATES, ...WAITING_STATES, ...TERMINAL_STATES] as const;
 

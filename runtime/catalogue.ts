@@ -1,5 +1,6 @@
 import { PawlError } from "../base/errors.ts";
 import type { Policy, RunContext } from "../run/record.ts";
+import { withDescendants } from "../workflow/children.ts";
 import type { Definition, Workflow } from "../workflow/definition.ts";
 import { codeSchema } from "../workflow/fields.ts";
 
@@ -9,11 +10,13 @@ function haveSameStages({ stages: a }: Policy, { stages: b }: Policy): boolean {
 
 /** The workflows that a harness can run, by id and version. */
 export class Catalogue {
-  /** Newest version first. */
+  /** Newest version first. `listed` are those that the harness was given, without the children that come with them. */
   readonly workflows: readonly Workflow[];
+  readonly listed: readonly Workflow[];
 
   constructor(workflows: readonly Workflow[]) {
-    this.workflows = [...new Set(workflows)].sort((a, b) => b.version - a.version);
+    this.workflows = withDescendants(workflows).sort((a, b) => b.version - a.version);
+    this.listed = this.workflows.filter((workflow) => workflows.includes(workflow));
     const twice = this.workflows.find((workflow) => this.#find(workflow.id, workflow.version) !== workflow);
     if (twice)
       throw new PawlError(
@@ -24,6 +27,10 @@ export class Catalogue {
 
   #find(id: string, version?: number): Workflow | undefined {
     return this.workflows.find((workflow) => workflow.id === id && workflow.version === (version ?? workflow.version));
+  }
+
+  find(id: string, version: number): Definition | undefined {
+    return this.#find(id, version)?.definition;
   }
 
   /** An id stands for its newest version. */
@@ -42,7 +49,7 @@ export class Catalogue {
 
   /** The run's own version. One whose stages were changed under the same number would resume at the wrong place. */
   of({ run, policy }: RunContext): Definition | undefined {
-    const definition = this.#find(run.workflow, run.workflowVersion)?.definition;
+    const definition = this.find(run.workflow, run.workflowVersion);
     return definition && haveSameStages(definition.policy, policy) ? definition : undefined;
   }
 

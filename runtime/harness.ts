@@ -15,7 +15,7 @@ import { startWorker, type Worker, type WorkOptions, type WorkReport, workOnce }
 
 /** The operator's view: it sees every tenant's runs. */
 export interface Harness<Call = ToolCall> extends Client<Decision, Call> {
-  /** Newest version first. */
+  /** Those that it was given, newest version first. It runs their children too. */
   readonly workflows: readonly Workflow[];
   /** Only with a price that has a `unit`, as `listPrices` has. */
   readonly pricing?: Pricing;
@@ -75,7 +75,7 @@ function assemble(options: HarnessOptions): Harness {
 
   return {
     ...clientFor(coordinator, undefined),
-    workflows: env.catalogue.workflows,
+    workflows: env.catalogue.listed,
     pricing: pricingOf(env.services.price, env.services.model),
     breakers: { list: () => breakers?.list() ?? [], reset: (filter) => breakers?.reset(filter) },
     as: (caller) => clientFor(coordinator, viewerOf(caller)),

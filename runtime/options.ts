@@ -26,6 +26,7 @@ import { declaredPolicy } from "../tools/registry.ts";
 import { createBreakers } from "../transport/gates/breaker.ts";
 import { type Meter, type Price, standingFor } from "../transport/gates/meter.ts";
 import { Limiters } from "../transport/gates/tickets.ts";
+import { withDescendants } from "../workflow/children.ts";
 import type { Resolve } from "../workflow/config.ts";
 import type { CallsOf, Workflow } from "../workflow/definition.ts";
 import { modelSchema } from "../workflow/fields.ts";
@@ -123,8 +124,12 @@ function checkReservations({ definition: { options }, id }: Workflow): void {
 }
 
 /** What a workflow leaves open, the harness has to supply. */
-function checkNeeds(workflow: Workflow, { model, resolve, meter, price }: HarnessOptions): void {
+function checkNeeds(workflow: Workflow, { model, resolve, meter, price, store }: HarnessOptions): void {
   const { definition, id } = workflow;
+  if (definition.policy.hasChildren && !store.threads)
+    refuse(
+      `${NOT_VALID} Workflow "${id}" has child runs, which share a log of their writes. That needs a store with \`threads\`.`,
+    );
   if (definition.budget.cost !== undefined && !price && !meter?.price)
     refuse(`${NOT_VALID} Workflow "${id}" has a cost budget. Add a \`price\`, or a meter that has one.`);
   const lacksModel = definition.stages.some(
@@ -141,8 +146,9 @@ function checkNeeds(workflow: Workflow, { model, resolve, meter, price }: Harnes
 
 export function servicesOf(options: HarnessOptions): Services {
   validate(harnessSchema(), options ?? {}, NOT_VALID);
-  for (const workflow of options.workflows) checkNeeds(workflow, options);
-  if (!reservationsOf(options)) options.workflows.forEach(checkReservations);
+  const workflows = withDescendants(options.workflows);
+  for (const workflow of workflows) checkNeeds(workflow, options);
+  if (!reservationsOf(options)) workflows.forEach(checkReservations);
   const {
     clock = systemClock,
     model,

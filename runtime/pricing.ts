@@ -1,6 +1,7 @@
 import type { LanguageModel, TokenUsage } from "../base/model.ts";
 import { dearest } from "../transport/gates/dearest.ts";
 import type { Price } from "../transport/gates/meter.ts";
+import { withDescendants } from "../workflow/children.ts";
 import type { Workflow } from "../workflow/definition.ts";
 
 /** What a harness can say of money before any run, when its price has a `unit`. */
@@ -32,7 +33,8 @@ export function pricingOf(price: Price | undefined, harnessModel: LanguageModel 
   return {
     unit: price.unit,
     worstCost(workflow, { tokens, modelCalls }) {
-      const costs = modelsOf(workflow, harnessModel).map(({ provider, modelId }) => {
+      const models = withDescendants([workflow]).flatMap((each) => modelsOf(each, harnessModel));
+      const costs = models.map(({ provider, modelId }) => {
         const attempt = { id: "", runId: "", workflow: workflow.id, provider, model: modelId };
         const priced = (usage: TokenUsage): number => Math.ceil(price(usage, attempt));
         const costOf = (inputTokens: number, outputTokens: number): number =>

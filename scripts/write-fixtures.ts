@@ -15,7 +15,7 @@ import { dumpRedis, dumpSqlite } from "../test/format/dumps.ts";
 import { type Name, openSpecimens, SPECIMENS, TENANT, WRITTEN_AT_MS } from "../test/format/specimens.ts";
 import { startRedis, until } from "../test/support/redis.ts";
 
-const APPROVED: Name[] = ["slowWrite", "unknownWrite", "finishedWrite"];
+const APPROVED: Name[] = ["slowWrite", "unknownWrite", "finishedWrite", "slowStop"];
 
 /** Salts and ids are counted out, so that a diff of the fixtures shows a change of format and nothing else. */
 function countOutIds(): void {
@@ -40,6 +40,12 @@ async function writeSpecimens(store: StoreWithLedger): Promise<string> {
       // The second is late, and is logged as ignored.
       await here.harness.cancel(runId).then(() => here.harness.cancel(runId));
     }
+    if (name === "slowStop") {
+      await until("its child is writing", async () => here.stopped.has(name), 20_000);
+      await here.harness.cancel(runId);
+    }
+    if (name === "parent") await here.harness.wait(runId);
+    if (name === "compacted") await here.harness.wait(runId).then(() => here.harness.steer(runId, "Be brief."));
     const isStill = async (): Promise<boolean> => {
       const { record, lease } = (await store.load(runId))!;
       const hasStopped = name.startsWith("slow") ? here.stopped.has(name) : name === "offered" || !lease;

@@ -3,18 +3,29 @@ import { messageOf, PawlError } from "../base/errors.ts";
 import { dig, type JsonSchema, stringify, withoutGaps } from "../base/json.ts";
 import { withLazyFields } from "../base/lazy.ts";
 import type { Message, ToolDefinition } from "../base/model.ts";
-import { isSchema, jsonSchemaOf, type Parser, parse } from "../base/schemas/schema.ts";
+import { isSchema, jsonSchemaOf, type Parsed, type Parser, parse } from "../base/schemas/schema.ts";
 import { copyOf } from "../run/stored/encoding.ts";
 import { type ArgumentsForm, argumentsForm } from "./arguments.ts";
 import { serverSchemas } from "./json-schema.ts";
 import { jsonSchemaParser } from "./json-schema-parser.ts";
-import { type AnyTool, type DynamicTool, isSdkTool, type SdkTool, ToolFailure, type ToolRun } from "./tool.ts";
+import {
+  type AnyDeferredTool,
+  type AnyTool,
+  type DynamicTool,
+  isSdkTool,
+  type OwnTool,
+  type SdkTool,
+  ToolFailure,
+  type ToolRun,
+} from "./tool.ts";
 
 /** Every kind of tool in one shape, so that one pipeline serves them all. */
 export interface Adapter extends ArgumentsForm {
   /** As the tool declares it. */
   inputSchema: JsonSchema;
   parse: Parser;
+  /** For a completion's output. Undefined: anything will do. */
+  parseOutput?: Parser;
   run(args: unknown, run: ToolRun, messages: () => Promise<Message[]>): unknown;
   /** The result as the model should see it, in the form of a tool message's output. Undefined: as it is. */
   show?(args: unknown, output: unknown, toolCallId: string): unknown;
@@ -49,13 +60,20 @@ async function readOwn(input: DynamicTool["input"]): Promise<Reading> {
   return { inputSchema, ...form, parse: (value) => parse(input, value) };
 }
 
-function showOf(source: AnyTool): Adapter["show"] {
+function showOf(source: Pick<SdkTool, "toModelOutput">): Adapter["show"] {
   if (!source.toModelOutput) return undefined;
   return (input, output, toolCallId) => source.toModelOutput?.({ input, output, toolCallId } as never);
 }
 
-async function adaptOwn(source: DynamicTool): Promise<Adapter> {
-  return { ...(await readingOf(source.input)), run: (args, info) => source.run(args, info), show: showOf(source) };
+async function adaptOwn(given: OwnTool): Promise<Adapter> {
+  const source = given as AnyDeferredTool;
+  const { output } = source;
+  return {
+    ...(await readingOf(source.input)),
+    parseOutput: output && ((value) => parse(output, value)),
+    run: (args, info) => source.run?.(args, info),
+    show: showOf(source),
+  };
 }
 
 /** Pawl has a call's arguments only when they are whole, so the tool hears of them just before it runs. */
@@ -76,11 +94,10 @@ function extrasOf({ type, id = "", args = {}, strict, inputExamples, providerOpt
 
 type SdkValidate = (value: unknown) => Awaitable<{ success: true; value: unknown } | { success: false; error: Error }>;
 
-function sdkParser(source: SdkTool, inputSchema: JsonSchema, validate: SdkValidate | undefined): Awaitable<Parser> {
-  const own = source.inputSchema;
+function sdkParser(own: unknown, jsonSchema: JsonSchema, validate: SdkValidate | undefined): Awaitable<Parser> {
   // The SDK would ask the same schema, with no bound on the defects that it collects.
   if (isSchema(own)) return (input) => parse(own, input);
-  if (!validate) return jsonSchemaParser(inputSchema, false);
+  if (!validate) return jsonSchemaParser(jsonSchema, false);
   return async (input) => {
     const result = await validate(input);
     return result.success
@@ -94,11 +111,16 @@ async function adaptSdk(source: SdkTool): Promise<Adapter> {
   const { asSchema, executeTool } = await import("@ai-sdk/provider-utils");
   const schema = asSchema(source.inputSchema as never);
   const inputSchema = (await schema.jsonSchema) as JsonSchema;
+  async function parseOutput(value: unknown): Promise<Parsed> {
+    const { jsonSchema, validate } = asSchema(source.outputSchema as never);
+    return (await sdkParser(source.outputSchema, (await jsonSchema) as JsonSchema, validate))(value);
+  }
   return {
     inputSchema,
     ...argumentsForm(inputSchema),
     extras: extrasOf(source),
-    parse: await sdkParser(source, inputSchema, schema.validate),
+    parse: await sdkParser(source.inputSchema, inputSchema, schema.validate),
+    parseOutput: source.outputSchema === undefined ? undefined : parseOutput,
     async run(input, info, messages) {
       if (!source.execute) throw new ToolFailure("This tool is the provider's to run, and it did not run it.");
       const sent = await messages();

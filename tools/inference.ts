@@ -95,16 +95,21 @@ type BeforeParsing<T> = T extends Date | bigint | URL
 
 type OutputOf<Source> = [Source] extends [{ inputSchema: unknown }]
   ? NotAny<LastValue<Returned<Member<Source, "execute">>>>
-  : NotAny<Awaited<Returned<Member<Source, "run">>>>;
+  : [Source] extends [{ child: unknown }]
+    ? Member<Member<Source, "types">, "output">
+    : [Source] extends [{ deferred: unknown }]
+      ? Side<Member<Source, "output">, "output", unknown>
+      : NotAny<Awaited<Returned<Member<Source, "run">>>>;
+
+/** A parent has its children's receipts too. */
+type CallsBelow<Source> = [Source] extends [{ child: unknown }] ? Member<Member<Source, "types">, "call"> : never;
 
 /** One member for each tool, so that comparing `tool` narrows `args` and `output`. */
 export type CallOf<Given> =
   IsOpen<Given> extends true
     ? ToolCall
     : {
-        [Name in ListedName<Given>]: {
-          tool: Name;
-          args: ArgsOf<Named<Given, Name>>;
-          output: OutputOf<Named<Given, Name>>;
-        };
+        [Name in ListedName<Given>]:
+          | { tool: Name; args: ArgsOf<Named<Given, Name>>; output: OutputOf<Named<Given, Name>> }
+          | CallsBelow<Named<Given, Name>>;
       }[ListedName<Given>];

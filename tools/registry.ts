@@ -2,14 +2,25 @@ import { atOnce } from "../base/awaitable.ts";
 import { identityOf, shortHash } from "../base/digest.ts";
 import { withoutGaps } from "../base/json.ts";
 import type { ToolDefinition } from "../base/model.ts";
-import { validate } from "../base/options.ts";
+import { refuse, validate } from "../base/options.ts";
 import { withoutDefaults } from "../base/schemas/schema.ts";
 import { asDeclared, DEFAULT_ROLE } from "../run/approval.ts";
+import { DAY_MS } from "../run/budget.ts";
 import { wellFormed } from "../run/conversation/sendable.ts";
+import type { Call } from "../run/record.ts";
 import { type Adapter, adapt } from "./adapters.ts";
-import { checkProviderTool } from "./provider-tools.ts";
+import { checkProviderTool, isRunByProvider } from "./provider-tools.ts";
 import { POLICY_KEYS, policySchema, toolSchema } from "./schemas.ts";
-import { type AnyTool, isSdkTool, type Risks, type SdkTool, type ToolPolicy } from "./tool.ts";
+import {
+  type AnyTool,
+  type ChildTool,
+  childOf,
+  type DynamicTool,
+  isSdkTool,
+  type Risks,
+  type SdkTool,
+  type ToolPolicy,
+} from "./tool.ts";
 
 const DEFAULT_TIMEOUT_MS = 60_000;
 
@@ -23,6 +34,8 @@ export interface RegisteredTool extends ToolPolicy, Adapter {
   gated: boolean;
   thirdParty: boolean;
   timeoutMs: number;
+  deferral?: Call["deferral"];
+  child?: ChildTool["child"];
   /** Changes when an approval given for the old definition should no longer count. */
   identity: string;
 }
@@ -60,6 +73,29 @@ function describer({ description }: AnyTool, definition: ToolDefinition): () => 
   return () => fixed;
 }
 
+function hasCode(source: AnyTool): boolean {
+  return typeof (isSdkTool(source) ? source.execute : (source as Partial<DynamicTool>).run) === "function";
+}
+
+/** What only a tool and its entry in `risks` together can show to be wrong. */
+export function checkPolicy(source: AnyTool, policy: Partial<ToolPolicy>, heading: string): void {
+  validate(policySchema(), policy, heading);
+  if (childOf(source)) {
+    if (policy.risk !== "read" || policy.approval || policy.deferred)
+      refuse(`${heading} A child run has no gate of its own. Put the gates on the child's tools.`);
+  } else if (!hasCode(source) && !policy.deferred && !(isSdkTool(source) && isRunByProvider(source))) {
+    const advice = "For a tool that a client runs, add `deferred: true` to its entry in `risks`.";
+    refuse(`${heading} \`execute\` must be a function, or Pawl can't run the tool. ${advice}`);
+  }
+  checkProviderTool(source, policy, heading);
+}
+
+function deferralOf(source: AnyTool, { deferred }: ToolPolicy): Call["deferral"] {
+  if (!deferred) return undefined;
+  const { expiresInMs = DAY_MS } = deferred === true ? {} : deferred;
+  return { expiresInMs, byClient: !hasCode(source) || undefined };
+}
+
 async function register(name: string, source: AnyTool, risks: Risks, isDynamic: boolean): Promise<RegisteredTool> {
   const heading = `The tool "${name}" is not valid.`;
   validate(toolSchema(), source, heading);
@@ -71,8 +107,9 @@ async function register(name: string, source: AnyTool, risks: Risks, isDynamic: 
   const policy = (
     declared.risk === undefined ? { ...declared, risk: "external", approval: escalation } : declared
   ) as ToolPolicy;
-  validate(policySchema(), policy, heading);
-  checkProviderTool(source, policy, heading);
+  checkPolicy(source, policy, heading);
+  const child = childOf(source);
+  if (child && isDynamic) refuse(`${heading} A child run goes in \`tools\`, so that it is registered with its parent.`);
 
   const adapter = await adapt(source);
   const { risk, approval, version, idempotent = false, allowPersonalData = [] } = policy;
@@ -80,7 +117,8 @@ async function register(name: string, source: AnyTool, risks: Risks, isDynamic: 
   const gated = risk !== "read" || approval !== undefined || Boolean((source as SdkTool).needsApproval);
   const alias = aliasOf(name);
   const reviewers = { role: asDeclared(approval?.role), by: approval?.by, quorum: asDeclared(approval?.quorum) };
-  const rules = { risk, gated, ...reviewers, idempotent, thirdParty, allowPersonalData };
+  const deferral = deferralOf(source, policy);
+  const rules = { risk, gated, ...reviewers, idempotent, thirdParty, allowPersonalData, byClient: deferral?.byClient };
   return {
     ...policy,
     ...adapter,
@@ -89,10 +127,12 @@ async function register(name: string, source: AnyTool, risks: Risks, isDynamic: 
     describe: describer(source, { name: alias, inputSchema: adapter.offered, ...adapter.extras }),
     gated,
     thirdParty,
+    deferral,
+    child,
     timeoutMs: policy.timeoutMs ?? DEFAULT_TIMEOUT_MS,
     identity: identityOf({
       name,
-      versions: [isSdkTool(source) ? undefined : source.version, version],
+      versions: [isSdkTool(source) ? undefined : (source as Partial<ToolPolicy>).version, version],
       schema: withoutDefaults(adapter.inputSchema),
       rules,
     }),

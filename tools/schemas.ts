@@ -11,16 +11,25 @@ import {
   isPlainObject,
   list,
   optionsOf,
+  sectionOf,
   synchronous,
   tableOf,
 } from "../base/options.ts";
 import { isSchema } from "../base/schemas/schema.ts";
 import { durationSchema, toolApprovalSchema } from "../run/options.ts";
 import { flawIn, serverSchemas } from "./json-schema.ts";
-import { isRunByProvider } from "./provider-tools.ts";
-import type { SdkTool, ToolPolicy } from "./tool.ts";
+import type { ToolPolicy } from "./tool.ts";
 
-const SAFEGUARDS = ["risk", "approval", "once", "idempotent", "repeatable", "thirdParty", "allowPersonalData"];
+const SAFEGUARDS = [
+  "risk",
+  "approval",
+  "once",
+  "deferred",
+  "idempotent",
+  "repeatable",
+  "thirdParty",
+  "allowPersonalData",
+];
 export const POLICY_KEYS = [...SAFEGUARDS, "timeoutMs", "version", "domain"];
 const ROOT_KEYWORDS = ["type", "properties", "$ref", "anyOf", "oneOf", "allOf"];
 
@@ -37,6 +46,7 @@ const policyFields = lazy(
     risk: riskSchema(),
     approval: toolApprovalSchema(),
     once: callable().optional(),
+    deferred: sectionOf({ expiresInMs: durationSchema() }),
     idempotent: flag(),
     repeatable: flag(),
     thirdParty: flag(),
@@ -89,36 +99,43 @@ const toolFields = lazy(() => ({
       if (message) issues.push({ code: "custom", message, input: value });
     }),
   toModelOutput: callable().optional(),
-  run: callable(),
+  run: callable().optional(),
+  output: z.custom(isSchema, "is not a schema. Pass a zod schema, or leave it out.").optional(),
+  child: anything(),
   ...fieldsNamed(POLICY_KEYS, anything()),
 }));
 
 // A misspelt `approval` would leave the gate open. Only an instance has fields of its own.
-const literalSchema = lazy(() => z.strictObject(toolFields()));
-const instanceSchema = lazy(() => z.object(toolFields(), "is not a tool. Make one with tool({ input, risk, run })."));
+const literalSchema = lazy(() => z.strictObject(toolFields()).check(hasWayToRun));
+const instanceSchema = lazy(() =>
+  z.object(toolFields(), "is not a tool. Make one with tool({ input, risk, run }).").check(hasWayToRun),
+);
+
+function hasWayToRun({ value, issues }: z.core.ParsePayload<Record<string, unknown>>): void {
+  const refuse = (field: string, message: string): unknown =>
+    issues.push({ code: "custom", path: [field], message, input: value[field] });
+  if (!value.run && !value.deferred && !value.child) refuse("run", "must be a function.");
+  if (value.output && !value.deferred)
+    refuse("output", "is for a completion's output. Add `deferred`, or leave it out.");
+}
 
 const sdkToolSchema = lazy(() => {
   const misplaced = z.never("can't be on an AI SDK tool. Put it in the workflow's `risks`.");
-  return z
-    .looseObject({
-      description: byKind((value) => (typeof value === "function" ? synchronous() : anything())).optional(),
-      execute: anything(),
-      inputSchema: z.custom(
-        (input) => !isPlainObject(input) || isSchema(input) || "jsonSchema" in input,
-        "is not a schema. Wrap its fields in z.object({ … }), or a JSON Schema in the SDK's jsonSchema().",
-      ),
-      contextSchema: z
-        .undefined("can't be met, as Pawl has no `toolsContext`. Have the tool close over what it needs.")
-        .optional(),
-      deferLoading: z
-        .literal(false, "needs the SDK's own loop. Narrow the tools with `dynamicTools` instead.")
-        .optional(),
-      ...fieldsNamed(SAFEGUARDS, misplaced.exactOptional()),
-    })
-    .refine((source) => typeof source.execute === "function" || isRunByProvider(source as SdkTool), {
-      path: ["execute"],
-      message: "must be a function, or Pawl can't run the tool.",
-    });
+  return z.looseObject({
+    description: byKind((value) => (typeof value === "function" ? synchronous() : anything())).optional(),
+    execute: anything(),
+    inputSchema: z.custom(
+      (input) => !isPlainObject(input) || isSchema(input) || "jsonSchema" in input,
+      "is not a schema. Wrap its fields in z.object({ … }), or a JSON Schema in the SDK's jsonSchema().",
+    ),
+    contextSchema: z
+      .undefined("can't be met, as Pawl has no `toolsContext`. Have the tool close over what it needs.")
+      .optional(),
+    deferLoading: z
+      .literal(false, "needs the SDK's own loop. Narrow the tools with `dynamicTools` instead.")
+      .optional(),
+    ...fieldsNamed(SAFEGUARDS, misplaced.exactOptional()),
+  });
 });
 
 /** A tool of any kind, its policy aside. */

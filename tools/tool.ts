@@ -2,6 +2,7 @@ import type { Awaitable } from "../base/awaitable.ts";
 import type { JsonSchema } from "../base/json.ts";
 import type { ModelOutput } from "../base/prompt.ts";
 import type { Schema } from "../base/schemas/schema.ts";
+import type { Budget } from "../run/budget.ts";
 import type { Risk } from "../run/record.ts";
 import type { Rule, RunInfo, ToolApproval } from "../run/scope.ts";
 
@@ -13,6 +14,14 @@ export interface ToolRun extends RunInfo {
   /** Tells the readers of a streamed run how far the call has got. The model never sees it, and it never throws. */
   progress(this: void, value: unknown): void;
 }
+
+export interface DeferredRun extends ToolRun {
+  /** What `harness.complete` takes. It is the same for every dispatch of this call. Treat it as a password. */
+  token: string;
+}
+
+/** How long a call may stay pending. Default: a day. */
+export type Deferral = true | { expiresInMs?: number };
 
 /** How a tool is governed. */
 export interface ToolPolicy<Args = unknown> {
@@ -29,7 +38,9 @@ export interface ToolPolicy<Args = unknown> {
   thirdParty?: boolean;
   /** Fields that may carry personal data to the third party, as dotted paths. */
   allowPersonalData?: readonly string[];
-  /** Default 60 s. */
+  /** Its outcome comes later, through `harness.complete`. */
+  deferred?: Deferral;
+  /** Default 60 s. For a deferred tool, it is how long `run` may take to hand the work on. */
   timeoutMs?: number;
   /** Change it to invalidate open approvals. */
   version?: string | number;
@@ -55,11 +66,38 @@ export interface Tool<Args = unknown, Output = unknown, Input = unknown> extends
   risk: Risk;
 }
 
+/** A tool whose `run` only starts the work. Without a `run`, the requester's client does the work. */
+export interface DeferredTool<Args = unknown, Output = unknown, Input = unknown>
+  extends Omit<Tool<Args, Output, Input>, "run"> {
+  deferred: Deferral;
+  /** What a completion's `output` has to fit. Left out: anything. */
+  output?: Schema<unknown, Output>;
+  run?(args: Args, run: DeferredRun): unknown;
+}
+
+/** What `asTool` makes. `Call` are the calls that the child may make, whose receipts its parent gets. */
+export interface ChildTool<Args = unknown, Output = unknown, Call = unknown> {
+  description?: string;
+  input: Schema<Args, unknown>;
+  risk: "read";
+  child: { workflow: ChildWorkflow; budget?: Partial<Budget> };
+  /** Carries the types. It is never set. */
+  readonly types?: { output: Output; call: Call };
+}
+
+/** As much of a workflow as a tool has to know. */
+export interface ChildWorkflow {
+  readonly id: string;
+  readonly version: number;
+  readonly definition: { budget: Budget; options: { budget?: Partial<Budget> } };
+}
+
 /** A tool as the AI SDK's `tool()` makes it. Its risk goes in the workflow's `risks`. */
 export interface SdkTool {
   description?: string | ((options: never) => string);
   inputSchema: unknown;
   execute?: (input: never, options: never) => unknown;
+  outputSchema?: unknown;
   needsApproval?: unknown;
   toModelOutput?: (options: never) => unknown;
   strict?: boolean;
@@ -76,7 +114,10 @@ export interface SdkTool {
   supportsDeferredResults?: boolean;
 }
 
-export type AnyTool = DynamicTool | SdkTool;
+/** Its `run` has the same signature as any other's, or one that is written in place would get no types for its parameters. */
+export type AnyDeferredTool = Omit<DeferredTool, "run"> & Partial<Pick<DynamicTool, "run">>;
+export type OwnTool = DynamicTool | AnyDeferredTool | ChildTool;
+export type AnyTool = OwnTool | SdkTool;
 export type Risks = Record<string, Risk | ToolPolicy>;
 
 /** Thrown by a tool to say that it failed and that nothing happened. The model is shown the message. */
@@ -91,4 +132,8 @@ export function isToolFailure(error: unknown): error is ToolFailure {
 
 export function isSdkTool(source: AnyTool): source is SdkTool {
   return "inputSchema" in source;
+}
+
+export function childOf(source: AnyTool): ChildTool["child"] | undefined {
+  return isSdkTool(source) ? undefined : (source as Partial<ChildTool>).child;
 }

@@ -8,10 +8,15 @@ import type { ApprovalRequest } from "../run/approval-request.ts";
 import type { ControlEvent } from "../run/control-event.ts";
 import type { Reviewer } from "../run/events.ts";
 import type { RunView } from "../run/result.ts";
+import { isChildId } from "../run/thread/ids.ts";
 import type { Decision, ListedRequest } from "../runtime/api/approvals.ts";
+import type { RunSummary } from "../runtime/api/records.ts";
+import type { RunTree } from "../runtime/family/tree.ts";
 import type { Harness } from "../runtime/harness.ts";
+import { withDescendants } from "../workflow/children.ts";
 import type { Chart } from "./chart/bundles.ts";
 import { overviewOf } from "./overview.ts";
+import { treeAround } from "./root.ts";
 
 export const MAX_BODY_BYTES = 1024 * 1024;
 
@@ -21,17 +26,31 @@ export interface Setup {
   reviewer: Partial<Reviewer>;
 }
 
+export type RunRow = RunSummary & { isChild: boolean };
+
 export interface RunReport {
   /** The run's events, less the first `skip`. */
   events: ControlEvent[];
   view?: RunView;
+  /** From the root, if the run has a parent or children. */
+  tree?: RunTree;
   /** Why there is no view. The events outlive erased payloads and a damaged record. */
   unreadable?: string;
 }
 
 export type InboxRow = Pick<
   ListedRequest,
-  "id" | "kind" | "tool" | "workflow" | "tenant" | "requester" | "openedAt" | "cursor" | "quorum" | "approvedBy"
+  | "id"
+  | "kind"
+  | "tool"
+  | "workflow"
+  | "tenant"
+  | "requester"
+  | "openedAt"
+  | "cursor"
+  | "quorum"
+  | "approvedBy"
+  | "ancestors"
 >;
 
 export interface OpenedRequest {
@@ -44,23 +63,26 @@ function queryOf({ limit, ...rest }: Record<string, string>): object {
   return { ...rest, limit: limit === undefined ? undefined : Number(limit) };
 }
 
+const runRowOf = (run: RunSummary): RunRow => ({ ...run, isChild: isChildId(run.runId) });
+
 function rowOf(request: ListedRequest): InboxRow {
-  const { id, kind, tool, workflow, tenant, requester, openedAt, cursor, quorum, approvedBy } = request;
-  return { id, kind, tool, workflow, tenant, requester, openedAt, cursor, quorum, approvedBy };
+  const { id, kind, tool, workflow, tenant, requester, openedAt, cursor, quorum, approvedBy, ancestors } = request;
+  return { id, kind, tool, workflow, tenant, requester, openedAt, cursor, quorum, approvedBy, ancestors };
 }
 
 /** What the page asks of the harness, in the operator's view. */
 export function apiFor(harness: Harness, reviewer: Partial<Reviewer>, carryOn: (runId: string) => void): Hono {
-  const workflows = [...new Set(harness.workflows.map(({ id }) => id))];
+  const workflows = [...new Set(withDescendants(harness.workflows).map(({ id }) => id))];
   const setup: Setup = { chart: { states: chartStates, edges: chartEdges }, workflows, reviewer };
 
   async function reportOf(runId: string, skip: number): Promise<RunReport> {
     // In this order, the events reach at least as far as the view.
-    const standing = await harness.get(runId).then(
+    const standing: Pick<RunReport, "view" | "unreadable"> = await harness.get(runId).then(
       (view) => ({ view: { ...view, input: undefined, messages: [] } }),
       (error: unknown) => ({ unreadable: messageOf(error) }),
     );
-    return { ...standing, events: (await harness.history(runId)).slice(skip) };
+    const tree = await treeAround(harness, runId, standing.view);
+    return { ...standing, tree, events: (await harness.history(runId)).slice(skip) };
   }
 
   async function opened(id: string): Promise<OpenedRequest> {
@@ -70,7 +92,7 @@ export function apiFor(harness: Harness, reviewer: Partial<Reviewer>, carryOn: (
 
   return new Hono()
     .get("/setup", () => json(setup))
-    .get("/runs", async ({ req }) => json(await harness.runs.list(queryOf(req.query()))))
+    .get("/runs", async ({ req }) => json((await harness.runs.list(queryOf(req.query()))).map(runRowOf)))
     .get("/runs/:id", async ({ req }) => json(await reportOf(req.param("id"), Number(req.query("skip") ?? 0))))
     .get("/runs/:id/payloads", async ({ req }) =>
       json(await harness.payloads(req.param("id"), req.queries("ref") ?? [])),

@@ -3,6 +3,7 @@ import { ADVANCES } from "../run/reasons.ts";
 import type { RunStatus } from "../run/states.ts";
 import type { RunQuery } from "../runtime/api/records.ts";
 import type { Harness } from "../runtime/harness.ts";
+import { unlessUnreadable } from "./unreadable.ts";
 
 export interface Overview {
   runs: number;
@@ -16,8 +17,6 @@ export interface Overview {
   reasons: { code: string; runs: number }[];
 }
 
-const UNREADABLE = ["run_not_found", "record_corrupt", "format_too_new"];
-
 /** Reads the history of one page of runs, so its cost does not grow with the store. */
 export async function overviewOf(harness: Harness, query: RunQuery): Promise<Overview> {
   const runs = await harness.runs.list(query);
@@ -27,13 +26,10 @@ export async function overviewOf(harness: Harness, query: RunQuery): Promise<Ove
   let unreadable = 0;
   for (const { runId, status } of runs) {
     statuses[status] = (statuses[status] ?? 0) + 1;
-    const events = await harness.history(runId).catch((error: { code?: string }) => {
-      if (!UNREADABLE.includes(error.code ?? "")) throw error;
-      unreadable += 1;
-      return [];
-    });
+    const events = await harness.history(runId).catch(unlessUnreadable);
+    if (!events) unreadable += 1;
     const codes = new Set<string>();
-    for (const { kind, transition, reason, checks = [] } of events) {
+    for (const { kind, transition, reason, checks = [] } of events ?? []) {
       if (transition) taken[transition] = (taken[transition] ?? 0) + 1;
       if (kind !== "ignored" && !Object.hasOwn(ADVANCES, reason)) codes.add(reason);
       for (const check of checks) if (check.status !== "passed") codes.add(check.code);

@@ -16,6 +16,7 @@ import type { Reviewer } from "../run/events.ts";
 import type { Harness } from "../runtime/harness.ts";
 import { apiFor, MAX_BODY_BYTES } from "./api.ts";
 import { PAGE_STYLE } from "./chart/style.ts";
+import { carryOn } from "./root.ts";
 
 export interface StudioOptions {
   /** Default: any that is free. */
@@ -96,9 +97,8 @@ export async function startStudio(harness: Harness, options: StudioOptions = {})
   const { port = 0, reviewer = {}, onError = console.error } = options;
   const token = randomBytes(32).toString("base64url");
   const closing = new AbortController();
-  const carryOn = (runId: string): void =>
-    void harness
-      .wait(runId, { signal: closing.signal })
+  const setGoing = (runId: string): void =>
+    void carryOn(harness, runId, closing.signal)
       .catch((error: unknown) => closing.signal.aborted || onError(error))
       // If the hook itself fails, there is nobody left to tell.
       .catch(() => {});
@@ -113,7 +113,7 @@ export async function startStudio(harness: Harness, options: StudioOptions = {})
     .use(
       bodyLimit({ maxSize: MAX_BODY_BYTES, onError: () => refusal(413, "The body is over 1 MiB. Nothing was done.") }),
     )
-    .route("/api", apiFor(harness, reviewer, carryOn))
+    .route("/api", apiFor(harness, reviewer, setGoing))
     .route("/", await pageApp())
     .notFound(() => refusal(404, "The studio has nothing at this path."))
     .onError((error) =>

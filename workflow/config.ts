@@ -15,7 +15,7 @@ export interface ResolveRequest {
   workflow: string;
   stage: string;
   route?: string;
-  purpose: "answer" | "router" | "judge";
+  purpose: "answer" | "router" | "judge" | "summary";
 }
 
 /** A tenant's settings for one workflow. They can narrow tools and budgets, and never widen them. */

@@ -9,7 +9,7 @@ import type { ApprovalOptions, Scope } from "../run/scope.ts";
 import type { RegisteredTool } from "../tools/registry.ts";
 import type { Check } from "./checks.ts";
 import type { OrAnyCall, PlannedCall } from "./inference.ts";
-import type { Fallback, LooseOptions, Route, Router, Task } from "./options.ts";
+import type { LooseOptions, Route, Router, Task } from "./options.ts";
 
 // A workflow as the actors read it: every default settled, and every workflow a list of stages.
 
@@ -49,7 +49,7 @@ export interface Definition {
   version: number;
   options: LooseOptions;
   stages: [Stage, ...Stage[]];
-  fallback?: Acceptance & Pick<Fallback<unknown, unknown, unknown>, "run">;
+  fallback?: Acceptance;
   budget: Budget;
   policy: Policy;
   staticTools(): Promise<RegisteredTool[]>;

@@ -8,7 +8,7 @@ import type { Reason, ToolCall } from "../run/result.ts";
 import type { ApprovalOptions, Caller, RunInfo, Scope, Verdict } from "../run/scope.ts";
 import type { Guardrails } from "../tools/guardrails.ts";
 import type { CallOf, Tools } from "../tools/inference.ts";
-import type { DynamicTool, Risks, SdkTool } from "../tools/tool.ts";
+import type { AnyDeferredTool, ChildWorkflow, DynamicTool, Risks, SdkTool } from "../tools/tool.ts";
 import type { Check, CheckBuilder } from "./checks.ts";
 import type { CheckedCalls, CheckedName } from "./inference.ts";
 
@@ -106,14 +106,22 @@ export interface Fallback<I, C, D, Call = ToolCall, Raw = unknown, Returned = un
   checks?: Checks<NoInfer<D>, Scope<I, C | undefined, unknown, Call>>;
   /** With its own schema: the workflow's binding checks that have no meaning for that schema. */
   notApplicable?: readonly string[];
-  run(scope: Scope<I, C | undefined, unknown, Call> & { reason: Reason }): Returned;
+  /** Give either this or a `workflow`. */
+  run?(scope: FallbackScope<I, C, Call>): Returned;
+  /** A child run, whose accepted value is the fallback's. It gets what is left of the budget, or `budget` if that is less. */
+  workflow?: ChildWorkflow;
+  /** That run's input. Default: this run's own. */
+  input?(scope: FallbackScope<I, C, Call>): unknown;
+  budget?: Partial<Budget>;
 }
+
+type FallbackScope<I, C, Call> = Scope<I, C | undefined, unknown, Call> & { reason: Reason };
 
 export interface OutboundRequest {
   messages: readonly Message[];
   /** All the text in `messages`, that of attached text files included. */
   text: string;
-  purpose: "answer" | "router" | "judge";
+  purpose: "answer" | "router" | "judge" | "summary";
 }
 
 /** The parameters after `D` are there for inference: `workflow` describes them. */
@@ -156,7 +164,7 @@ export interface WorkflowOptions<
   tools?: Tools;
   dynamicTools?(
     caller: Caller & { signal: AbortSignal },
-  ): Awaitable<Record<string, DynamicTool<never> | DynamicTool | SdkTool>>;
+  ): Awaitable<Record<string, DynamicTool<never> | DynamicTool | AnyDeferredTool | SdkTool>>;
   /** The risks of tools that were defined elsewhere. */
   risks?: Risks;
   guardrails?: Guardrails;
@@ -171,6 +179,8 @@ export interface WorkflowOptions<
   clarification?: { expiresInMs?: number };
   reconciliation?: { expiresInMs?: number };
   budget?: Partial<Budget>;
+  /** On by default. `atTokens` is the size of request at which to compact, in place of an eighth of the `tokens` budget. */
+  compaction?: boolean | { atTokens?: number };
   /** Asks the provider for a stream, so that `harness.stream` can show text as it arrives. */
   stream?: boolean;
 }

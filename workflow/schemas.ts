@@ -17,6 +17,7 @@ import { isSchema } from "../base/schemas/schema.ts";
 import { approvalSchema, budgetSchema, durationSchema } from "../run/options.ts";
 import { guardrailsSchema } from "../tools/guardrails.ts";
 import { risksSchema } from "../tools/schemas.ts";
+import type { Workflow } from "./definition.ts";
 import { codeSchema, modelSchema, required, settingsSchema } from "./fields.ts";
 import type { ContextPackage, LooseOptions, Route, Router, Task } from "./options.ts";
 
@@ -63,7 +64,12 @@ function fallbackSchema(): z.ZodType {
     output: taskFields().output,
     checks: taskFields().checks,
     notApplicable: anything(),
-    run: callable(),
+    run: callable().optional(),
+    workflow: z
+      .custom((given) => (given as Workflow)?.definition, "is something that workflow() did not make.")
+      .optional(),
+    input: callable().optional(),
+    budget: budgetSchema().optional(),
   });
 }
 
@@ -98,6 +104,7 @@ export const workflowSchema = lazy(() => {
     clarification: wait,
     reconciliation: wait,
     budget: budgetSchema().optional(),
+    compaction: sectionOf({ atTokens: wholeNumber(1) }),
     stream: anything(),
   });
 });

@@ -8,10 +8,10 @@ import { isBinding } from "../run/checks.ts";
 import { describeReason } from "../run/reasons.ts";
 import type { Policy } from "../run/record.ts";
 import type { Tools } from "../tools/inference.ts";
-import { checkProviderTool } from "../tools/provider-tools.ts";
-import { declaredPolicy, type RegisteredTool, registerAll } from "../tools/registry.ts";
-import { NO_RISK, policySchema, toolSchema } from "../tools/schemas.ts";
+import { checkPolicy, declaredPolicy, type RegisteredTool, registerAll } from "../tools/registry.ts";
+import { NO_RISK, toolSchema } from "../tools/schemas.ts";
 import type { Risks } from "../tools/tool.ts";
+import { childrenOf } from "./children.ts";
 import type { Definition, Stage, Workflow } from "./definition.ts";
 import type { Offered, PossibleCalls } from "./inference.ts";
 import type { LooseOptions, WorkflowOptions } from "./options.ts";
@@ -27,8 +27,7 @@ function checkTools({ tools = {}, risks = {}, dynamicTools }: LooseOptions, stag
     const policy = declaredPolicy(name, source, risks);
     if (policy.risk === undefined)
       refuse(`${heading} Its risk ${NO_RISK} For a tool defined elsewhere, add risks: { ${name}: … }.`);
-    validate(policySchema(), policy, heading);
-    checkProviderTool(source, policy, heading);
+    checkPolicy(source, policy, heading);
   }
   if (dynamicTools) return;
   const chosen = stages.flatMap(({ toolChoice }) => (typeof toolChoice === "object" ? [toolChoice.tool] : []));
@@ -62,7 +61,11 @@ function checkWaysOut(options: LooseOptions, stages: Stage[], fallback: Definiti
 
 function fallbackOf({ fallback }: LooseOptions, last: Stage): Definition["fallback"] {
   if (!fallback) return undefined;
-  return { ...fallbackAcceptance(fallback, last), run: (scope) => fallback.run(scope) };
+  if (!fallback.run === !fallback.workflow)
+    refuse("`fallback.run` must be a function, or else the fallback must name a `workflow`. It can't have both.");
+  if (fallback.run && (fallback.input || fallback.budget))
+    refuse("The fallback's `input` and `budget` go with a `workflow`, and not with `run`.");
+  return fallbackAcceptance(fallback, last);
 }
 
 function policyOf(options: LooseOptions, stages: Stage[]): Policy {
@@ -97,7 +100,10 @@ function policyOf(options: LooseOptions, stages: Stage[]): Policy {
     safeRoute,
   }));
   const screensText = rules.waiver !== undefined || stages.some(({ checks }) => checks.some(isBinding));
-  return { id: identityOf({ rules, shapes, guards }), ...rules, screensText };
+  const lists = stages.flatMap(({ list }, at) => (list ? at : []));
+  const hasChildren = childrenOf({ options }).length > 0 || undefined;
+  const callsStages = lists.length > 0 ? lists : undefined;
+  return { id: identityOf({ rules, shapes, guards }), ...rules, screensText, hasChildren, callsStages };
 }
 
 function define(options: LooseOptions): Definition {

@@ -45,7 +45,7 @@ export async function identify(
   configuration: Configuration,
   { model, request }: BuiltRequest,
 ): Promise<string> {
-  const { run, prompt, answers, callCount, feedback, consulting, candidate } = execution.context;
+  const { run, prompt, answers, callCount, feedback, consulting, candidate, steers, spent } = execution.context;
   const recipient = [nameOf(model), consulting === undefined && (await keyOf(execution, scope, configuration))];
   const { maxOutputTokens, temperature, topP, seed, stopSequences, providerOptions, tools } = request;
   const settings = [
@@ -58,5 +58,6 @@ export async function identify(
   ];
   const head = [promptHashOf(scope, configuration), settings, tools?.map(({ name }) => name)];
   const body = [prompt, answers, callCount, feedback, consulting, consulting && candidate];
+  if (steers || spent.compactions) body.push(steers?.length, spent.compactions);
   return shortHash(JSON.stringify([run.salt, recipient, head, body]));
 }

@@ -23,6 +23,7 @@ import type { BreakerScope } from "../../transport/gates/breaker.ts";
 import { Ticket } from "../../transport/gates/tickets.ts";
 import { identify } from "./identity.ts";
 import { outbound } from "./outbound.ts";
+import { oversize, shrinkerOf } from "./oversize.ts";
 import { type BuiltRequest, buildRequest } from "./request.ts";
 
 // A model object holds its key out of sight, so each one that the program names counts as a credential of its own.
@@ -58,7 +59,7 @@ async function isThreadBlocked(execution: Execution, scope: ConfigScope): Promis
   const { context } = execution;
   if (!execution.thread || context.conversation || scope.purpose !== "answer") return false;
   const thread = await execution.thread();
-  const earlier = await historyOf(thread, thread.baseOf(context));
+  const { messages: earlier } = await historyOf(thread, thread.baseOf(context));
   return earlier.length > 0 && (await guardsOn(execution, earlier, scope)).objection?.status === "failed";
 }
 
@@ -85,6 +86,8 @@ export const clearance: Actor = async (execution) => {
     return { type: "preparation.failed", code: error.code, detail: keepError(execution, error) };
   }
   const { model, request: draft } = built;
+  const oversized = await oversize(execution, configuration, built);
+  if (oversized) return { ...oversized, caps };
 
   // The wait can be long, so it comes before the guards and the look at the balance.
   const isMetered = services.meter !== undefined && !byok;
@@ -109,7 +112,8 @@ export const clearance: Actor = async (execution) => {
   const { maxOutputTokens, limit, holdPrice, ...needs } = allowanceFor(execution, model, draft, terms);
   const request = Object.assign(draft, { maxOutputTokens });
   const provisional = isProvisional(execution, scope);
-  execution.handoff.request = { model, request, limit, holdPrice, breaker, isProvisional: provisional };
+  const shrink = shrinkerOf(execution, configuration, built);
+  execution.handoff.request = { model, request, limit, holdPrice, breaker, isProvisional: provisional, shrink };
   const settings = settingsOf(request);
   const stored = {
     entry: built.entry,

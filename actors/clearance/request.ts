@@ -1,9 +1,10 @@
 import type { LanguageModel, ModelRequest } from "../../base/model.ts";
 import { formFor } from "../../execution/acceptance.ts";
+import { askSummariser } from "../../execution/compaction/summary.ts";
 import { accountOf, type ConfigScope, type Configuration, modelAt } from "../../execution/configuration.ts";
 import { type Extended, extendConversation, storeConsultation } from "../../execution/conversation/extend.ts";
 import type { Head } from "../../execution/conversation/head.ts";
-import { transcriptOf } from "../../execution/conversation/transcript.ts";
+import { type Transcript, transcriptOf } from "../../execution/conversation/transcript.ts";
 import type { Execution } from "../../execution/execution.ts";
 import { consultationOf } from "../../execution/opinions.ts";
 import { earlierIn } from "../../execution/thread/opening.ts";
@@ -17,6 +18,8 @@ export interface BuiltRequest extends Partial<Extended> {
   request: ModelRequest;
   /** Its last entry. */
   entry: Ref;
+  /** Of a request for an answer: what a compaction could shorten. */
+  lists?: Transcript["lists"];
 }
 
 function headOfAnswer({ context }: Execution, scope: ConfigScope, configuration: Configuration): Head {
@@ -41,7 +44,7 @@ function headOfAnswer({ context }: Execution, scope: ConfigScope, configuration:
 async function forAnswer(execution: Execution, head: Head): Promise<BuiltRequest> {
   const extended = await extendConversation(execution, head);
   const { last, feedback } = extended.conversation;
-  const { messages, known, hasCacheMarks } = await transcriptOf(
+  const { messages, known, hasCacheMarks, lists } = await transcriptOf(
     execution.payloads,
     last,
     feedback,
@@ -51,7 +54,7 @@ async function forAnswer(execution: Execution, head: Head): Promise<BuiltRequest
   const request: ModelRequest = Object.assign(options, { messages, known });
   const isInThread = execution.thread !== undefined;
   request.providerOptions = withPromptCache(model, request, { hasOwnMarks: hasCacheMarks, isInThread });
-  return { ...extended, model, request, entry: feedback ?? last };
+  return { ...extended, model, request, entry: feedback ?? last, lists };
 }
 
 function optionsForOpinion(scope: ConfigScope, { overrides }: Configuration, model: LanguageModel) {
@@ -66,7 +69,12 @@ async function forOpinion(
   scope: ConfigScope,
   configuration: Configuration,
 ): Promise<BuiltRequest> {
-  const { system, prompt, responseSchema, model: own } = await consultationOf(execution);
+  const {
+    system,
+    prompt,
+    responseSchema,
+    model: own,
+  } = await (scope.purpose === "summary" ? askSummariser : consultationOf)(execution);
   const model = modelAt(scope, configuration, own);
   const providerOptions = optionsForOpinion(scope, configuration, model);
   const entry = storeConsultation(execution, { model, system, responseSchema, providerOptions }, prompt);

@@ -3,12 +3,8 @@ import { callsOf } from "../../run/turn.ts";
 import { COUNTED, type CountedLine, LINES, type Line, type Units } from "../lines.ts";
 import { waitEndsAt } from "../offers/index.ts";
 import { isWriteCall, type Transition } from "../transition.ts";
-import { callIn, entered, type Invariant, isPostponed, took } from "./invariant.ts";
-
-/** Reading a limit makes the checker try the step with that line spent, so it is read only where it matters. */
-function leftOf({ before, after }: Transition, line: Line, when: "before" | "after"): number {
-  return (before.context.limits[line] ?? Infinity) - ((when === "before" ? before : after).context.spent[line] ?? 0);
-}
+import { toolNamed } from "../world.ts";
+import { callIn, childrenLeft, entered, type Invariant, isPostponed, leftOf, took } from "./invariant.ts";
 
 export const budgetOnlyFalls: Invariant = (transition) => {
   const [was, is] = [transition.before.context, transition.after.context];
@@ -35,7 +31,10 @@ function priceOf(transition: Transition): Units {
   if (isRecovering && remedy === "wait") price.throttles = 1;
   if (entered(transition, "awaitingClarification")) price.clarifications = 1;
   if (took(transition, "recoverable", "admitted")) price.reroutes = 1;
-  if (took(transition, "awaitingApproval", "prepared") || (isRecovering && remedy === "repair")) price.repairs = 1;
+  const isRevising = event.type === "approval.decided" && took(transition, "awaitingApproval", "prepared");
+  if (event.type === "run.steered") price.steers = 1;
+  if (event.type === "request.oversized" && !entered(transition, "recoverable")) price.compactions = 1;
+  if (isRevising || (isRecovering && remedy === "repair")) price.repairs = 1;
   if (isRepeating || (isRecovering && remedy === "replay")) price.replays = 1;
   if (isRecovering && remedy === "regenerate") price.regenerations = 1;
   if (isRecovering && remedy === "reprepare") price.reprepares = 1;
@@ -49,7 +48,7 @@ export const workSpendsItsLine: Invariant = (transition) => {
   const price = priceOf(transition);
   const amiss = COUNTED.find((line: CountedLine) => (price[line] ?? 0) !== (spends[line] ?? 0));
   if (amiss) return `It spends ${spends[amiss] ?? 0} of ${amiss}, and should spend ${price[amiss] ?? 0}.`;
-  if (event.type === "worker.lost" && !price.takeovers && !isTerminal(after.state))
+  if (event.type === "worker.lost" && !price.takeovers && !isTerminal(after.state) && after.state !== "stopping")
     return "The run goes on after a crash, with no takeover left.";
   const tookMs = (after.context.spent.activeMs ?? 0) - (before.context.spent.activeMs ?? 0);
   const waitedMs =
@@ -66,14 +65,22 @@ export const workSpendsItsLine: Invariant = (transition) => {
 
 export const endingsEnd: Invariant = (transition) => {
   const { event, offer, before, after, started } = transition;
+  // A run that has children stops them first, and the ending that it has then is held below.
+  const endsAs = (state: string): boolean =>
+    childrenLeft(transition).length > 0
+      ? after.state === "stopping" && after.context.ending === state
+      : after.state === state;
   if (event.type === "actor.faulted" && !isPostponed(transition))
-    return after.state !== "failed" && "A fault in the workflow's code did not fail the run.";
+    return !endsAs("failed") && "A fault in the workflow's code did not fail the run.";
   const isHandedOver = event.type === "approval.decided" && event.decision === "transfer";
   const asked =
     event.type === "run.cancelled" ? "cancelled" : offer.endsLifetime ? "failed" : isHandedOver && "transferred";
   const ending = before.context.ending ?? asked;
   if (!ending || offer.ruledOut) return undefined;
-  const isWriting = callsOf(before.context).some((call) => call.status === "running" && isWriteCall(transition, call));
+  const completed = event.type === "call.completed" ? event.outcome.callId : undefined;
+  const isWriting = callsOf(before.context).some(
+    (call) => call.status === "running" && call.id !== completed && isWriteCall(transition, call),
+  );
   if (isWriting && event.type !== "calls.settled" && event.type !== "worker.lost") {
     if (after.state !== "dispatching" || started.length > 0) return "The run did not wait for the write in flight.";
     return (
@@ -81,18 +88,36 @@ export const endingsEnd: Invariant = (transition) => {
       `The run is not set to end as ${ending}.`
     );
   }
-  const isOutOfTakeovers = event.type === "worker.lost" && after.state === "failed";
-  return after.state !== ending && !isOutOfTakeovers && `The run had to end as ${ending}, and is ${after.state}.`;
+  const isOutOfTakeovers = event.type === "worker.lost" && endsAs("failed");
+  return !endsAs(ending) && !isOutOfTakeovers && `The run had to end as ${ending}, and is ${after.state}.`;
 };
 
 const AFTER_EXPIRY: Record<string, string[]> = {
   awaitingClarification: ["cancelled"],
-  awaitingReconciliation: ["failed"],
+  awaitingReconciliation: ["failed", "stopping"],
   awaitingApproval: ["screening", "cancelled", "transferred"],
   recoverable: ["prepared"],
 };
 
-export const waitsExpire: Invariant = ({ event, offer, before, after, world }) => {
+/** A pending call is given up at the time that its tool declares, and no sooner. */
+function pendingCallsExpire(transition: Transition): string | undefined {
+  const { event, before, after, started, world } = transition;
+  for (const { tool, expiresAtMs } of started) {
+    const waitMs = toolNamed(world, before.context, tool)?.deferral?.expiresInMs;
+    if (expiresAtMs !== (waitMs && event.atMs + waitMs)) return `${tool} does not wait as long as it declares.`;
+  }
+  if (event.type !== "deadline.passed" || isTerminal(after.state) || after.context.ending) return undefined;
+  const amiss = callsOf(before.context).find(
+    ({ id, status, expiresAtMs = Infinity }) =>
+      status === "pending" && expiresAtMs <= event.atMs === (callIn(after, id)?.status === "pending"),
+  );
+  return amiss && `${amiss.tool} is not given up just when its time has run out.`;
+}
+
+export const waitsExpire: Invariant = (transition) => {
+  const { event, offer, before, after, world } = transition;
+  const amiss = pendingCallsExpire(transition);
+  if (amiss || (event.type === "deadline.passed" && event.atMs < (waitEndsAt(before) ?? Infinity))) return amiss;
   if (event.type === "deadline.passed" && !offer.endsLifetime && event.atMs === before.context.retryAtMs)
     return (after.state !== before.state || !after.effect) && "The postponed work is not started again.";
   if (event.type === "deadline.passed" && !offer.endsLifetime)

@@ -32,6 +32,8 @@ export const gatedCallsNeedApproval: Invariant = ({ world, event, before, starte
 function reportedStatusOf(transition: Transition, was: Call): string {
   const { event } = transition;
   if (event.type === "call.reconciled" && event.callId === was.id) return event.happened ? "succeeded" : "failed";
+  // A token is the same for every dispatch, and so speaks for them all.
+  if (event.type === "call.completed" && event.outcome.callId === was.id) return event.outcome.status;
   const outcomes =
     event.type === "calls.settled" ? event.outcomes : event.type === "receipt.arrived" ? [event.outcome] : [];
   const status = outcomes.find(({ callId }) => callId === was.id)?.status ?? "unknown";
@@ -64,16 +66,21 @@ export const writesRunOnce: Invariant = (transition) => {
 export const unknownWritesAreReconciled: Invariant = (transition) => {
   const { before, after, event, offer } = transition;
   const { ruledOut = [], wrote } = after.context;
+  const isEnding = isTerminal(after.state) || after.state === "stopping";
   if (offer.ruledOut && !(wrote && ruledOut.some(({ result }) => result !== undefined)))
     return "A receipt that proves an operator wrong is dropped.";
   if (event.type === "call.reconciled" && !event.happened && !ruledOut.some(({ callId }) => callId === event.callId))
     return "The operator's ruling is not kept, so no receipt could correct it.";
   for (const was of callsOf(before.context)) {
-    if ((was.status !== "running" && was.status !== "unknown") || !isWriteCall(transition, was)) continue;
+    if (!["running", "pending", "unknown"].includes(was.status) || !isWriteCall(transition, was)) continue;
     const [outcome, status] = [reportedStatusOf(transition, was), callIn(after, was.id)?.status];
-    if (status !== outcome && !(outcome === "unknown" && status === "running"))
+    const isStillOut =
+      outcome === "unknown" && (status === "running" || (status === "pending" && was.status === status));
+    // A run that does not wait for a write that it has handed on does not know what becomes of it.
+    const isLeft = outcome === "pending" && status === "unknown" && isEnding;
+    if (status !== outcome && !isStillOut && !isLeft)
       return `The outcome of ${was.tool} is ${outcome}, and it is recorded as ${status}.`;
-    if (status === "unknown" && after.state !== "awaitingReconciliation" && !isTerminal(after.state))
+    if (status === "unknown" && after.state !== "awaitingReconciliation" && !isEnding)
       return `The run goes on without knowing whether ${was.tool} happened.`;
   }
   return undefined;
@@ -89,6 +96,9 @@ export const writesKeepTheirOrder: Invariant = ({ world, before, after, started 
       return `${call.tool} runs beside another call, or after an earlier one that has not succeeded.`;
     if (after.context.turn?.reply === undefined && !earlier.every(hasResult))
       return `${call.tool} runs ahead of its place in the list.`;
+    const isBehindPending = calls.slice(0, calls.indexOf(call)).some(({ status }) => status === "pending");
+    if (after.context.turn?.reply === undefined && isGated(call) && isBehindPending)
+      return `${call.tool} runs while an earlier call of the list is pending.`;
   }
   return undefined;
 };

@@ -1,14 +1,15 @@
 import type { CheckResult } from "../../run/checks.ts";
 import { isSoft } from "../offers/candidate.ts";
 import type { Transition } from "../transition.ts";
-import { approved, causesOf, entered, type Invariant, isPostponed, took } from "./invariant.ts";
+import { approved, causesOf, fallsBack, forgoesSummary, type Invariant, isPostponed, took } from "./invariant.ts";
 
 export function failuresOf({ event }: Transition): CheckResult[] {
   return event.type === "candidate.checked" ? event.checks.filter(({ status }) => status !== "passed") : [];
 }
 
 export const hardFailuresStayHard: Invariant = (transition) => {
-  if (isPostponed(transition)) return undefined;
+  // A summary's request that a guard blocks is not sent, and the run's own request has yet to pass the guards.
+  if (isPostponed(transition) || forgoesSummary(transition)) return undefined;
   const { event, after } = transition;
   const failures = failuresOf(transition);
   const isGuarded = event.type === "request.refused" || event.type === "request.blocked";
@@ -53,7 +54,7 @@ export const onlyCheckedCandidatesPass: Invariant = (transition) => {
 
 /** The fallback answers to every check that no repair could get round, unless it names it as not applicable. */
 export const fallbackKeepsHardChecks: Invariant = (transition) => {
-  if (!entered(transition, "fallingBack")) return undefined;
+  if (!fallsBack(transition)) return undefined;
   const { stages, fallback, options } = transition.world.definition;
   const excused = options.fallback?.output ? (options.fallback.notApplicable ?? []) : [];
   const dropped = stages.at(-1)?.checks.find((check) => {
@@ -110,7 +111,9 @@ export const degradedIsLabelled: Invariant = ({ event, before, after: { state, c
 };
 
 export const fallbackRunsAsDeclared: Invariant = (transition) => {
-  if (!entered(transition, "fallingBack")) return undefined;
+  if (took(transition, "screening", "fallingBack") && !transition.memory.fellBack)
+    return "The run is in its fallback without having given up.";
+  if (!fallsBack(transition)) return undefined;
   const { memory, world, after } = transition;
   const declared = world.definition.options.fallback;
   if (!declared || memory.fellBack || memory.askedForWaiver)

@@ -3,7 +3,9 @@ import * as approvals from "./approvals.ts";
 import * as budget from "./budget.ts";
 import * as calls from "./calls.ts";
 import * as candidate from "./candidate.ts";
+import * as conversation from "./conversation.ts";
 import type { Invariant, Mark } from "./invariant.ts";
+import * as pending from "./pending.ts";
 import * as record from "./record.ts";
 import * as recovery from "./recovery.ts";
 import * as reservations from "./reservations.ts";
@@ -14,6 +16,7 @@ export const STEP_IS_PURE = "G1.step_is_pure";
 /** Held over the whole graph, in cycles.ts. */
 export const EVERY_LOOP_SPENDS = "G4.every_loop_spends";
 const NO_DEAD_END = "G4.no_dead_end";
+const CAN_BE_ANSWERED = "loop.messages_can_be_answered";
 
 /** For events that must change nothing. */
 const OF_VOID_EVENTS: Record<string, Invariant> = {
@@ -35,6 +38,9 @@ const OF_TRANSITIONS: Record<string, Invariant> = {
   "G4.work_spends_its_line": budget.workSpendsItsLine,
   "G4.endings_end": budget.endingsEnd,
   "G4.waits_expire": budget.waitsExpire,
+  "G4.compactions_are_paid_for": conversation.compactionsArePaidFor,
+  "G4.trees_keep_to_the_budget": pending.treesKeepToTheBudget,
+  "G3.children_end_first": pending.childrenEndFirst,
   "G5.hard_failures_stay_hard": candidate.hardFailuresStayHard,
   "G5.only_checked_candidates_pass": candidate.onlyCheckedCandidatesPass,
   "G5.fallback_keeps_hard_checks": candidate.fallbackKeepsHardChecks,
@@ -54,6 +60,8 @@ const OF_TRANSITIONS: Record<string, Invariant> = {
   "G8.writes_run_once": calls.writesRunOnce,
   "G8.unknown_writes_are_reconciled": calls.unknownWritesAreReconciled,
   "G8.writes_keep_their_order": calls.writesKeepTheirOrder,
+  "G8.children_start_once": pending.childrenStartOnce,
+  "G8.calls_complete_once": pending.callsCompleteOnce,
   "G9.every_call_is_counted": budget.everyCallIsCounted,
   "G10.identity_is_fixed": record.identityIsFixed,
   "loop.edges_keep_their_contracts": record.edgesKeepTheirContracts,
@@ -61,6 +69,9 @@ const OF_TRANSITIONS: Record<string, Invariant> = {
   "loop.unanswered_checks_are_asked_again": recovery.unansweredChecksAreAskedAgain,
   "loop.only_replays_resend": recovery.onlyReplaysResend,
   "loop.routes_are_eligible": recovery.routesAreEligible,
+  "loop.messages_are_heard": conversation.messagesAreHeard,
+  [CAN_BE_ANSWERED]: conversation.messagesCanBeAnswered,
+  "loop.withdrawn_calls_never_run": conversation.withdrawnCallsNeverRun,
 };
 
 /** The names of the invariants that every workflow is held to. */
@@ -75,6 +86,10 @@ const [voidChecks, transitionChecks] = [Object.entries(OF_VOID_EVENTS), Object.e
 
 export function breachesOf(transition: Transition): Mark[] {
   const { offer, applied, event, before } = transition;
+  if (!offer.void && !applied && offer.mayBeDeclined) {
+    const message = conversation.messagesCanBeAnswered(transition);
+    return message ? [{ name: CAN_BE_ANSWERED, message, isFatal: true }] : [];
+  }
   if (!offer.void && !applied)
     return [
       { name: NO_DEAD_END, message: `The chart has no edge for ${event.type} in ${before.state}.`, isFatal: true },

@@ -1,7 +1,8 @@
-import type { Call, OpenRequest, RunRecord } from "../../run/record.ts";
+import { type Call, type OpenRequest, type RunRecord, SUMMARISER } from "../../run/record.ts";
 import type { State } from "../../run/states.ts";
 import { callsOf } from "../../run/turn.ts";
 import { quorumOf } from "../gates.ts";
+import type { Line } from "../lines.ts";
 import type { Transition } from "../transition.ts";
 
 // No invariant imports from guards/ or actions/. Each says in its own terms what those must bring about.
@@ -23,6 +24,27 @@ export function took({ moves }: Transition, from: State, to: State): boolean {
 
 export function entered({ moves }: Transition, state: State): boolean {
   return moves.some(({ from, to }) => to === state && from !== state);
+}
+
+/** The run gives up its normal path for its fallback. It also comes back to that state, from a fallback's child. */
+export const fallsBack = (transition: Transition): boolean => took(transition, "recoverable", "fallingBack");
+
+/** Reading a limit makes the checker try the step with that line spent, so it is read only where it matters. */
+export function leftOf({ before, after }: Transition, line: Line, when: "before" | "after"): number {
+  const { spent, lent } = (when === "before" ? before : after).context;
+  return (before.context.limits[line] ?? Infinity) - (spent[line] ?? 0) - (lent?.[line] ?? 0);
+}
+
+/** The run gives up on a summary, and goes back to its own request. */
+export function forgoesSummary({ event, before, after }: Transition): boolean {
+  const isDropped = before.context.consulting === SUMMARISER && after.context.consulting === undefined;
+  return isDropped && event.type !== "model.replied" && after.state === "prepared" && !after.context.failure;
+}
+
+/** The children that had started before the transition, and whose end it does not report. */
+export function childrenLeft({ before, event }: Transition): Call[] {
+  const ended = event.type === "call.completed" && event.tally ? event.outcome.callId : undefined;
+  return callsOf(before.context).filter(({ id, child, status }) => child && status === "pending" && id !== ended);
 }
 
 /** The codes that a workflow may know the transition's failure by. One that makes no progress has two. */

@@ -2,7 +2,7 @@ import { CAUSE, type EdgeId, edge } from "../../machines/edges.ts";
 import { describeReason } from "../../run/reasons.ts";
 import { isTerminal, isWaiting } from "../../run/states.ts";
 import { callsOf } from "../../run/turn.ts";
-import { waitEndsAt } from "../offers/index.ts";
+import { nextDeadline, waitEndsAt } from "../offers/index.ts";
 import type { Offer } from "../offers/offer.ts";
 import { type Invariant, isPostponed, isShortVote, requestOf } from "./invariant.ts";
 
@@ -18,7 +18,7 @@ export const evidenceComesFirst: Invariant = ({ before, after, moves, events, st
     return "A model call and its recorded attempt don't go together.";
   if (callsOf(after.context).some(({ status }) => status === "running") !== (after.effect?.actor === "dispatch"))
     return "A dispatch and the calls recorded as running don't go together.";
-  if (started.some(({ id }) => !events.some(({ call }) => call?.id === id && call.status === "running")))
+  if (started.some(({ id, status }) => !events.some(({ call }) => call?.id === id && call.status === status)))
     return "A call is dispatched without a control event.";
   const announced = events.flatMap(({ approvals = [] }) => approvals.filter(({ digest }) => digest));
   return announced.length < opened.length && "An approval request is opened without a control event.";
@@ -50,8 +50,7 @@ export const oneWinner: Invariant = (transition) => {
 export function changesNothing(...reasons: Offer["void"][]): Invariant {
   return ({ offer, event, before, after, applied, events, moves }) => {
     if (!reasons.includes(offer.void)) return undefined;
-    const isOverdue =
-      !isTerminal(before.state) && (offer.endsLifetime || (waitEndsAt(before) ?? Infinity) <= event.atMs);
+    const isOverdue = !isTerminal(before.state) && (offer.endsLifetime || nextDeadline(before) <= event.atMs);
     const isUnmoved = isOverdue ? moves.every(({ trigger }) => trigger === "deadline.passed") : after === before;
     if (applied || !isUnmoved) return "It had to be ignored, and it changed the run.";
     return events.at(-1)?.kind !== "ignored" && "It was ignored without being recorded.";
@@ -73,8 +72,13 @@ export const noDeadEnd: Invariant = ({ after }) => {
   const { state, effect, context } = after;
   if (isTerminal(state)) return undefined;
   if (context.retryAtMs !== undefined) return effect && "The run has work open while it is postponed.";
+  // A child has a lifetime of its own, and then reports.
+  const hasChild = callsOf(context).some(({ child, status }) => child && status === "pending");
+  if (state === "stopping") return !hasChild && "The run is stopping, and has no child to wait for.";
+  if (state === "awaitingCompletion" && hasChild) return undefined;
   if (isWaiting(state) || state === "recoverable") {
-    if (!Number.isFinite(waitEndsAt(after))) return `The run waits in ${state} with no deadline.`;
+    if (!Number.isFinite(state === "awaitingCompletion" ? nextDeadline(after) : waitEndsAt(after)))
+      return `The run waits in ${state} with no deadline.`;
     const isUntold = state === "awaitingApproval" && !effect && context.requests?.some(({ announced }) => !announced);
     return isUntold && "The run waits for a decision that nobody was asked for.";
   }

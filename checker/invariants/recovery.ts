@@ -3,7 +3,7 @@ import { isSoft } from "../offers/candidate.ts";
 import type { Transition } from "../transition.ts";
 import { stageAt } from "../world.ts";
 import { failuresOf } from "./candidate.ts";
-import { causesOf, entered, type Invariant, isPostponed, took } from "./invariant.ts";
+import { causesOf, entered, forgoesSummary, type Invariant, isPostponed, took } from "./invariant.ts";
 
 const PASSING = ["provider_unavailable", "rate_limited", "model_timeout", "reply_interrupted", "meter_unavailable"];
 const GARBLED = ["reply_cut_off", "reply_malformed", "tool_choice_ignored"];
@@ -27,6 +27,7 @@ function remedyFor(transition: Transition): string | undefined {
   if (busy) return prefersWayOut(transition, busy.code) ? "replay" : "wait";
   if (event.type === "preparation.failed") return event.code === "config_unavailable" ? "replay" : "reprepare";
   if (event.type !== "model.failed") return failuresOf(transition).find(isSoft)?.onFail;
+  if (event.ceiling) return "compact";
   if (event.limit === "fixed") return undefined;
   if (PASSING.includes(event.code) || event.limit === "lowered") return "replay";
   return GARBLED.includes(event.code) ? "regenerate" : event.code === "request_too_large" ? "reprepare" : undefined;
@@ -37,6 +38,7 @@ const NEXT_STATE: Record<string, string> = {
   replay: "recoverable",
   repair: "prepared",
   regenerate: "prepared",
+  compact: "prepared",
   reprepare: "routed",
   replan: "routed",
   reroute: "admitted",
@@ -47,6 +49,7 @@ export const recoveryChangesSomething: Invariant = (transition) => {
   const { event, offer, before, after, memory, moves } = transition;
   const [was, is] = [before.context, after.context];
   if (!entered(transition, "recoverable") || !Object.values(NEXT_STATE).includes(after.state)) return undefined;
+  if (forgoesSummary(transition)) return undefined;
   const cause = moves.find(({ to }) => to === "recoverable")?.reason;
   const isNamed = was.policy.rerouteOn?.some((code) => causesOf(transition).includes(code));
   const remedy = after.state === "admitted" && isNamed ? "reroute" : remedyFor(transition);

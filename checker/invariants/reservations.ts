@@ -11,9 +11,11 @@ const isOpen = ({ reservation, status }: Call): boolean =>
 const accountsOf = (needs: Need[] = []): string => needs.map(({ account }) => account).join();
 
 /** What the ledger's answer must make of the call that asked. */
-function answerIsHeeded({ event, before, after }: Transition): string | false {
+function answerIsHeeded({ event, before, after, memory }: Transition): string | false {
   if (event.type !== "call.reserved") return false;
   const was = callsOf(before.context).find(isOpen);
+  // A message has withdrawn the call, and that has closed its reservation.
+  if (!was && memory.isSteered) return false;
   const call = callIn(after, was?.id);
   if (event.outcome === "held") return !call?.reservation?.isHeld && `${was?.tool} has its reservation, and loses it.`;
   if (event.outcome === "duplicate")
@@ -37,7 +39,7 @@ export const reservationsComeFirst: Invariant = (transition) => {
     const isNew = reservation.id !== was?.reservation?.id;
     if (accountsOf(call.needs) !== accountsOf(isNew ? needs : was?.needs))
       return `The reservation of ${tool} is not for what its rules need.`;
-    if (isNew && before.unsettled?.some((closed) => closed.id === reservation.id))
+    if (isNew && before.unsettled?.some((closed) => "id" in closed && closed.id === reservation.id))
       return `${tool} names a reservation that has been closed.`;
     const isTaken = event.type === "call.reserved" && event.outcome === "held" && !isNew;
     if (reservation.isHeld && !was?.reservation?.isHeld && !isTaken)

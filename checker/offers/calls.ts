@@ -1,11 +1,13 @@
 import { COMPUTED } from "../../run/approval.ts";
-import type { CallOutcome, ProposedCall, Screening } from "../../run/events.ts";
+import { RECALL_TOOL } from "../../run/conversation/cuts.ts";
+import type { Fact, ProposedCall, Screening } from "../../run/events.ts";
 import type { Call, Gate, RunContext, Terms } from "../../run/record.ts";
 import { callsOf } from "../../run/turn.ts";
 import { isSdkTool } from "../../tools/tool.ts";
 import { describeGate, mayMeet, roleToCover } from "../gates.ts";
 import { type ToolClass, toolNamed, toolsAt, type World } from "../world.ts";
-import { combinations, type Offer, type Offers, unanswered } from "./offer.ts";
+import { isOvertaken } from "./conversation.ts";
+import { combinations, type Offer, type Offers, type Reports, unanswered } from "./offer.ts";
 import { mayRunNameless, needsOf } from "./reservations.ts";
 import { isByRule } from "./signatures.ts";
 
@@ -95,7 +97,7 @@ interface Verdict {
 }
 
 function cleared(call: Call, tool: ToolClass, gate?: Gate, duplicateOf?: string): Screening & { denial?: undefined } {
-  const { name, risk, gated, idempotent, expiresInMs } = tool;
+  const { name, risk, gated, idempotent, expiresInMs, deferral, child } = tool;
   const args = call.args ?? (call.revised ? "revised arguments" : ARGS);
   const calls = [{ tool: name, args, policy: POLICY }];
   const terms = gate && { subject: args, policy: POLICY, calls, gate, expiresInMs, duplicateOf };
@@ -111,6 +113,8 @@ function cleared(call: Call, tool: ToolClass, gate?: Gate, duplicateOf?: string)
     timeoutMs: TIMEOUT_MS,
     terms,
     needs,
+    deferral,
+    child: child && { ...child },
   };
 }
 
@@ -183,21 +187,45 @@ function repeatsEarlierTurn(calls: Call[], verdicts: Screening[]): boolean {
   return false;
 }
 
-function screened(calls: Call[], picks: Verdict[]): Offer {
+/** What must have happened before the calls can get these verdicts. */
+function pastOf({ inThread }: World, calls: Call[], verdicts: Screening[]): Offer["onlyAfter"] {
+  if (!inThread && verdicts.some(({ tool }) => tool === RECALL_TOOL)) return ["compactions", 1];
+  return repeatsEarlierTurn(calls, verdicts) ? ["toolCalls", 1] : undefined;
+}
+
+function screened(world: World, calls: Call[], picks: Verdict[]): Offer {
   const verdicts = picks.map(({ verdict }) => verdict);
   return {
     says: picks.map(({ says }) => says).join(", ") || "nothing is left to screen",
     fact: { type: "calls.screened", verdicts },
-    onlyAfter: repeatsEarlierTurn(calls, verdicts) ? ["toolCalls", 1] : undefined,
+    onlyAfter: pastOf(world, calls, verdicts),
   };
 }
 
-export const screening: Offers = (world, context) => {
+/** The verdicts of a screening that began before a message withdrew the calls. */
+function tooLateToClear(world: World, context: RunContext): Offer[] {
+  const withdrawn = callsOf(context).filter(({ denial }) => denial === "steered");
+  return toolsAt(world, context).map((tool) => ({
+    says: `${tool.name} is cleared, though a message has withdrawn it`,
+    fact: {
+      type: "calls.screened",
+      verdicts: withdrawn.map((call) => cleared(call, tool, tool.gated ? tool.gates[0] : undefined)),
+    },
+  }));
+}
+
+const UNRESOLVED: Offer = {
+  says: "the tools can't be resolved",
+  fact: { type: "preparation.failed", code: "config_unavailable" },
+};
+
+export const screening: Reports = (world, context, record) => {
   const calls = callsOf(context);
   const granted = calls.find(({ status }) => status === "granted");
   const due = calls.filter((call) => call.status === "proposed" || call.status === "ready" || call === granted);
   const picks = combinations(due.map((call) => verdictsOn(world, context, call)));
-  const offers = picks.map((pick) => screened(calls, pick));
+  const offers = picks.map((pick) => screened(world, calls, pick));
+  if (isOvertaken(record)) offers.push(...tooLateToClear(world, context), UNRESOLVED);
   if (due.length === 0) return offers;
 
   // A turn goes in circles only if all of it repeats, so one mixture of new and repeated denials stands for the rest.
@@ -206,7 +234,8 @@ export const screening: Offers = (world, context) => {
     const again = pick.map(({ says, verdict }) =>
       verdict.denial ? { says: `${says} as before`, verdict: { ...verdict, repeat: true } } : { says, verdict },
     );
-    offers.push({ ...screened(calls, again), onlyAfter: ["modelCalls", 2] });
+    const offer = screened(world, calls, again);
+    offers.push(offer.onlyAfter?.[0] === "compactions" ? offer : { ...offer, onlyAfter: ["modelCalls", 2] });
   }
   // A rule's approval lasts as long as the run.
   const expiresAtMs = Math.min(
@@ -215,30 +244,41 @@ export const screening: Offers = (world, context) => {
   if (offers[0] && expiresAtMs > context.nowMs && expiresAtMs < Infinity)
     offers.push({ ...offers[0], says: `${offers[0].says}, after its approval has expired`, atMs: expiresAtMs });
   const blocked = picks.find((pick) => pick.some(({ verdict }) => verdict.denial === "guardrail_blocked"));
-  if (blocked) offers.push(unanswered(screened(calls, blocked)));
-  offers.push({
-    says: "the tools can't be resolved",
-    fact: { type: "preparation.failed", code: "config_unavailable" },
-  });
-  return offers;
+  if (blocked) offers.push(unanswered(screened(world, calls, blocked)));
+  return [...offers, UNRESOLVED];
 };
 
-const OUTCOMES = { succeeded: "succeeds", failed: "fails", unknown: "has no known outcome" };
+type Outcome = Fact<"calls.settled">["outcomes"][number];
+
+const OUTCOMES = { succeeded: "succeeds", pending: "is handed on", failed: "fails", unknown: "has no known outcome" };
+
+const statusesOf = ({ deferral }: Call): Outcome["status"][] => [
+  deferral ? "pending" : "succeeded",
+  "failed",
+  "unknown",
+];
+const isKnown = (status: Outcome["status"]): boolean => status === "succeeded" || status === "failed";
 
 export const dispatch: Offers = (_, context) => {
   const running = callsOf(context).filter(({ status }) => status === "running");
-  const statuses = Object.keys(OUTCOMES) as CallOutcome["status"][];
-  const picks = combinations(running.map((call) => statuses.map((status) => ({ call, status }))));
+  // A `run` reports also if its token has come back first.
+  const overtaken = callsOf(context).flatMap(({ id, completed, deferral }): Outcome[] =>
+    completed && deferral && !deferral.byClient ? [{ callId: id, status: "pending" }] : [],
+  );
+  const picks = combinations(running.map((call) => statusesOf(call).map((status) => ({ call, status }))));
   const settled = (pick: (typeof picks)[number], repeat: boolean): Offer => ({
     says: pick.map(({ call, status }) => `${call.tool} ${OUTCOMES[status]}`).join(", ") + (repeat ? ", as before" : ""),
     fact: {
       type: "calls.settled",
-      outcomes: pick.map(({ call, status }) => ({ callId: call.id, status, repeat: repeat && status !== "unknown" })),
+      outcomes: [
+        ...pick.map(({ call, status }) => ({ callId: call.id, status, repeat: repeat && isKnown(status) })),
+        ...overtaken,
+      ],
     },
     onlyAfter: repeat ? ["modelCalls", 2] : undefined,
   });
   // An unknown outcome repeats nothing.
-  const known = picks.filter((pick) => pick.some(({ status }) => status !== "unknown"));
+  const known = picks.filter((pick) => pick.some(({ status }) => isKnown(status)));
   const repeated = context.turn?.reply === undefined ? [] : known;
   return [...picks.map((pick) => settled(pick, false)), ...repeated.map((pick) => settled(pick, true))];
 };

@@ -4,12 +4,14 @@ import { callsOf } from "../../run/turn.ts";
 import type { World } from "../world.ts";
 import { dispatch, screening } from "./calls.ts";
 import { validation } from "./candidate.ts";
+import { steering } from "./conversation.ts";
 import { approval, decisions, expiresAt } from "./decisions.ts";
-import type { Offer, Offers } from "./offer.ts";
+import type { Offer, Reports } from "./offer.ts";
+import { completionDeadlines, completionOf, completions } from "./pending.ts";
 import { needsOf, reservation } from "./reservations.ts";
 import { admission, clearance, fallback, invocation, preparation, routing } from "./task.ts";
 
-const REPORTS: Record<ActorName, Offers> = {
+const REPORTS: Record<ActorName, Reports> = {
   admission,
   routing,
   preparation,
@@ -49,8 +51,12 @@ const OVERRULING: Offer = {
 function overrulings({ tools }: World): Offer[] {
   const writes = tools.flat().filter(({ risk }) => risk !== "read");
   const needs = writes.map((tool) => needsOf(tool, true)).find(Boolean);
-  if (needs) return [OVERRULING, { ...OVERRULING, freed: { id: "freed", needs } }];
-  return writes.length > 0 ? [OVERRULING] : [];
+  const offers = writes.length > 0 ? [OVERRULING] : [];
+  if (writes.some(({ deferral }) => deferral)) {
+    const says = "the token comes back for a write that an operator ruled out";
+    offers.push({ ...OVERRULING, says, fact: completionOf("ruled out", "succeeded") });
+  }
+  return needs ? offers.flatMap((offer) => [offer, { ...offer, freed: { id: "freed", needs } }]) : offers;
 }
 
 /** Where it leads is a run of another version, which has a check of its own. */
@@ -66,9 +72,24 @@ export function waitEndsAt({ state, context }: RunRecord): number | undefined {
   return isWaiting(state) || state === "recoverable" ? untilMs : retryAtMs;
 }
 
-function fromActor(world: World, { state, context, effect }: RunRecord): Offer[] {
+/** The first of all the run's deadlines but its lifetime. */
+export function nextDeadline(record: RunRecord): number {
+  return Math.min(waitEndsAt(record) ?? Infinity, ...completionDeadlines(record.context));
+}
+
+function expiry(record: RunRecord): Offer[] {
+  const { state, context } = record;
+  const atMs = nextDeadline(record);
+  if (atMs === Infinity) return [];
+  const own = state === "recoverable" || context.retryAtMs !== undefined ? "the backoff ends" : "the wait expires";
+  const says = atMs === waitEndsAt(record) ? own : "a pending call expires";
+  return [{ says, fact: { type: "deadline.passed" }, atMs: Math.max(atMs, context.nowMs) }];
+}
+
+function fromActor(world: World, record: RunRecord): Offer[] {
+  const { state, context, effect } = record;
   if (!effect) return [{ ...FAULT, says: "work that was given up reports back", effectId: 0, void: "stale" }];
-  const reports = REPORTS[effect.actor](world, context);
+  const reports = REPORTS[effect.actor](world, context, record);
   const [usual] = reports;
   if (!FAULTLESS.includes(effect.actor)) reports.push(FAULT);
   if (CONSULTING.includes(effect.actor)) reports.push(NO_ANSWER);
@@ -157,25 +178,28 @@ export function offersAt(world: World, record: RunRecord): Offer[] {
   const { state, context } = record;
   if (isTerminal(state)) {
     const late = [CANCEL, CRASH, FAULT, LIFETIME, ...strays(record), ...invocation(world, context).slice(0, 1)];
+    late.push(...steering(record), { says: "a token comes back", fact: completionOf("c1", "succeeded") });
     return late.map((offer) => ({ ...offer, void: "ended" }));
   }
   const endings = [CANCEL, ...(world.keepsNames ? [SUPERSEDE] : []), LIFETIME].map(
     (offer): Offer => (context.ending ? { ...offer, void: "stale" } : offer),
   );
-  const endsAtMs = waitEndsAt(record);
-  const says = state === "recoverable" || context.retryAtMs !== undefined ? "the backoff ends" : "the wait expires";
-  const expiry: Offer[] =
-    endsAtMs === undefined
-      ? []
-      : [{ says, fact: { type: "deadline.passed" }, atMs: Math.max(endsAtMs, context.nowMs) }];
+  const dueAtMs = nextDeadline(record);
   // An overdue deadline goes first, so whatever else arrives meets the state that follows it.
-  if (endsAtMs !== undefined && endsAtMs <= context.nowMs) return expiry;
-  return [
+  if (dueAtMs <= context.nowMs) return expiry(record);
+  // For the same reason, what comes after a deadline is offered once that has passed.
+  const isInTime = ({ atMs = 0, void: isVoid }: Offer): boolean => isVoid !== undefined || atMs < dueAtMs;
+  const news = [
     ...fromActor(world, record),
     ...decisions(world, context),
     ...(state === "awaitingClarification" ? answers(context) : []),
     ...(state === "awaitingReconciliation" ? reconciliations(context) : []),
-    ...expiry,
+  ];
+  return [
+    ...news.filter(isInTime),
+    ...completions(context),
+    ...steering(record),
+    ...expiry(record),
     ...endings,
     ...overrulings(world),
     ...(context.input ? [migration(context)] : []),

@@ -1,5 +1,5 @@
 import type { Fact } from "../../run/events.ts";
-import type { Need, RunContext } from "../../run/record.ts";
+import type { Need, RunContext, RunRecord } from "../../run/record.ts";
 import type { CountedLine } from "../lines.ts";
 import type { World } from "../world.ts";
 
@@ -30,9 +30,14 @@ export interface Offer {
   onlyWhile?: CountedLine;
   /** It is checked, and where it leads is not explored. */
   isAside?: boolean;
+  /** Whether the chart may ignore it is for an invariant to say. */
+  mayBeDeclined?: boolean;
 }
 
 export type Offers = (world: World, context: RunContext) => Offer[];
+
+/** An actor's report may also depend on what has happened since its work began. */
+export type Reports = (world: World, context: RunContext, record: RunRecord) => Offer[];
 
 export const TENANT = "tenant";
 export const REQUESTER = "requester";

@@ -22,8 +22,9 @@ export function mayRunNameless({ once }: ToolClass, { grant, reservation }: Call
 }
 
 export const reservation: Offers = (_, context) => {
+  // The ledger answers also if a message has withdrawn the call meanwhile.
   const call = callsOf(context).find(
-    (each) => each.reservation && !each.reservation.isHeld && each.status !== "denied",
+    ({ reservation, denial }) => reservation && !reservation.isHeld && (!denial || denial === "steered"),
   );
   const { tool = "the call", needs = [] } = call ?? {};
   const offers: Offer[] = [{ says: `${tool} gets what it needs`, fact: { type: "call.reserved", outcome: "held" } }];

@@ -1,8 +1,11 @@
 import type { Fact } from "../../run/events.ts";
-import { ROUTER } from "../../run/record.ts";
-import { stageAt } from "../world.ts";
+import { ROUTER, SUMMARISER } from "../../run/record.ts";
+import { callsOf } from "../../run/turn.ts";
+import { childFor } from "../../workflow/children.ts";
+import { CHILD_INPUT, stageAt } from "../world.ts";
 import { listedCalls } from "./calls.ts";
-import { newOrRecurring, type Offer, type Offers, pairsOf } from "./offer.ts";
+import { conversationWith, isOvertaken, oversized, tooLarge } from "./conversation.ts";
+import { newOrRecurring, type Offer, type Offers, pairsOf, type Reports } from "./offer.ts";
 
 // What the actors from admission to invocation, and the fallback, can report. The ordinary outcome comes first.
 
@@ -73,7 +76,9 @@ export const preparation: Offers = (world, context) => {
 
 const BUSY_CODES = ["rate_limited", "provider_unavailable", "credit_refused"] as const;
 
-export const clearance: Offers = ({ definition: { budget, options } }, { sent = [] }) => {
+export const clearance: Reports = (world, context, record) => {
+  const { budget, options } = world.definition;
+  const { sent = [], steers, consulting } = context;
   const built = {
     type: "request.built",
     model: "model",
@@ -82,7 +87,12 @@ export const clearance: Offers = ({ definition: { budget, options } }, { sent = 
     leastCost: Math.min(budget.cost ?? 0, 1),
     most: { outputTokens: 1, cost: (budget.cost ?? 0) > 2 ? 2 : undefined },
     breakerOpen: false,
+    conversation: consulting === undefined ? conversationWith(context, steers?.length) : undefined,
   } as const;
+  const outdated: Offer = {
+    says: "the request is built, without the message that came meanwhile",
+    fact: { ...built, conversation: conversationWith(context, (steers?.length ?? 0) - 1 || undefined) },
+  };
   const raised = Object.fromEntries(Object.entries(budget).map(([line, limit]) => [line, limit + 1]));
   const requests = [
     { says: "the request", fact: built },
@@ -103,6 +113,8 @@ export const clearance: Offers = ({ definition: { budget, options } }, { sent = 
         }),
       ),
     ]),
+    ...(isOvertaken(record) ? [outdated] : []),
+    ...oversized(world, context),
     { says: "a tenant's settings ask for a larger budget", fact: { ...built, caps: raised }, isAside: true },
     { says: "the model can't be resolved", fact: { type: "preparation.failed", code: "config_unavailable" } },
     ...Object.keys(options.inputGuards ?? {}).flatMap((code): Offer[] => [
@@ -132,8 +144,12 @@ const MODEL_FAILURES = Object.keys({
   meter_unavailable: true,
 } satisfies Record<FailureCode, true>) as FailureCode[];
 
-export const invocation: Offers = ({ definition: { budget } }, { consulting }) => {
-  const who = consulting === undefined ? "the model" : consulting === ROUTER ? "the router" : `the judge ${consulting}`;
+const CONSULTED: Record<string, string> = { [ROUTER]: "the router", [SUMMARISER]: "the summariser" };
+
+export const invocation: Offers = (world, context) => {
+  const { budget } = world.definition;
+  const { consulting } = context;
+  const who = consulting === undefined ? "the model" : (CONSULTED[consulting] ?? `the judge ${consulting}`);
   const usage = { inputTokens: 1, outputTokens: 1, estimated: false };
   const cost = (budget.cost ?? 0) > 1 ? 1 : 0;
   const replied = { type: "model.replied", reply: "reply", usage, cost } as const;
@@ -154,6 +170,12 @@ export const invocation: Offers = ({ definition: { budget } }, { consulting }) =
         fact: { type: "model.failed", code, usage, cost },
       }),
     ),
+    ...tooLarge(world, context, `the call to ${who} fails (request_too_large), and a compaction can help`, {
+      type: "model.failed",
+      code: "request_too_large",
+      usage,
+      cost,
+    }),
     ...(["model_timeout", "reply_cut_off"] as const).map(
       (code): Offer => ({
         says: `the call to ${who} fails (${code}), at a limit that can't rise`,
@@ -182,7 +204,22 @@ export const invocation: Offers = ({ definition: { budget } }, { consulting }) =
   ];
 };
 
-export const fallback: Offers = () => [
-  { says: "the fallback gives a value", fact: { type: "fallback.produced", value: "fallback's value" } },
-  { says: "the fallback throws", fact: { type: "fallback.failed" } },
-];
+const PRODUCED: Offer = {
+  says: "the fallback gives a value",
+  fact: { type: "fallback.produced", value: "fallback's value" },
+};
+const THROWN: Offer = { says: "the fallback throws", fact: { type: "fallback.failed" } };
+
+export const fallback: Offers = ({ definition: { options } }, context) => {
+  const declared = options.fallback;
+  if (!declared?.workflow) return [PRODUCED, THROWN];
+  const delegated = callsOf(context).find(({ child }) => child?.isFallback);
+  if (delegated)
+    return [delegated.status === "succeeded" ? PRODUCED : { ...THROWN, says: "the fallback has no value" }];
+  const child = {
+    ...childFor({ workflow: declared.workflow, budget: declared.budget }, CHILD_INPUT),
+    isFallback: true,
+  };
+  const starts: Offer = { says: `the fallback starts ${child.workflow}`, fact: { type: "fallback.delegated", child } };
+  return declared.input ? [starts, THROWN] : [starts];
+};

@@ -65,7 +65,7 @@ export function authoritativeState(): string {
     ],
     [
       "Task",
-      "input, answers, route, prompt, earlier stages' values, tool turns",
+      "input, answers, route, prompt, earlier stages' values, tool turns, steering messages, compactions",
       "the chart, from actors' reports",
       "a payload never changes",
     ],
@@ -76,6 +76,12 @@ export function authoritativeState(): string {
       "a grant works once, for what was reviewed",
     ],
     ["Attempt", "what was spent, the attempt's type and id, fingerprints", "the chart", "spending never falls"],
+    [
+      "Family",
+      "the run's ancestors, its live children, what is lent to them",
+      "the chart, from the children's reports",
+      "a run ends after its children, and lends only what it has left",
+    ],
     [
       "Dependency",
       "the context package's id, unsettled charges",

@@ -5,6 +5,9 @@ import { authoritativeState, budgetTable, diagram, stateCatalogue, transitionCon
 import { definitionTable } from "./definition-table.ts";
 import { code, page, plain } from "./markdown.ts";
 import {
+  childTable,
+  conversationPolicy,
+  deferredTable,
   fallbackPolicy,
   guardrailTable,
   recoveryPolicies,
@@ -37,6 +40,12 @@ export async function specOf({ definition }: Pick<Workflow, "definition">): Prom
     ruleTable(tools),
     "## Tools",
     toolTable(definition, tools),
+    "## Deferred tools",
+    deferredTable(tools),
+    "## Child runs",
+    childTable(definition, tools),
+    "## Compaction and steering",
+    conversationPolicy(definition),
     "## Guardrails",
     guardrailTable(definition),
     "## Authoritative state",

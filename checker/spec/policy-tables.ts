@@ -2,10 +2,12 @@ import { remedyFor } from "../../actions/remedy.ts";
 import { STRUCTURAL_CHECKS } from "../../actors/validation/candidate.ts";
 import { listGuards } from "../../base/named-guards.ts";
 import { chartEdges } from "../../machines/graph.ts";
+import { SHARED_LINES } from "../../run/budget.ts";
 import { severityOf } from "../../run/checks.ts";
 import { REMEDY_LINES } from "../../run/needs.ts";
 import { MODEL_FAILURES } from "../../run/reasons.ts";
 import type { RegisteredTool } from "../../tools/registry.ts";
+import type { ChildTool } from "../../tools/tool.ts";
 import type { Acceptance, Definition } from "../../workflow/definition.ts";
 import { code, duration, plain, table } from "./markdown.ts";
 
@@ -94,6 +96,7 @@ const CHANGES: Record<Remedy, string> = {
   replan: "the request asks for a different approach",
   reroute: "a route that has not been tried, with another model or another request",
   clarify: "the requester's answer",
+  compact: "the conversation is compacted, so that the request is smaller",
 };
 
 function triggersOf({ stages, options, policy }: Definition, remedy: Remedy): string[] {
@@ -109,6 +112,7 @@ function triggersOf({ stages, options, policy }: Definition, remedy: Remedy): st
     replay: ["worker_lost", "config_unavailable"],
     reprepare: options.context ? ["context_unavailable", "context_incomplete"] : [],
     reroute: policy.rerouteOn,
+    compact: options.compaction === false ? [] : ["request_too_large"],
     clarify: [
       ...Object.keys(options.requires ?? {}),
       ...(stages.some(({ router }) => router) ? ["route_ambiguous"] : []),
@@ -130,7 +134,7 @@ export function recoveryPolicies(definition: Definition): string {
     code(...triggersOf(definition, remedy)),
     CHANGES[remedy],
     `${budget[REMEDY_LINES[remedy]]} ${code(REMEDY_LINES[remedy])}`,
-    code(chartEdges.find(({ id }) => id === remedy)?.to),
+    code(chartEdges.find(({ id }) => id === (remedy === "compact" ? "retrySmaller" : remedy))?.to),
   ]);
   const owner = policy.transfer?.owner;
   const waysOut = [
@@ -183,6 +187,50 @@ export function toolTable({ options }: Definition, tools: RegisteredTool[]): str
     ? "\n\nMore are found at run time. One without a declared risk counts as external, and goes to a person."
     : "";
   return table(["Tool", "Risk", "Needs approval", "Idempotent", "Third party", "Timeout"], rows) + caveat;
+}
+
+export function deferredTable(tools: RegisteredTool[]): string {
+  const rows = tools.flatMap(({ name, risk, deferral }) => {
+    if (!deferral) return [];
+    const by = deferral.byClient ? "the requester's client" : "whoever its `run` gives the token";
+    const onExpiry = risk === "read" ? "the call has failed" : "the outcome is unknown, and has to be reconciled";
+    return [[code(name), by, duration(deferral.expiresInMs), onExpiry]];
+  });
+  return table(["Tool", "Completed by", "Expires after", "On expiry"], rows);
+}
+
+export function childTable({ options: { fallback } }: Definition, tools: RegisteredTool[]): string {
+  const row = (startedBy: string, { workflow, budget = {} }: ChildTool["child"], otherwise: string): string[] => {
+    const asked = Object.entries(budget).flatMap(([line, most]) => (most === undefined ? [] : `${most} ${code(line)}`));
+    const share = asked.length > 0 ? `${asked.join(", ")}; otherwise ${otherwise}` : otherwise;
+    return [startedBy, `${code(workflow.id)}, version ${workflow.version}`, share];
+  };
+  const rows = tools.flatMap(({ name, child }) =>
+    child ? [row(code(name), child, "an even share of what is left")] : [],
+  );
+  if (fallback?.workflow)
+    rows.push(row("the fallback", { workflow: fallback.workflow, budget: fallback.budget }, "what is left"));
+  const rule = `\n\nA child's share of ${code(...SHARED_LINES)} is set aside from this run's budget when it starts. The run ends after its children.`;
+  return table(["Started by", "Workflow", "Gets at most"], rows) + (rows.length > 0 ? rule : "");
+}
+
+export function conversationPolicy({ options: { compaction }, budget }: Definition): string {
+  const atTokens = typeof compaction === "object" ? compaction?.atTokens : undefined;
+  const size =
+    atTokens === undefined ? "an eighth of the `tokens` budget" : `${atTokens.toLocaleString("en-US")} tokens`;
+  const compacted = [
+    "compaction",
+    `a request would pass ${size} or nearly fill the model's window, or a provider refuses it as too large`,
+    "old tool results become stubs, and then a counted model call summarises",
+    `${budget.compactions} ${code("compactions")}`,
+  ];
+  const steered = [
+    "steering",
+    "the requester sends a message, and a model call can still follow",
+    "the candidate and the calls that have not started are withdrawn, and the model is sent the message",
+    `${budget.steers} ${code("steers")}`,
+  ];
+  return table(["Change", "When", "What happens", "Limit"], compaction === false ? [steered] : [compacted, steered]);
 }
 
 export function guardrailTable({ options: { guardrails, tools, dynamicTools } }: Definition): string {

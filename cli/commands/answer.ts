@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import type { AnswerOutcome } from "../../runtime/api/interventions.ts";
+import { carryOn } from "../../visualizer/root.ts";
 import { count } from "../arguments.ts";
 import { withHarness } from "../config.ts";
 import { finishWith, refuse } from "../outcome.ts";
@@ -21,7 +22,7 @@ export function register(program: Command): void {
     .action((runId: string, answer: string, { question }: { question?: number }, command: Command) =>
       withHarness(command, async (harness) => {
         const outcome = await harness.answer(runId, answer, { questionNumber: question });
-        if (outcome === "recorded") finishWith(command, await harness.wait(runId));
+        if (outcome === "recorded") finishWith(command, await carryOn(harness, runId));
         else refuse(command, outcome, REFUSALS[outcome]);
       }),
     );

@@ -26,7 +26,7 @@ export function register(program: Command): void {
   program
     .command("approvals")
     .description("Show the requests that wait for a person, oldest first")
-    .option("--run <id>", "only this run's", name)
+    .option("--run <id>", "only those of this run and its descendants", name)
     .option("--tenant <id>", "only this tenant's", name)
     .option("--role <role>", "only those that this role can decide", name)
     .option("--limit <n>", "how many, up to 1000", count, 20)

@@ -1,5 +1,6 @@
 import { type Command, Option } from "commander";
 import type { CheckOptions, CheckReport } from "../../checker/index.ts";
+import { SHARED_LINES } from "../../run/budget.ts";
 import type { Pricing } from "../../runtime/pricing.ts";
 import type { Workflow } from "../../workflow/definition.ts";
 import { collect, count } from "../arguments.ts";
@@ -9,14 +10,14 @@ import { EXIT } from "../exit-codes.ts";
 import { block, bold, dim, type Line, print, printJson, styled, table } from "../output.ts";
 import { type CostUnit, costText, figure } from "../wording.ts";
 
-interface Options extends Pick<CheckOptions, "callsPerReply" | "maxStates" | "timeoutMs"> {
+interface Options extends Pick<CheckOptions, "callsPerReply" | "steers" | "inThread" | "maxStates" | "timeoutMs"> {
   tenant?: string;
   boundary?: string;
   allow?: string[];
   ignore?: string[];
 }
 
-const BOUNDS = ["tokens", "cost", "activeMs", "lifetimeMs"];
+const BOUNDS = ["tokens", "cost", "compactions", "activeMs", "lifetimeMs"];
 
 interface PricedReport extends CheckReport {
   /** The most money that one run can spend, and the line of the budget that says so. */
@@ -34,32 +35,42 @@ function priced(report: CheckReport, workflow: Workflow, pricing: Pricing | unde
   return { ...report, worstCost: { amount, unit: pricing.unit, boundBy: cost === undefined ? "tokens" : "cost" } };
 }
 
-function linesOf({
-  workflow,
-  ok,
-  incomplete,
-  states,
-  worstCase,
-  worstCost,
-  violations,
-  warnings,
-}: PricedReport): Line[] {
-  const verdict = ok ? styled("green", "passed") : styled("red", violations.length > 0 ? "failed" : "not proved");
+function noteOn(line: string, { upperBounds, toolCallsWithoutRecall, descendants }: CheckReport): string {
+  const notes = [
+    BOUNDS.includes(line) && "the budget's bound",
+    upperBounds.some((bound) => bound === line) && "an upper bound",
+    line === "toolCalls" &&
+      toolCallsWithoutRecall !== undefined &&
+      `${figure(toolCallsWithoutRecall)} without pawl_recall`,
+    descendants.length > 0 && SHARED_LINES.some((shared) => shared === line) && "for the whole tree",
+  ];
+  return notes.filter(Boolean).join(", ");
+}
+
+function worstCaseLines(report: PricedReport): Line[] {
+  const { worstCase, worstCost, assumes } = report;
   const costs = Object.entries(worstCase).flatMap(([line, most]: [string, number]) =>
-    most > 0 && !(worstCost && line === "cost")
-      ? [[line, figure(most), dim(BOUNDS.includes(line) ? "the budget's bound" : "")]]
-      : [],
+    most > 0 && !(worstCost && line === "cost") ? [[line, figure(most), dim(noteOn(line, report))]] : [],
   );
   if (worstCost) costs.push(["cost", costText(worstCost.amount, worstCost.unit), dim(COST_NOTES[worstCost.boundBy])]);
+  const assumed: Line[] = assumes ? [["  ", dim(`${assumes} See --steers and --in-thread.`)]] : [];
+  return ["  The most that one run can spend:", ...table(costs, "    "), ...assumed];
+}
+
+function linesOf(report: PricedReport): Line[] {
+  const { workflow, ok, incomplete, states, descendants, violations, warnings } = report;
+  const verdict = ok ? styled("green", "passed") : styled("red", violations.length > 0 ? "failed" : "not proved");
+  const family = descendants.length > 0 ? `, with ${descendants.join(", ")}` : "";
+  const where = (found: { workflow: string }): string => (found.workflow === workflow ? "" : ` in ${found.workflow}`);
   return [
-    [bold(workflow), ": ", verdict, dim(`, ${figure(states)} states`)],
+    [bold(workflow), ": ", verdict, dim(`, ${figure(states)} states${family}`)],
     ...(incomplete ? [`  ${incomplete}`] : []),
-    ...violations.flatMap(({ invariant, message, counterexample }) => [
-      ["  ", bold(invariant), `: ${message}`],
-      ...block(counterexample, "    "),
+    ...violations.flatMap((violation) => [
+      ["  ", bold(violation.invariant), `${where(violation)}: ${violation.message}`],
+      ...block(violation.counterexample, "    "),
     ]),
-    ...(ok ? ["  The most that one run can spend:", ...table(costs, "    ")] : []),
-    ...warnings.map(({ message }) => ["  ", styled("yellow", "warning"), `: ${message}`]),
+    ...(ok ? worstCaseLines(report) : []),
+    ...warnings.map((warning) => ["  ", styled("yellow", "warning"), `${where(warning)}: ${warning.message}`]),
   ];
 }
 
@@ -80,14 +91,15 @@ async function checkBoundary(dir: string, { allow, ignore }: Options, json: bool
 }
 
 function checkWorkflows(id: string | undefined, options: Options, command: Command): Promise<boolean> {
-  const { tenant, callsPerReply, maxStates, timeoutMs } = options;
+  const { tenant, callsPerReply, steers, inThread, maxStates, timeoutMs } = options;
+  const settings = { caller: { tenant }, callsPerReply, steers, inThread, maxStates, timeoutMs };
   const { json } = globalsOf(command);
   return withHarness(command, async (harness) => {
     const { checkWorkflow } = await import("../../checker/check.ts");
     const chosen = id === undefined ? harness.workflows : [workflowNamed(harness, id)];
     const reports: PricedReport[] = [];
     for (const workflow of chosen) {
-      const checked = await checkWorkflow(workflow, { caller: { tenant }, callsPerReply, maxStates, timeoutMs });
+      const checked = await checkWorkflow(workflow, settings);
       const report = priced(checked, workflow, harness.pricing);
       if (!json) print(...(reports.length > 0 ? [""] : []), ...linesOf(report));
       reports.push(report);
@@ -99,13 +111,15 @@ function checkWorkflows(id: string | undefined, options: Options, command: Comma
 }
 
 export function register(program: Command): void {
-  const ofWorkflows = ["tenant", "callsPerReply", "maxStates", "timeoutMs"];
+  const ofWorkflows = ["tenant", "callsPerReply", "steers", "inThread", "maxStates", "timeoutMs"];
   program
     .command("check")
     .description("Prove the guarantees for your workflows, and find the most that a run can spend")
     .argument("[workflow]", "the workflow's id (default: all)")
     .option("--tenant <name>", "whose dynamic tools to look at")
     .option("--calls-per-reply <n>", "the most tool calls of one reply to interleave (default: 2)", count)
+    .option("--steers", "count runs that are steered in the worst case")
+    .option("--in-thread", "count runs in a thread, also for a workflow without tools or a chat's input")
     .option("--max-states <n>", "give up past this many states (default: 100000)", count)
     .option("--timeout-ms <n>", "give up after this long (default: 120000)", count)
     .addOption(

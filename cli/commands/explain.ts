@@ -2,28 +2,33 @@ import type { Command } from "commander";
 import { changesBetween } from "../../base/changes.ts";
 import { toJson } from "../../base/json.ts";
 import type { ControlEvent } from "../../run/control-event.ts";
-import type { RunView } from "../../run/result.ts";
+import type { Ancestor, RunView } from "../../run/result.ts";
+import type { RunTree } from "../../runtime/family/tree.ts";
 import type { Harness } from "../../runtime/harness.ts";
 import { correctionOf } from "../../visualizer/decisions.ts";
+import { treeAround } from "../../visualizer/root.ts";
 import { costUnitOf, globalsOf, withHarness } from "../config.ts";
 import { describeError, isPawlError } from "../errors.ts";
 import { outcomeLines } from "../outcome.ts";
 import { bold, dim, type Line, print, printJson } from "../output.ts";
 import { budgetLines, type Changes, type Remarks, timelineLines } from "../timeline/index.ts";
-import { moment } from "../wording.ts";
+import { treeLines } from "../tree.ts";
+import { ancestorText, moment } from "../wording.ts";
 
 interface Explanation {
   events: ControlEvent[];
   result?: RunView;
   /** Why there is no result. The events outlive erased payloads and a damaged record. */
   unreadable?: { code: string; message: string };
+  /** From the root, if the run has a parent or children. */
+  tree?: RunTree;
   remarks: Remarks;
   changes: Changes;
 }
 
 async function remarksOf(harness: Harness, runId: string, events: ControlEvent[]): Promise<Remarks> {
   const refs = events.flatMap(({ id, evidence = {} }) => {
-    const ref = evidence.detail ?? evidence.note ?? evidence.answer ?? evidence.operator;
+    const ref = evidence.detail ?? evidence.note ?? evidence.answer ?? evidence.message ?? evidence.operator;
     return ref === undefined ? [] : [{ id, ref }];
   });
   const texts = await harness.payloads(runId, [...new Set(refs.map(({ ref }) => ref))]);
@@ -44,19 +49,27 @@ async function changesOf(harness: Harness, runId: string, events: ControlEvent[]
 async function explanationOf(harness: Harness, runId: string): Promise<Explanation> {
   const events = await harness.history(runId);
   try {
+    const result = await harness.get(runId);
     return {
       events,
-      result: await harness.get(runId),
+      result,
+      tree: await treeAround(harness, runId, result),
       remarks: await remarksOf(harness, runId, events),
       changes: await changesOf(harness, runId, events),
     };
   } catch (error) {
     if (!isPawlError(error)) throw error;
-    return { events, unreadable: describeError(error), remarks: {}, changes: {} };
+    return {
+      events,
+      unreadable: describeError(error),
+      tree: await treeAround(harness, runId),
+      remarks: {},
+      changes: {},
+    };
   }
 }
 
-function headerLines(first: ControlEvent | undefined): Line[] {
+function headerLines(first: ControlEvent | undefined, parent: Ancestor | undefined): Line[] {
   if (!first) return [];
   const { runId, workflow, workflowVersion, at, supersedes, correlationId } = first;
   const facts = [
@@ -65,7 +78,12 @@ function headerLines(first: ControlEvent | undefined): Line[] {
     supersedes && `supersedes ${supersedes}`,
     correlationId !== runId && `correlation ${correlationId}`,
   ];
-  return [bold(runId), dim(facts.filter(Boolean).join(" · ")), ""];
+  return [
+    bold(runId),
+    dim(facts.filter(Boolean).join(" · ")),
+    ...(parent ? [dim(`child of ${ancestorText(parent)}`)] : []),
+    "",
+  ];
 }
 
 export function register(program: Command): void {
@@ -75,18 +93,20 @@ export function register(program: Command): void {
     .argument("<run>", "the run's id")
     .option("--all", "add the routine steps, and each step's edge in the statechart")
     .action(async (runId: string, { all = false }: { all?: boolean }, command: Command) => {
-      const { events, result, unreadable, remarks, changes } = await withHarness(command, (harness) =>
+      const { events, result, unreadable, tree, remarks, changes } = await withHarness(command, (harness) =>
         explanationOf(harness, runId),
       );
       const unit = costUnitOf(command);
-      if (globalsOf(command).json) return printJson({ result, unreadable, events, remarks, changes, costUnit: unit });
+      if (globalsOf(command).json)
+        return printJson({ result, unreadable, tree, events, remarks, changes, costUnit: unit });
       const lines = [
-        ...headerLines(events[0]),
+        ...headerLines(events[0], result?.ancestors?.at(-1)),
         ...timelineLines(events, { remarks, changes }, all, unit),
         "",
         bold("Spent"),
         ...budgetLines(events, unit),
         "",
+        ...(tree ? [...treeLines(tree, runId, unit), ""] : []),
         ...(result ? outcomeLines(result) : [unreadable?.message ?? ""]),
       ];
       for (const line of lines) print(line);

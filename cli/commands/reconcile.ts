@@ -1,5 +1,6 @@
 import { type Command, Option } from "commander";
 import type { ReconcileOutcome } from "../../runtime/api/interventions.ts";
+import { carryOn } from "../../visualizer/root.ts";
 import { withHarness } from "../config.ts";
 import { usageError } from "../errors.ts";
 import { parseJson } from "../input.ts";
@@ -23,7 +24,7 @@ async function reconcile(runId: string, callId: string, options: Options, comman
   const output = options.output === undefined ? undefined : parseJson(options.output, "--output");
   await withHarness(command, async (harness) => {
     const outcome = await harness.reconcile(runId, { callId, happened, output, operator: options.operator });
-    if (outcome === "recorded") finishWith(command, await harness.wait(runId));
+    if (outcome === "recorded") finishWith(command, await carryOn(harness, runId));
     else refuse(command, outcome, REFUSALS[outcome]);
   });
 }

@@ -1,5 +1,6 @@
 import { type Command, Option } from "commander";
 import { RUN_STATUSES } from "../../run/states.ts";
+import { isChildId } from "../../run/thread/ids.ts";
 import type { RunQuery, RunSummary } from "../../runtime/api/records.ts";
 import { assertSpan, count, name, shellWord, time } from "../arguments.ts";
 import { globalsOf, withHarness } from "../config.ts";
@@ -12,7 +13,7 @@ function runLines(runs: RunSummary[]): Line[] {
   const titles = ["run", "workflow", "status", "started", "took", ...callers];
   const rows = runs.map((run) => [
     run.runId,
-    run.workflow,
+    isChildId(run.runId) ? [run.workflow, dim(" (child)")] : run.workflow,
     statusPart(run.status),
     moment(run.createdAt),
     run.endedAt ? duration(Date.parse(run.endedAt) - Date.parse(run.createdAt)) : "",

@@ -3,6 +3,7 @@ import type { Budget, BudgetLine } from "../../run/budget.ts";
 import type { AuditedCall, ControlEvent } from "../../run/control-event.ts";
 import type { EventType } from "../../run/events.ts";
 import type { State } from "../../run/states.ts";
+import { childHeadline, LONG_WORK_HEADLINES } from "../../visualizer/long-work.ts";
 import { DEFAULT_ROUTE } from "../../workflow/definition.ts";
 import { bold, dim, type Line, styled } from "../output.ts";
 import { figure } from "../wording.ts";
@@ -11,7 +12,8 @@ import { figure } from "../wording.ts";
 // biome-ignore format: a list of names.
 const ROUTINE: readonly string[] = [
   "prepare", "announce", "screen", "rescreen", "awaitDecisions", "dispatchReads", "dispatchWrite", "recordOutcomes",
-  "returnOutcomes", "nextTurn", "endCallsStage", "reserve", "holdReservation",
+  "returnOutcomes", "nextTurn", "endCallsStage", "reserve", "holdReservation", "completeCall",
+  "noteChild", "resumeTurn", "reviewTurn",
 ] satisfies EdgeId[];
 
 export function isRoutine({ kind, transition = "", route, approvals = [], usage }: ControlEvent): boolean {
@@ -36,10 +38,12 @@ const COUNTED: Partial<Record<EdgeId, [name: string, line: BudgetLine]>> = {
 };
 
 const NO_ANSWER = "A check gave no answer";
+const ONCE_FREE = "after any write in flight and any child run";
 const VOTE = "Vote counted, and more are needed";
 
 /** Edges that say more than the state that they lead to. */
 const BY_EDGE: Partial<Record<EdgeId, string>> = {
+  ...LONG_WORK_HEADLINES,
   admit: "Admitted",
   prepare: "Prompt ready",
   hearRouter: "The router replied",
@@ -76,9 +80,9 @@ const BY_EDGE: Partial<Record<EdgeId, string>> = {
   reconcile: "Reconciled by an operator",
   receiveLateReceipt: "A late receipt arrived",
   loseCalls: "Calls lost",
-  deferCancellation: "To be cancelled after the write in flight",
-  deferTransfer: "To be transferred after the write in flight",
-  deferLifetime: "To fail after the write in flight",
+  deferCancellation: `To be cancelled ${ONCE_FREE}`,
+  deferTransfer: `To be transferred ${ONCE_FREE}`,
+  deferLifetime: `To fail ${ONCE_FREE}`,
   migrate: "Migrated",
   renewPrompt: "Starting from the new input",
 };
@@ -95,8 +99,10 @@ const BY_STATE: Record<State, string> = {
   screening: "Screening calls",
   reserving: "Checking the call against other runs",
   dispatching: "Dispatching calls",
+  stopping: "Stopping its child runs",
   awaitingClarification: "Waiting for an answer",
   awaitingApproval: "Waiting for approval",
+  awaitingCompletion: "Waiting for pending calls",
   awaitingReconciliation: "Waiting to hear whether a write happened",
   accepted: "Accepted",
   degraded: "Degraded",
@@ -108,6 +114,7 @@ const BY_STATE: Record<State, string> = {
 
 const CALL_WORDS: Record<AuditedCall["status"], string> = {
   running: "called",
+  pending: "is pending",
   succeeded: "returned",
   failed: "failed",
   unknown: "has an unknown outcome",
@@ -117,6 +124,9 @@ const CALL_WORDS: Record<AuditedCall["status"], string> = {
 const IGNORED_WORDS: Partial<Record<EventType, string>> = {
   "approval.decided": "a decision",
   "clarification.answered": "an answer",
+  "run.steered": "a steering message",
+  "call.completed": "a completion",
+  "child.moved": "news of a child run",
   "run.cancelled": "a cancellation",
   "call.reconciled": "a reconciliation",
   "receipt.arrived": "a late receipt",
@@ -137,8 +147,8 @@ export function headlineOf(event: ControlEvent, limits: Budget | undefined): Lin
     return styled("gray", `Ignored ${count ? `${figure(count)} more events` : (IGNORED_WORDS[trigger] ?? trigger)}`);
   if (call)
     return [
-      bold(`Tool ${call.tool} ${CALL_WORDS[call.status]}`),
-      dim(`  ${[call.risk, call.id].filter(Boolean).join(", ")}`),
+      bold(childHeadline(call) ?? `Tool ${call.tool} ${CALL_WORDS[call.status]}`),
+      dim(`  ${[call.child?.runId ?? call.risk, call.id].filter(Boolean).join(", ")}`),
     ];
   const edge = event.transition as EdgeId;
   const [name, line] = COUNTED[edge] ?? [];

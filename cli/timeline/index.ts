@@ -4,6 +4,7 @@ import type { ControlEvent } from "../../run/control-event.ts";
 import { describeReason } from "../../run/reasons.ts";
 import { changeText, decisionText } from "../../visualizer/decisions.ts";
 import { escapeDisguises } from "../../visualizer/disguises.ts";
+import { amountsText, SHARED_NAMES } from "../../visualizer/family.ts";
 import { block, dim, type Line, type Part, styled, table } from "../output.ts";
 import { type CostUnit, clipped, costText, duration, figure, inline, plural, tokensText } from "../wording.ts";
 import { headlineOf, isRoutine } from "./headlines.ts";
@@ -24,7 +25,8 @@ const PLAIN_REASONS = [
   "request_valid", "prompt_ready", "request_cleared", "reply_received", "checks_passed", "fallback_ready",
   "question_answered", "approval_requested", "approval_granted", "approval_refused", "decision_recorded",
   "calls_proposed", "calls_cleared", "calls_settled", "call_succeeded", "outcome_reconciled", "cancelled",
-  "approved_by_rule", "vote_recorded", "candidate_corrected",
+  "approved_by_rule", "vote_recorded", "candidate_corrected", "call_pending", "call_completed", "completion_expired",
+  "child_moved", "children_stopping", "turn_changed", "context_compacted", "summary_needed", "message_received",
 ];
 
 function checkLines({ checks = [] }: ControlEvent): Line[] {
@@ -66,10 +68,15 @@ function approvalLines(event: ControlEvent, events: readonly ControlEvent[], cha
   ];
 }
 
-function callLines({ call }: ControlEvent): Line[] {
+function callLines({ call }: ControlEvent, unit: CostUnit): Line[] {
   if (!call) return [];
-  const value = call.status === "running" || call.status === "denied" ? call.args : call.output;
-  return value === undefined ? [] : [dim(clipped(inline(value), SHOWN_CHARACTERS))];
+  const value = ["running", "pending", "denied"].includes(call.status) ? call.args : call.output;
+  const { share, spent } = call.child ?? {};
+  const amounts = spent ?? share;
+  return [
+    ...(value === undefined ? [] : [clipped(inline(value), SHOWN_CHARACTERS)]),
+    ...(amounts ? [`${spent ? "spent" : "share"}: ${amountsText(amounts, (cost) => costText(cost, unit))}`] : []),
+  ].map(dim);
 }
 
 function remarkLines(remark: string | undefined): Line[] {
@@ -107,7 +114,7 @@ export function timelineLines(
       ...checkLines(event),
       ...approvalLines(event, events, changes[event.id]),
       ...remarkLines(remarks[event.id]),
-      ...callLines(event),
+      ...callLines(event, unit),
       ...costLines(event, unit),
       ...(showsAll ? [edgeLine(event)] : []),
     ];
@@ -122,8 +129,7 @@ export function timelineLines(
 }
 
 const LINE_NAMES: Partial<Record<BudgetLine, string>> = {
-  modelCalls: "model calls",
-  toolCalls: "tool calls",
+  ...SHARED_NAMES,
   checkRetries: "check retries",
   activeMs: "active time",
   cost: "credits",

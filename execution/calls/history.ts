@@ -3,7 +3,7 @@ import { unreadLinks } from "../../run/stored/chain.ts";
 import { copyOf } from "../../run/stored/encoding.ts";
 import type { RunCache } from "../../run/stored/payloads.ts";
 import type { Reader } from "../execution.ts";
-import { CallIndex, type Likeness, type Outcome } from "./repetition.ts";
+import { type ArchivedTurn, CallIndex, type Likeness, type Outcome } from "./repetition.ts";
 
 // The record holds only the latest turn of tool calls. Each earlier one is a payload that the next links to, written
 // once. Receipts and the rules on repeated calls rest on these turns, and never on what the model was shown of them.
@@ -128,5 +128,7 @@ export class CallHistory {
 
 /** Makes room in the record for a new turn. */
 export function archiveTurn({ context, payloads }: Reader): Ref | undefined {
-  return context.turn && payloads.put(context.turn);
+  const { turn, spent } = context;
+  const { compactions } = spent;
+  return turn && payloads.put(compactions ? ({ ...turn, compactions } satisfies ArchivedTurn) : turn);
 }

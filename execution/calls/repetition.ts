@@ -35,6 +35,9 @@ const outcomeKey = ({ status, result, denial }: Outcome): string => `${status} $
 const isProgress = (call: Call): boolean => call.status === "succeeded" && isWrite(call);
 const numberOf = ({ id }: Call): number => Number(id.slice(1));
 
+/** `compactions` is how many the run had had by the turn after it. */
+export type ArchivedTurn = Turn & { compactions?: number };
+
 /** The calls of a run's earlier turns, kept so that a question about them takes the same time however many they are. */
 export class CallIndex {
   /** How many turns it has taken in. */
@@ -45,8 +48,9 @@ export class CallIndex {
   /** For that stage: the latest turn in which each call had each outcome, and the latest with a write that succeeded. */
   #outcomes = new Map<string, number>();
   #wroteAt = -1;
+  #compactions: number | undefined;
 
-  add({ stage, calls }: Turn): void {
+  add({ stage, calls, compactions }: ArchivedTurn): void {
     const at = this.length++;
     if (stage !== this.#stage) this.#outcomes = new Map();
     this.#stage = stage;
@@ -59,6 +63,8 @@ export class CallIndex {
         if (!fates.has(fate)) this.#twins.set(key, fates.set(fate, call));
       }
     }
+    if (compactions !== this.#compactions) this.#outcomes = new Map();
+    this.#compactions = compactions;
   }
 
   /** One twin for each fate that twins of this call have met, oldest first. */
@@ -69,8 +75,8 @@ export class CallIndex {
 
   /**
    * Whether the model has been given this very outcome before, in the current turn or an earlier one. It sees only its
-   * own stage, a write in between makes a read worth repeating, and a write that succeeds is always progress: a repeat
-   * of one had to be approved as such.
+   * own stage, and may have lost what came before a compaction. A write in between makes a read worth repeating, and a
+   * write that succeeds is always progress: a repeat of one had to be approved as such.
    */
   isRepeat(current: Turn, call: Call, outcome: Outcome): boolean {
     const isRead = call.risk === "read";

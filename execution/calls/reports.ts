@@ -2,7 +2,7 @@ import { shortHash } from "../../base/digest.ts";
 import { PawlError } from "../../base/errors.ts";
 import { BY_RULE, requestIdOf } from "../../run/approval.ts";
 import { DENIALS } from "../../run/reasons.ts";
-import type { Call, RunIdentity, Turn } from "../../run/record.ts";
+import type { Call, Ref, RunIdentity, Turn } from "../../run/record.ts";
 import type { Denial, Receipt, ReceiptFacts, UnknownWrite, Write } from "../../run/result.ts";
 import { isWrite } from "../../run/turn.ts";
 import type { Execution, Reader } from "../execution.ts";
@@ -46,7 +46,19 @@ async function approvalOf({ context, payloads }: Reader, { grant }: Call): Promi
   };
 }
 
-export function receiptsIn(reader: Reader, { calls }: Turn): Promise<Receipt[]> {
+/** What a finished child has left with its parent: each of its receipts and unknown writes, as a payload. */
+export interface ChildWrites {
+  receipts: Ref[];
+  unknownWrites: Ref[];
+}
+
+async function writesBelow<T>({ payloads }: Reader, { child }: Call, kind: keyof ChildWrites): Promise<T[]> {
+  const refs = child?.writes === undefined ? [] : (await payloads.get<ChildWrites>(child.writes))[kind];
+  await payloads.load(refs);
+  return Promise.all(refs.map(async (ref) => payloads.get<T>(ref)));
+}
+
+export async function receiptsIn(reader: Reader, { calls }: Turn): Promise<Receipt[]> {
   const { context, payloads } = reader;
   const receiptOf = async (call: Call): Promise<Receipt> => ({
     ...(await writeOf(reader, call)),
@@ -55,16 +67,24 @@ export function receiptsIn(reader: Reader, { calls }: Turn): Promise<Receipt[]> 
     ...(await approvalOf(reader, call)),
     reconciled: call.reconciled === true,
   });
-  return Promise.all(calls.filter((call) => call.status === "succeeded" && isWrite(call)).map(receiptOf));
+  const found = calls.map(async (call) =>
+    call.status === "succeeded" && isWrite(call) ? receiptOf(call) : writesBelow<Receipt>(reader, call, "receipts"),
+  );
+  return (await Promise.all(found)).flat();
 }
 
-export function unknownWritesIn(reader: Reader, { calls }: Turn): Promise<UnknownWrite[]> {
+export async function unknownWritesIn(reader: Reader, { calls }: Turn): Promise<UnknownWrite[]> {
   const unknownOf = async (call: Call): Promise<UnknownWrite> => ({
     ...(await writeOf(reader, call)),
     deadlineAt: new Date(call.deadlineAtMs ?? 0).toISOString(),
     error: call.result && (await reader.payloads.get<string>(call.result)),
   });
-  return Promise.all(calls.filter((call) => call.status === "unknown" && isWrite(call)).map(unknownOf));
+  const found = calls.map(async (call) =>
+    call.status === "unknown" && isWrite(call)
+      ? unknownOf(call)
+      : writesBelow<UnknownWrite>(reader, call, "unknownWrites"),
+  );
+  return (await Promise.all(found)).flat();
 }
 
 export async function denialOf(reader: Pick<Execution, "payloads">, call: Call): Promise<Denial> {

@@ -12,9 +12,9 @@ import {
 import { feedbackText } from "../../run/conversation/wording.ts";
 import type { Call, Conversation, Ref, RunContext, Turn } from "../../run/record.ts";
 import { CallHistory, correctionsOf, currentTurn, payloadsIn } from "../calls/history.ts";
-import { messagesIn, outputOf, storeOutput, withNotice } from "../calls/outputs.ts";
+import { messagesIn, outputOf, recalledBy, storeOutput, withNotice } from "../calls/outputs.ts";
 import type { Execution, Reader } from "../execution.ts";
-import { answersOf } from "../scope.ts";
+import { answersOf, steersOf } from "../scope.ts";
 import { breakWithThread, earlierIn, type Opening, openingOf } from "../thread/opening.ts";
 import { promptWithFiles, shownWithFiles } from "./downloads.ts";
 import { type Head, startOf } from "./head.ts";
@@ -23,8 +23,8 @@ import { promptMessages, transcriptOf } from "./transcript.ts";
 // Brings a stage's conversation up to date for its next request. It only appends, in this order:
 //
 //   1. the tool turn since the last request
-//   2. the requester's new answers, and the news that a write happened after all
-//   3. a new start, if the head or the prompt has changed, which is a break
+//   2. the requester's new answers and messages, and the news that a write happened after all
+//   3. a new start, if the head or the prompt has changed or a compaction is due, which is a break
 //   4. the rejected candidate with its defects
 //
 // The last is the one entry that may be replaced, and only until the model answers it with tool calls.
@@ -52,6 +52,8 @@ const REPETITION =
 
 async function storedOutputOf(execution: Execution, head: Head, call: Call, notice?: string): Promise<StoredOutput> {
   const { payloads } = execution;
+  const recalled = recalledBy(call);
+  if (recalled) return { whole: recalled, isRecalled: true };
   const shown = call.shown && (await shownWithFiles(execution, head.model, call.shown));
   if (shown !== undefined && !call.revised && !notice) return { whole: shown };
   const plain = await outputOf(execution, { ...call, shown });
@@ -80,6 +82,13 @@ async function answerMessages(reader: Reader, skip: number): Promise<Message[]> 
   ]);
 }
 
+/** Mistral refuses a user's message straight after a tool's. */
+const BEFORE_NEWS: Message = { role: "assistant", content: "Is there anything that I should know?" };
+
+export async function steerMessages(reader: Reader, skip: number): Promise<Message[]> {
+  return (await steersOf(reader)).slice(skip).map((content) => ({ role: "user", content }));
+}
+
 /** The model was told that these writes had no effect. What it was told stays, and the truth follows. */
 async function correctionMessages(reader: Reader, before: Conversation, unsent: Turn[]): Promise<Message[]> {
   const untold = correctionsOf(reader.context).filter(({ callId }) => !before.corrected?.includes(callId));
@@ -91,9 +100,15 @@ async function correctionMessages(reader: Reader, before: Conversation, unsent: 
     const news = `your earlier call of ${call.tool} with ${stringify(args)} did take effect. Do not repeat it.`;
     return { role: "user", content: `Correction: ${news} Its result: ${textOfOutput(output)}` };
   };
-  const news = await Promise.all(calls.filter(({ id }) => untold.some(({ callId }) => callId === id)).map(messageOf));
-  // Mistral refuses a user's message straight after a tool's.
-  return news.length > 0 ? [{ role: "assistant", content: "Is there anything that I should know?" }, ...news] : [];
+  return Promise.all(calls.filter(({ id }) => untold.some(({ callId }) => callId === id)).map(messageOf));
+}
+
+/** What the requester and late receipts have brought since the last request. */
+async function addedMessages(reader: Reader, before: Conversation | undefined, turns: Turn[]): Promise<Message[]> {
+  const { answers = 0, steers = 0 } = conversationOf(reader.context) ?? {};
+  const corrections = before ? await correctionMessages(reader, before, turns) : [];
+  const news = reader.context.steers ? corrections.concat(await steerMessages(reader, steers)) : corrections;
+  return (await answerMessages(reader, answers)).concat(before && news.length > 0 ? BEFORE_NEWS : [], news);
 }
 
 async function feedbackMessages({ context: { feedback }, payloads }: Reader): Promise<Message[]> {
@@ -120,14 +135,16 @@ export async function extendConversation(execution: Execution, head: Head): Prom
   const opening = thread && (await openingOf(execution, thread));
   const before = opening?.isAnew ? undefined : conversationOf(context);
   const turns = opening?.isAnew ? [] : await newTurns(execution, before);
-  const answers = await answerMessages(execution, conversationOf(context)?.answers ?? 0);
-  const added = answers.concat(before ? await correctionMessages(execution, before, turns) : []);
+  const added = await addedMessages(execution, before, turns);
+  const due = before && context.compaction?.due?.filter(({ of }) => of === "run");
+  const ownCuts = due?.length ? due : undefined;
   const feedback = await feedbackMessages(execution);
   const oldStart = before && (await payloads.get<StartEntry>(before.start));
   const start = Object.assign(startOf(execution, head, context.prompt ?? "", oldStart), opening?.start);
   let causes = oldStart ? differences(oldStart, start) : openingBreak(context, turns, opening);
   if (!oldStart && thread && opening)
     causes = [...new Set([...causes, ...(await breakWithThread(execution, thread, head, opening))])];
+  if (ownCuts && !causes.includes("compaction")) causes.push("compaction");
 
   let last = turns.length > 0 ? (before?.feedback ?? before?.last) : before?.last;
   const append = (entry: Entry): Ref => (last = payloads.put({ previous: last, ...entry }));
@@ -142,7 +159,7 @@ export async function extendConversation(execution: Execution, head: Head): Prom
   const startRef =
     before && !broke
       ? before.start
-      : append({ ...(await startEntry(execution, head, start, oldStart)), break: marked });
+      : append({ ...(await startEntry(execution, head, start, oldStart)), break: marked, ownCuts });
 
   const corrected = correctionsOf(context).map(({ callId }) => callId);
   const hasMore = opening !== undefined || causes.length + added.length + feedback.length > 0;
@@ -152,6 +169,8 @@ export async function extendConversation(execution: Execution, head: Head): Prom
     last: last ?? startRef,
     feedback: feedback.length > 0 ? append({ kind: "messages", messages: feedback }) : undefined,
     answers: context.answers?.length ?? 0,
+    steers: context.steers?.length,
+    isCut: context.conversation?.isCut || context.compaction?.due !== undefined || undefined,
     corrected: corrected.length > 0 ? corrected : undefined,
     reshaped: before?.reshaped || context.warned || hasMore || undefined,
     ...opening?.fields,

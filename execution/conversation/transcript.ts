@@ -1,14 +1,17 @@
 import { callIdsIn, type Message, type ModelReply, type ModelRequest, type ToolOutput } from "../../base/model.ts";
+import { answerOf } from "../../run/conversation/answer.ts";
+import { applyCut, type ReadCut, type Shortened, whole } from "../../run/conversation/cuts.ts";
 import type { Entry, PromptAroundInput, Start, StartEntry, StoredOutput } from "../../run/conversation/entries.ts";
 import { turnMessages } from "../../run/conversation/replies.ts";
 import { sendable } from "../../run/conversation/sendable.ts";
 import { type Departure, departureOf, further, unbind } from "../../run/conversation/unbinding.ts";
-import type { Ref } from "../../run/record.ts";
+import type { Cut, Ref } from "../../run/record.ts";
 import { unreadLinks } from "../../run/stored/chain.ts";
 import type { Payloads, RunCache } from "../../run/stored/payloads.ts";
 import { messagesInInput, splitPreamble } from "../../run/thread/words.ts";
 import { hasCacheMarks } from "../../transport/prompt-cache.ts";
 import { tallyOf } from "../../transport/token-estimate.ts";
+import { readRecalled } from "../calls/outputs.ts";
 
 // Turns stored entries into messages. What is sent and what is read back both come from here, and so can't differ.
 
@@ -19,17 +22,30 @@ export interface Transcript extends Required<Pick<ModelRequest, "messages" | "kn
   /** One for each break so far. */
   departures: Departure[];
   hasCacheMarks: boolean;
+  /** The messages after the prompt, and the thread's before it, as compactions have left them. */
+  lists: Record<Cut["of"], Shortened>;
 }
 
 /** The messages of a thread that come between a start's system messages and the rest of its prompt. */
-export type EarlierOf = (start: Start) => Promise<Message[]>;
+export type EarlierOf = (start: Start) => Promise<Shortened>;
 
 /** An entry with its payloads read. The messages of a start are its system text and its prompt. */
 interface ReadEntry {
   ref: Ref;
   entry: Entry;
   messages: Message[];
-  earlier?: Message[];
+  earlier?: Shortened;
+  cuts: ReadCut[];
+}
+
+/** A summary that was erased with a turn that it covers reads as none. */
+export async function readCuts(payloads: Payloads, cuts: Cut[] = []): Promise<ReadCut[]> {
+  await payloads.load(cuts.map(({ summary }) => summary));
+  const read = async (cut: Cut): Promise<ReadCut> =>
+    cut.summary !== undefined && payloads.has(cut.summary)
+      ? { ...cut, summaryText: answerOf(await payloads.get<ModelReply>(cut.summary)).trim() }
+      : cut;
+  return Promise.all(cuts.map(read));
 }
 
 function payloadsIn(entry: Entry): (Ref | undefined)[] {
@@ -39,7 +55,8 @@ function payloadsIn(entry: Entry): (Ref | undefined)[] {
 }
 
 async function readOutput(payloads: Payloads, output: StoredOutput): Promise<ToolOutput> {
-  if ("whole" in output) return payloads.get<ToolOutput>(output.whole);
+  if ("whole" in output)
+    return output.isRecalled ? readRecalled(payloads, output.whole) : payloads.get<ToolOutput>(output.whole);
   return { type: output.type, value: await payloads.get(output.value) } as ToolOutput;
 }
 
@@ -69,7 +86,8 @@ class Rendering {
   last: Ref | undefined;
   #start: Start | undefined;
   #opening: Message[] = [];
-  #body: Message[] = [];
+  #body = whole();
+  #earlier = whole();
   #departures: Departure[] = [];
   #tokens = tallyOf([]);
   #hasCacheMarks = false;
@@ -80,19 +98,20 @@ class Rendering {
     return ref === this.last;
   }
 
-  add({ ref, entry, messages, earlier = [] }: ReadEntry): void {
+  add({ ref, entry, messages, earlier, cuts }: ReadEntry): void {
     this.last = ref;
-    for (const id of callIdsIn(earlier.concat(messages))) this.#callIds.add(id);
-    if (entry.kind === "start") return this.#restart(entry, messages, earlier);
-    this.#body.push(...messages);
+    for (const id of callIdsIn(earlier?.messages.concat(messages) ?? messages)) this.#callIds.add(id);
+    if (entry.kind === "start") return this.#restart(entry, messages, earlier ?? whole(), cuts);
+    this.#body.messages.push(...messages);
     this.#tokens = tallyOf(messages, this.#tokens);
     this.#hasCacheMarks ||= hasCacheMarks(messages);
   }
 
-  #restart(start: StartEntry, opening: Message[], earlier: Message[]): void {
+  #restart(start: StartEntry, opening: Message[], earlier: Shortened, cuts: ReadCut[]): void {
     if (start.break) {
       const departure = departureOf(start.break);
-      this.#body = unbind(this.#body, departure);
+      const body = cuts.reduce(applyCut, this.#body);
+      this.#body = { ...body, messages: unbind(body.messages, departure) };
       this.#departures = [...this.#departures, departure];
     }
     this.#start = start;
@@ -100,24 +119,27 @@ class Rendering {
     const departures = this.#departures;
     const own = departures.length > 0 ? unbind(opening, departures.reduce(further)) : opening;
     const [preamble, prompt] = splitPreamble(own);
-    this.#opening = preamble.concat(departures.reduce(unbind, earlier), prompt);
-    this.#tokens = tallyOf(this.#body, tallyOf(this.#opening));
-    this.#hasCacheMarks = hasCacheMarks(this.#opening) || hasCacheMarks(this.#body);
+    this.#earlier = { ...earlier, messages: departures.reduce(unbind, earlier.messages) };
+    this.#opening = preamble.concat(this.#earlier.messages, prompt);
+    this.#tokens = tallyOf(this.#body.messages, tallyOf(this.#opening));
+    this.#hasCacheMarks = hasCacheMarks(this.#opening) || hasCacheMarks(this.#body.messages);
   }
 
   followedBy(tail: Message[]): Transcript {
+    const body = this.#body.messages;
     return {
       start: this.#start,
       departures: this.#departures,
-      messages: this.#opening.concat(this.#body, tail),
+      messages: this.#opening.concat(body, tail),
       known: {
         tokens: tallyOf(tail, this.#tokens),
         callIds: this.#callIds,
-        body: this.#body,
+        body,
         bodyAt: this.#opening.length,
-        bodyEnd: this.#opening.length + this.#body.length,
+        bodyEnd: this.#opening.length + body.length,
       },
       hasCacheMarks: this.#hasCacheMarks,
+      lists: { run: this.#body, thread: this.#earlier },
     };
   }
 }
@@ -136,7 +158,10 @@ export async function transcriptOf(
   const { links, after } = await unreadLinks<Entry>(payloads, last, known);
   await payloads.load(links.flatMap(([, entry]) => payloadsIn(entry)));
   const read: ReadEntry[] = [];
-  for (const [ref, entry] of links) read.push({ ref, entry, messages: await messagesOf(payloads, entry) });
+  for (const [ref, entry] of links) {
+    const cuts = entry.kind === "start" && entry.ownCuts ? await readCuts(payloads, entry.ownCuts) : [];
+    read.push({ ref, entry, messages: await messagesOf(payloads, entry), cuts });
+  }
   const start = read.findLast(({ entry }) => entry.kind === "start");
   if (start && earlierOf) start.earlier = await earlierOf(start.entry as StartEntry);
 

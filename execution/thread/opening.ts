@@ -1,13 +1,13 @@
 import type { Message } from "../../base/model.ts";
 import { type BreakCause, differences, type Start } from "../../run/conversation/entries.ts";
-import type { Conversation } from "../../run/record.ts";
+import type { Conversation, Cut, Ref } from "../../run/record.ts";
 import { Payloads } from "../../run/stored/payloads.ts";
 import { splitPreamble } from "../../run/thread/words.ts";
 import { type Head, startOf } from "../conversation/head.ts";
 import { type EarlierOf, promptMessages } from "../conversation/transcript.ts";
 import type { Execution } from "../execution.ts";
 import { hashOf } from "./chat.ts";
-import { historyOf, partOf } from "./history.ts";
+import { cutsAt, historyOf, partOf } from "./history.ts";
 import { noticeOf, untoldCalls } from "./notices.ts";
 import type { Thread } from "./thread.ts";
 
@@ -20,13 +20,25 @@ const GO_ON = "Now finish that earlier request, and tell the user how it went.";
 export interface Opening {
   /** The run's conversation so far is part of the thread now. */
   isAnew: boolean;
-  start: Pick<Start, "prompt" | "preamble" | "upTo" | "erasedAt" | "whole">;
+  start: Pick<Start, "prompt" | "preamble" | "upTo" | "erasedAt" | "whole" | "cuts">;
   /** What the conversation has to remember of this. */
-  fields: Pick<Conversation, "base" | "prompt" | "resumed" | "stages">;
+  fields: Pick<Conversation, "base" | "prompt" | "resumed" | "stages" | "cuts">;
 }
 
-export function earlierIn({ thread }: Pick<Execution, "thread">): EarlierOf | undefined {
-  return thread && (async ({ upTo = 0, whole }) => (whole ? [] : historyOf(await thread(), upTo)));
+export function earlierIn({ thread, payloads }: Pick<Execution, "thread" | "payloads">): EarlierOf | undefined {
+  if (!thread) return undefined;
+  return async ({ upTo = 0, whole, cuts }) => historyOf(await thread(), whole ? 0 : upTo, await cutsAt(payloads, cuts));
+}
+
+/** The cuts that the run has made in the earlier turns, as long as those are the same turns. */
+async function cutsOf(
+  { context: { conversation, compaction }, payloads }: Execution,
+  base: number,
+): Promise<Ref | undefined> {
+  const before = conversation?.base === base ? conversation.cuts : undefined;
+  const due = compaction?.due?.filter(({ of, at = 0 }) => of === "thread" && at >= base) ?? [];
+  if (due.length === 0) return before;
+  return payloads.put([...(before ? await payloads.get<Cut[]>(before) : []), ...due]);
 }
 
 async function promptAfter(
@@ -61,10 +73,12 @@ export async function openingOf(execution: Execution, thread: Thread): Promise<O
     stages = [...(stages ?? []), before.last];
   }
   const whole = told?.whole && (!resumed || resumed.prompt !== context.prompt) ? true : undefined;
+  const cuts = await cutsOf(execution, base);
+  const { erasedAt } = thread.log;
   return {
     isAnew,
-    start: { ...(await promptAfter(execution, thread, resumed)), upTo: base, erasedAt: thread.log.erasedAt, whole },
-    fields: { base, prompt: context.prompt, resumed, stages },
+    start: { ...(await promptAfter(execution, thread, resumed)), upTo: base, erasedAt, whole, cuts },
+    fields: { base, prompt: context.prompt, resumed, stages, cuts },
   };
 }
 
@@ -73,7 +87,7 @@ export async function breakWithThread(
   { context, payloads }: Execution,
   thread: Thread,
   head: Head,
-  { start: { upTo = 0, erasedAt, whole, preamble } }: Opening,
+  { start: { upTo = 0, erasedAt, whole, preamble, cuts } }: Opening,
 ): Promise<BreakCause[]> {
   const spoken = thread.log.saidUpTo(upTo).filter(({ base }) => base !== undefined);
   // A turn that was answered by a fallback alone sent nothing.
@@ -83,9 +97,9 @@ export async function breakWithThread(
     // Refs are salted by their run, so this head is worked out as that run would have stored it.
     const run = { ...context.run, salt: said.turn.salt };
     const start = startOf({ context: { ...context, run }, payloads: new Payloads(payloads.source, run) }, head, "");
-    const ownPart = { prompt: last.prompt, upTo: last.upTo, whole: last.whole };
+    const ownPart = { prompt: last.prompt, upTo: last.upTo, whole: last.whole, cuts: last.cuts };
     const causes = differences(last, { ...start, ...ownPart, erasedAt, preamble });
-    return whole ? [...causes, "prompt"] : causes;
+    return causes.concat(whole ? "prompt" : [], cuts ? "compaction" : []);
   }
-  return [];
+  return cuts ? ["compaction"] : [];
 }

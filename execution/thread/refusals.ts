@@ -22,7 +22,9 @@ function wasRefused(context: RunContext): boolean {
   return failuresOf(context).some(({ code, cause = "" }) => REFUSALS.includes(code) || REFUSALS.includes(cause));
 }
 
-const wasTooLong = (context: RunContext): boolean => failuresOf(context).some((each) => each.exhausted === "tokens");
+/** Tokens that its children used say nothing about its own length. */
+const wasTooLong = (context: RunContext): boolean =>
+  !context.lent?.tokens && failuresOf(context).some((each) => each.exhausted === "tokens");
 
 export function endedWithoutReply(state: State, { reply, turn, outputs }: RunContext): boolean {
   return isTerminal(state) && !reply && !turn && outputs.length === 0;

@@ -1,13 +1,14 @@
 import { stringify } from "../../base/json.ts";
 import { type Message, type ToolOutput, textOfOutput } from "../../base/model.ts";
-import type { Entry } from "../../run/conversation/entries.ts";
+import type { Entry, StoredOutput } from "../../run/conversation/entries.ts";
+import { PENDING_MARK } from "../../run/conversation/wording.ts";
 import type { Call, Ref } from "../../run/record.ts";
 import type { State } from "../../run/states.ts";
 import type { SaidEntry } from "../../run/thread/entries.ts";
 import { messagesInInput } from "../../run/thread/words.ts";
 import { callsOf, isSettled, isWrite } from "../../run/turn.ts";
 import { currentTurn } from "../calls/history.ts";
-import { outputOf, storeOutput } from "../calls/outputs.ts";
+import { outputOf, recalledBy, storeOutput } from "../calls/outputs.ts";
 import { promptMessages } from "../conversation/transcript.ts";
 import type { Reader } from "../execution.ts";
 import { answersOf } from "../scope.ts";
@@ -18,13 +19,15 @@ import type { Thread } from "./thread.ts";
 // What a run adds to its thread when it waits or ends. If it has sent requests since it got the turn, that is its own
 // conversation, closed so that another prompt can follow. Otherwise it is an aside, with just the news.
 
-const PENDING: ToolOutput = {
-  type: "text",
-  value: "Pending: this call waits for approval, and has not run yet. Do not make it again. A notice will follow.",
-};
+function pendingOutput({ status }: Call): ToolOutput {
+  const standing =
+    status === "pending" ? "has started, and has no result yet" : "waits for approval, and has not run yet";
+  return { type: "text", value: `${PENDING_MARK}this call ${standing}. Do not make it again. A notice will follow.` };
+}
 
 const WITHOUT_ANSWER: Partial<Record<State, string>> = {
   awaitingApproval: "(This request waits for approval.)",
+  awaitingCompletion: "(This request waits for the results of its calls.)",
   awaitingReconciliation: "(This request waits until someone has checked whether a call took effect.)",
   cancelled: "(This request was cancelled, and got no answer.)",
   transferred: "(This request was handed over to a person.)",
@@ -45,12 +48,16 @@ async function closingWords(reader: Reader, state: State, answer: string | undef
   return { role: "assistant", content: answer || asked || WITHOUT_ANSWER[state] || "(This request got no answer.)" };
 }
 
+/** What a fallback's child gives is a candidate, which no check has seen yet. */
+const isAskedFor = ({ child }: Call): boolean => !child?.isFallback;
+
 /** A file is fetched for the model that it is first sent to. Without a request there is none, so its URL has to do. */
-async function lastOutputOf(reader: Reader, call: Call): Promise<ToolOutput> {
-  if (!hasOutcome(call)) return PENDING;
-  const output = await outputOf(reader, call);
+async function lastOutputOf(reader: Reader, call: Call): Promise<StoredOutput> {
+  const recalled = recalledBy(call);
+  if (recalled) return { whole: recalled, isRecalled: true };
+  const output = hasOutcome(call) ? await outputOf(reader, call) : pendingOutput(call);
   const hasLink = output.type === "content" && output.value.some((item) => "url" in item);
-  return hasLink ? { type: "text", value: textOfOutput(output) } : output;
+  return storeOutput(reader.payloads, hasLink ? { type: "text", value: textOfOutput(output) } : output);
 }
 
 /** The run's conversation, with the tool turn that no request has taken in, and then its last words. */
@@ -63,9 +70,9 @@ async function closeConversation(reader: Reader, state: State, untold: Call[], c
 
   if (!conversation) append({ kind: "messages", messages: await promptMessages(payloads, prompt) });
   else if (conversation.lacksTurn && turn?.reply && turn.stage === conversation.stage) {
-    const outputs = await Promise.all(turn.calls.map((call) => lastOutputOf(reader, call)));
+    const outputs = await Promise.all(turn.calls.filter(isAskedFor).map((call) => lastOutputOf(reader, call)));
     last = conversation.feedback ?? last;
-    append({ kind: "turn", reply: turn.reply, outputs: outputs.map((output) => storeOutput(payloads, output)) });
+    append({ kind: "turn", reply: turn.reply, outputs });
   }
   const earlier = conversation?.stages ?? [];
   // The reply as it came keeps its signed reasoning, which holds only if nothing before it is left out.
@@ -118,9 +125,11 @@ export async function saidEntry(reader: Reader, state: State, thread: Thread): P
   const standing = (thread.log.turnOf(run.id)?.said ?? []).filter(({ at }) => !isInTurn || at < base);
   const before = standing.at(-1);
   // The model saw the results of its own calls in the conversation, but not those of a calls stage.
-  const untold = await untoldCalls(reader, before, (call, turn) =>
-    isInTurn ? turn.reply === undefined : isWrite(call) || before?.open?.includes(call.id) === true,
-  );
+  const untold = await untoldCalls(reader, before, (call, turn) => {
+    if (!isAskedFor(call)) return false;
+    const hasWritten = isWrite(call) || call.child?.writes !== undefined;
+    return isInTurn ? turn.reply === undefined : hasWritten || before?.open?.includes(call.id) === true;
+  });
   const answer = await answerText(reader, state);
   const open = callsOf(context).flatMap((call) => (isSettled(call) ? [] : call.id));
   const entry = {
@@ -151,6 +160,7 @@ export async function saidEntry(reader: Reader, state: State, thread: Thread): P
     input: isFirst && (run.chat || typeof (await payloads.get(input ?? "")) === "string") ? input : undefined,
     words,
     told: isFirst ? context.told : undefined,
+    isCut: conversation?.isCut,
     isUntried: isUntried || undefined,
     hasFiles: (isUntried && prompt !== undefined && hasFiles(await promptMessages(payloads, prompt))) || undefined,
   };

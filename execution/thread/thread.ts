@@ -78,7 +78,11 @@ export class Thread {
    * What `work` makes of a turn's payloads, kept under `subject`. It is undefined if they are damaged, or are being
    * erased: one turn that can't be read must not stop all later ones.
    */
-  async read<T>(subject: object, turn: ThreadTurn, work: (payloads: Payloads) => Promise<T>): Promise<T | undefined> {
+  async read<T>(
+    subject: object,
+    turn: Pick<ThreadTurn, "runId" | "salt">,
+    work: (payloads: Payloads) => Promise<T>,
+  ): Promise<T | undefined> {
     const worked = this.#worked;
     if (worked.has(subject)) return worked.get(subject) as T;
     const payloads = new Payloads(this.#source, { id: turn.runId, salt: turn.salt });

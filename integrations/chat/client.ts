@@ -1,6 +1,6 @@
 import type { ChatMessage, LiveChat } from "./messages.ts";
 import { Outbox, type Sending } from "./outbox.ts";
-import { type Link, refresh } from "./refresh.ts";
+import { type Link, REPLAY, refresh } from "./refresh.ts";
 import { type ChatPage, read, type ServerOptions } from "./server.ts";
 import { type UnsentOptions, UnsentStorage } from "./unsent.ts";
 import { type WatchOptions, watch } from "./watch.ts";
@@ -14,8 +14,11 @@ export interface ChatClientOptions extends ServerOptions {
 
 export interface ChatClient<Message extends ChatMessage = ChatMessage> {
   /** The options for the AI SDK's `DefaultChatTransport`. With them it sends only the new message. */
-  transport: Omit<ChatClientOptions, "unsent"> & { prepareSendMessagesRequest: (sending: Sending) => { body: object } };
-  /** For the chat's option of that name. It sends a response to an approval once, whichever message asked. */
+  transport: Omit<ChatClientOptions, "unsent"> & {
+    prepareSendMessagesRequest: (sending: Sending) => { body: object };
+    prepareReconnectToStreamRequest: (resuming: Pick<Sending, "requestMetadata">) => { api?: string };
+  };
+  /** For the chat's option of that name. It sends a response to an approval, or a tool's output, once, whichever message asked. */
   sendAutomaticallyWhen: (chat: { messages: ChatMessage[] }) => boolean;
   /** The newest turns of a chat, or those before an earlier page. */
   load: (id: string, page?: { limit?: number; before?: string }) => Promise<ChatPage<Message>>;
@@ -43,6 +46,10 @@ export function chatClient<Message extends ChatMessage = ChatMessage>(options: C
     transport: {
       ...server,
       prepareSendMessagesRequest: (sending) => outbox.prepare(sending),
+      prepareReconnectToStreamRequest({ requestMetadata }) {
+        const messageId = (requestMetadata as { [REPLAY]?: string } | undefined)?.[REPLAY];
+        return { api: messageId && `${server.api}/${encodeURIComponent(messageId)}/stream` };
+      },
       fetch(url, init) {
         const { fetch: send = fetch } = server;
         return init?.method === "POST" ? outbox.post(init.body, () => send(url, init)) : send(url, init);

@@ -13,7 +13,7 @@ export interface LiveChat<Message extends ChatMessage = ChatMessage> {
   messages: Message[];
   sendMessage(): Promise<void>;
   regenerate(options: { messageId: string; metadata: unknown }): Promise<void>;
-  resumeStream(): Promise<void>;
+  resumeStream(options?: { metadata?: unknown }): Promise<void>;
   clearError(): void;
 }
 
@@ -23,11 +23,21 @@ export interface ApprovalResponse {
   reason?: string;
 }
 
+export interface ToolOutput {
+  token: string;
+  output?: unknown;
+  errorText?: string;
+}
+
 interface Part {
   type: string;
   text?: string;
   state?: string;
   approval?: ApprovalResponse;
+  output?: unknown;
+  errorText?: string;
+  providerExecuted?: boolean;
+  callProviderMetadata?: { pawl?: { token?: string } };
   data?: { status?: string; on?: string };
 }
 
@@ -53,6 +63,25 @@ export function responsesIn(message: ChatMessage): ApprovalResponse[] {
 
 export function asksForApproval(message: ChatMessage): boolean {
   return partsOf(message).some(({ state }) => state === "approval-requested");
+}
+
+/** The calls that the page was given to run, until the server has acknowledged their outputs. */
+export function clientCallsIn(message: ChatMessage): (Part & { token: string })[] {
+  return partsOf(message).flatMap((part) => {
+    const token = part.callProviderMetadata?.pawl?.token;
+    return token === undefined || part.providerExecuted ? [] : { ...part, token };
+  });
+}
+
+export function asksForOutput(message: ChatMessage): boolean {
+  return clientCallsIn(message).some(({ state }) => state === "input-available");
+}
+
+export function outputsIn(message: ChatMessage): ToolOutput[] {
+  return clientCallsIn(message).flatMap(({ token, state, output, errorText = "" }): ToolOutput[] => {
+    if (state === "output-error") return [{ token, errorText }];
+    return state === "output-available" ? [{ token, output }] : [];
+  });
 }
 
 export function wordsIn(message: ChatMessage): string {

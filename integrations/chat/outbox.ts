@@ -1,4 +1,4 @@
-import { asksForApproval, type ChatMessage, isFromThread, responsesIn } from "./messages.ts";
+import { asksForApproval, asksForOutput, type ChatMessage, isFromThread, outputsIn, responsesIn } from "./messages.ts";
 import type { Unsent, UnsentStorage } from "./unsent.ts";
 
 // A new message is stored before its request is made, and removed once the server has answered, so a tab may close at
@@ -24,10 +24,26 @@ const PREVIOUS_IDS = 20;
 const PASSING_FAULTS = [408, 429, 502, 503, 504];
 
 /** All of a request but the message that it is about. */
-function fieldsOf({ id, messages, trigger, messageId, body }: Sending): object {
+function fieldsOf({ id, messages, trigger, messageId, body }: Sending, about: ChatMessage | undefined): object {
   const responses = messages.flatMap(responsesIn);
-  return { ...body, id, trigger, messageId, ...(responses.length > 0 && { responses }) };
+  const toolOutputs = messages.filter((message) => message !== about).flatMap(outputsIn);
+  return {
+    ...body,
+    id,
+    trigger,
+    messageId,
+    ...(responses.length > 0 && { responses }),
+    ...(toolOutputs.length > 0 && { toolOutputs }),
+  };
 }
+
+const approvalKeysIn = (message: ChatMessage): string[] => responsesIn(message).map(({ id }) => id);
+
+/** An output that did not fit may be put right, and is then a new one. */
+const outputKeysIn = (message: ChatMessage): string[] => outputsIn(message).map((output) => JSON.stringify(output));
+
+/** Names each response to an approval, and each output of a tool. */
+const keysIn = (message: ChatMessage): string[] => [...approvalKeysIn(message), ...outputKeysIn(message)];
 
 /** Tells the server where the last message stands. */
 function placeOf(messages: ChatMessage[]): object {
@@ -52,6 +68,7 @@ export class Outbox {
   readonly #unsent = new Map<string, Unsent>();
   /** The request that each chat is making, until the server answers it. */
   readonly #prepared = new Map<string, { unsent?: Unsent; responseIds: string[] }>();
+  readonly #chatsUsed = new Set<string>();
   readonly #watches = new Set<{ chatId: string; wake: () => void }>();
   readonly #storage: UnsentStorage | undefined;
   #lastAtMs = 0;
@@ -63,12 +80,13 @@ export class Outbox {
   prepare(sending: Sending): { body: object } {
     const { id, messages, messageId, requestMetadata } = sending;
     const again = (requestMetadata as { [AGAIN]?: Unsent } | undefined)?.[AGAIN];
-    const responseIds = again ? [] : messages.flatMap(responsesIn).map((response) => response.id);
+    const responseIds = again ? [] : messages.flatMap(keysIn);
     for (const responseId of responseIds) this.#sentResponses.add(responseId);
     const named = messages.find((message) => message.id === messageId) ?? messages.at(-1);
     const unsent = again ?? (named && named.role !== "assistant" ? this.#accept(sending, named) : undefined);
+    this.#chatsUsed.add(id);
     this.#prepared.set(id, { unsent, responseIds });
-    return { body: unsent ? bodyOf(unsent) : { ...fieldsOf(sending), message: named } };
+    return { body: unsent ? bodyOf(unsent) : { ...fieldsOf(sending, named), message: named } };
   }
 
   #accept(sending: Sending, message: ChatMessage): Unsent {
@@ -83,7 +101,7 @@ export class Outbox {
     const isNew = earlier?.isNew ?? !isRedone;
     const asked = isNew ? { ...sending, trigger: "submit-message", messageId: undefined } : sending;
     this.#lastAtMs = Math.max(Date.now(), this.#lastAtMs + 1);
-    const fields = { ...fieldsOf(asked), ...placeOf(messages), ...(!isNew && { redoId: randomId() }) };
+    const fields = { ...fieldsOf(asked, message), ...placeOf(messages), ...(!isNew && { redoId: randomId() }) };
     const atMs = earlier?.atMs ?? this.#lastAtMs;
     const unsent = { chatId, message, follows: messages.at(-2)?.id, fields, isNew, atMs };
     if (isNew) this.#storage?.put(unsent);
@@ -158,17 +176,30 @@ export class Outbox {
     this.#storage?.remove(unsent);
   }
 
-  hasUnsentResponse(message: ChatMessage): boolean {
-    return responsesIn(message).some(({ id }) => !this.#sentResponses.has(id));
+  /** Whether this page has made a request in that chat. */
+  hasUsed(chatId: string): boolean {
+    return this.#chatsUsed.has(chatId);
   }
 
-  /** A message's responses go together, since the reply would undo a click that was made while it streamed. */
+  #hasUnsent(keys: string[]): boolean {
+    return keys.some((key) => !this.#sentResponses.has(key));
+  }
+
+  hasUnsentResponse(message: ChatMessage): boolean {
+    return this.#hasUnsent(keysIn(message));
+  }
+
+  /** A message's responses go together, and so do its outputs. An output does not wait for a person to decide. */
   hasResponsesToSend(messages: ChatMessage[]): boolean {
-    return messages.some((message) => this.hasUnsentResponse(message) && !asksForApproval(message));
+    return messages.some(
+      (message) =>
+        (this.#hasUnsent(approvalKeysIn(message)) && !asksForApproval(message)) ||
+        (this.#hasUnsent(outputKeysIn(message)) && !asksForOutput(message)),
+    );
   }
 
   /** The server's own copy takes this message's place. If that still asks, the user may respond again. */
   forget(message: ChatMessage): void {
-    for (const { id } of responsesIn(message)) this.#sentResponses.delete(id);
+    for (const key of keysIn(message)) this.#sentResponses.delete(key);
   }
 }

@@ -1,5 +1,7 @@
 import {
+  asksForOutput,
   type ChatMessage,
+  clientCallsIn,
   isFromThread,
   isOpen,
   type LiveChat,
@@ -17,6 +19,9 @@ export interface Link {
   /** For each chat, its last answer when it was last known to lack no turn. */
   checked: WeakMap<LiveChat, string | undefined>;
 }
+
+/** In a request's metadata, the id of the message to replay, in place of the chat's last. */
+export const REPLAY = Symbol("replay");
 
 /** The most messages that the server is asked about at once. */
 const MOST_OPEN = 100;
@@ -121,6 +126,15 @@ async function latest(chat: LiveChat, { server, outbox, checked }: Link): Promis
   return withUnsent(withOlder(page, messages, outbox), messages.slice(tailOf(messages)), page.messages, outbox);
 }
 
+/** The SDK asks `onToolCall` only of a call that comes in a stream, so a message that brings new ones is replayed. */
+async function replayNewCalls(chat: LiveChat, known: ChatMessage[], messages: ChatMessage[]): Promise<void> {
+  const tokens = new Set(known.flatMap(clientCallsIn).map(({ token }) => token));
+  for (const message of messages.filter(asksForOutput)) {
+    const isNew = clientCallsIn(message).every(({ token, state }) => !tokens.has(token) && state === "input-available");
+    if (isNew && !isBusy(chat)) await chat.resumeStream({ metadata: { [REPLAY]: message.id } });
+  }
+}
+
 /** Says whether it could: a chat that is busy, or that the user changed meanwhile, is left alone. */
 async function catchUp(chat: LiveChat, link: Link): Promise<boolean> {
   if (isBusy(chat)) return false;
@@ -128,6 +142,8 @@ async function catchUp(chat: LiveChat, link: Link): Promise<boolean> {
   const outline = outlineOf(before);
   const after = await latest(chat, link);
   if (isBusy(chat) || outlineOf(chat.messages) !== outline) return false;
+  // What the chat was made with has come in no stream.
+  const streamed = link.checked.has(chat) || link.outbox.hasUsed(chat.id) ? before : [];
   link.checked.set(chat, after.findLast(isFromThread)?.id);
 
   for (const replaced of before.filter((message) => !after.includes(message))) {
@@ -138,12 +154,13 @@ async function catchUp(chat: LiveChat, link: Link): Promise<boolean> {
   }
   if (after.length !== before.length || after.some((message, at) => message !== before[at])) chat.messages = after;
   const [was, is] = [before.at(-1), after.at(-1)];
-  if (!is || !isFromThread(is)) return true;
-  const status = runOf(is)?.status ?? "running";
+  const status = is && isFromThread(is) ? (runOf(is)?.status ?? "running") : undefined;
   // The error was that of a stream which broke off, and its message is whole now.
   const wasCut = !was || !runOf(was) || isOpen(was);
-  if (wasCut && !["failed", "rejected", "cancelled"].includes(status)) chat.clearError();
-  if (status === "running") void chat.resumeStream();
+  if (status && wasCut && !["failed", "rejected", "cancelled"].includes(status)) chat.clearError();
+  void replayNewCalls(chat, streamed, after).then(() =>
+    status === "running" && !isBusy(chat) ? chat.resumeStream() : undefined,
+  );
   return true;
 }
 

@@ -1,18 +1,23 @@
 import { z } from "zod";
 import { rulingSchema } from "../../execution/decision.ts";
 import { parseRequestId } from "../../run/approval.ts";
+import type { RequestFacts } from "../../run/approval-request.ts";
 import { nameSchema } from "../../runtime/api/access.ts";
+import { summariesOf } from "../../runtime/api/reports/inbox-summary.ts";
+import { LARGEST_PAGE, scan } from "../../runtime/api/scanning.ts";
 import { submitDecision } from "../deciding.ts";
 import { endpoint, type Visit } from "./endpoint.ts";
-import { assertExposed, exposedPage, isExposed, pageQuery, workflowIdOf } from "./exposure.ts";
+import { assertExposed, exposedPage, isExposed, pageQuery, rootWorkflowIn, rootWorkflowOf } from "./exposure.ts";
 import { json } from "./json.ts";
 import { Problem, problemSchema, recorded, recordedSchema } from "./problems.ts";
+import { ancestorsSchema } from "./views.ts";
 
 const requestSchema = z.object({
   id: z.string(),
   digest: z.string(),
   runId: z.string(),
   workflow: z.string(),
+  ancestors: ancestorsSchema,
   requester: z.string().optional(),
   kind: z.string(),
   role: z.string().optional(),
@@ -32,16 +37,28 @@ const requestSchema = z.object({
   cursor: z.string(),
 });
 
+const isShown = (visit: Visit, request: RequestFacts): boolean => isExposed(visit, rootWorkflowIn(request));
+
 export const listApprovals = endpoint({
   id: "listApprovals",
   summary: "List the open requests that you can decide, or as an admin your tenant's, oldest first",
   path: "/approvals",
-  query: z.strictObject({ runId: nameSchema().optional(), role: nameSchema().optional(), ...pageQuery }),
+  query: z.strictObject({
+    runId: nameSchema().optional().describe("Those of this run and its descendants."),
+    role: nameSchema().optional(),
+    ...pageQuery,
+  }),
   responses: {
     200: ["A page. One shorter than the limit is the last", z.object({ approvals: z.array(requestSchema) })],
   },
   handle: async (visit, { query }) =>
-    json({ approvals: await exposedPage(visit, query, (page) => visit.client.approvals.list({ ...query, ...page })) }),
+    json({
+      approvals: await exposedPage(
+        query,
+        (page) => visit.client.approvals.list({ ...query, ...page }),
+        (request) => isShown(visit, request),
+      ),
+    }),
 });
 
 const summarySchema = z.object({
@@ -57,8 +74,11 @@ export const summariseApprovals = endpoint({
   query: z.strictObject({ role: nameSchema().optional() }),
   responses: { 200: ["The workflow with the oldest request first", z.object({ workflows: z.array(summarySchema) })] },
   async handle(visit, { query }) {
-    const summaries = await visit.client.approvals.summary(query);
-    return json({ workflows: summaries.filter(({ workflow }) => isExposed(visit, workflow)) });
+    async function* shown(): AsyncGenerator<RequestFacts> {
+      const open = scan((page) => visit.client.approvals.list({ ...query, ...page }), { limit: LARGEST_PAGE });
+      for await (const request of open) if (isShown(visit, request)) yield request;
+    }
+    return json({ workflows: await summariesOf(shown()) });
   },
 });
 
@@ -68,7 +88,7 @@ export const summariseApprovals = endpoint({
  */
 async function assertRequestExposed(visit: Visit, runId: string): Promise<void> {
   const [open] = await visit.client.approvals.list({ runId, limit: 1 });
-  assertExposed(visit, open?.workflow ?? (await workflowIdOf({ client: visit.tenantView() }, runId)));
+  assertExposed(visit, open ? rootWorkflowIn(open) : await rootWorkflowOf({ client: visit.tenantView() }, runId));
 }
 
 export const decide = endpoint({

@@ -1,13 +1,16 @@
 import { z } from "zod";
+import type { Awaitable } from "../../base/awaitable.ts";
 import { unless } from "../../base/errors.ts";
 import type { Page } from "../../persistence/ports/store.ts";
 import type { RunView } from "../../run/result.ts";
+import { isChildId } from "../../run/thread/ids.ts";
 import { LARGEST_PAGE, scan } from "../../runtime/api/scanning.ts";
 import type { Workflow } from "../../workflow/definition.ts";
 import type { Visit } from "./endpoint.ts";
 import { Problem } from "./problems.ts";
 
 // The harness decides whose runs a caller sees. This keeps from everyone the workflows that the host did not expose.
+// A child run goes by the workflow of its root, whatever its own is.
 
 export function exposedWorkflow({ settings }: Visit, id: string): Workflow {
   const workflow = settings.exposed.get(id);
@@ -15,7 +18,7 @@ export function exposedWorkflow({ settings }: Visit, id: string): Workflow {
   return workflow;
 }
 
-export function isExposed({ settings }: Visit, workflowId: string | undefined): boolean {
+export function isExposed({ settings }: Pick<Visit, "settings">, workflowId: string | undefined): boolean {
   return !settings.hidesSome || settings.exposed.has(workflowId ?? "");
 }
 
@@ -26,32 +29,49 @@ export function assertExposed(visit: Visit, workflowId: string | undefined): voi
 /** For a run that is gone or another's, where that is an answer and not a refusal. */
 export const unlessMissing = unless("run_not_found");
 
-type Reader = { client: Pick<Visit["client"], "get" | "history"> };
+type Reader = { client: Pick<Visit["client"], "get" | "history" | "tree"> };
 
-/** A run that was erased or parked has no view, and only its log still names its workflow. */
-async function loggedWorkflowId({ client }: Reader, runId: string): Promise<string | undefined> {
+/** Of a run, or of an approval request. */
+export function rootWorkflowIn({ workflow, ancestors }: Pick<RunView, "workflow" | "ancestors">): string {
+  return ancestors?.[0]?.workflow ?? workflow;
+}
+
+/** A run that was erased or parked has no view. Its log still names its workflow, and a child's record its root's. */
+async function storedRootWorkflow({ client }: Reader, runId: string): Promise<string | undefined> {
+  if (isChildId(runId)) return (await client.tree(runId)).ancestors?.[0]?.workflow;
   return (await client.history(runId))[0]?.workflow;
 }
 
-export function workflowIdOf(visit: Reader, runId: string): Promise<string | undefined> {
-  return visit.client.get(runId).then(
-    ({ workflow }) => workflow,
-    () => loggedWorkflowId(visit, runId),
-  );
+export function rootWorkflowOf(visit: Reader, runId: string): Promise<string | undefined> {
+  return visit.client.get(runId).then(rootWorkflowIn, () => storedRootWorkflow(visit, runId));
+}
+
+export async function isRunExposed(visit: Reader & Pick<Visit, "settings">, runId: string): Promise<boolean> {
+  return !visit.settings.hidesSome || isExposed(visit, await rootWorkflowOf(visit, runId).catch(unlessMissing));
+}
+
+/** A row of a list of runs does not name its root. */
+export async function isRowExposed(
+  visit: Visit,
+  { runId, workflow }: Pick<RunView, "runId" | "workflow">,
+): Promise<boolean> {
+  if (!visit.settings.hidesSome || !isChildId(runId)) return isExposed(visit, workflow);
+  const unlessUnreadable = unless("run_not_found", "record_corrupt", "format_too_new");
+  return isExposed(visit, await storedRootWorkflow(visit, runId).catch(unlessUnreadable));
 }
 
 export async function exposedRunId(visit: Visit, runId: string): Promise<string> {
-  if (visit.settings.hidesSome) assertExposed(visit, await workflowIdOf(visit, runId));
+  if (!(await isRunExposed(visit, runId))) throw new Problem("not_found");
   return runId;
 }
 
 export async function exposedRun(visit: Visit, runId: string): Promise<RunView> {
   const run = await visit.client.get(runId).catch(async (error: unknown) => {
     // Why a hidden run can't be read would tell that it exists.
-    if (visit.settings.hidesSome) assertExposed(visit, await loggedWorkflowId(visit, runId));
+    if (visit.settings.hidesSome) assertExposed(visit, await storedRootWorkflow(visit, runId));
     throw error;
   });
-  assertExposed(visit, run.workflow);
+  assertExposed(visit, rootWorkflowIn(run));
   return run;
 }
 
@@ -61,22 +81,22 @@ export const pageQuery = {
 };
 
 /** Reads on past hidden rows, so that a short page is still the last. */
-export async function exposedPage<Row extends { workflow: string; cursor: string }>(
-  visit: Visit,
+export async function exposedPage<Row extends { cursor: string }>(
   { limit, after }: Page,
   read: (page: Page) => Promise<Row[]>,
+  isShown: (row: Row) => Awaitable<boolean>,
 ): Promise<Row[]> {
   const shown: Row[] = [];
   for await (const row of scan(read, { limit, after })) {
-    if (isExposed(visit, row.workflow) && shown.push(row) === limit) break;
+    if ((await isShown(row)) && shown.push(row) === limit) break;
   }
   return shown;
 }
 
 /** The `workflow` filter that keeps hidden runs out of a list, where one can. `null`: no run could be shown. */
-export function workflowFilter(visit: Visit, asked: string | undefined): string | null | undefined {
-  if (asked !== undefined) return isExposed(visit, asked) ? asked : null;
-  const { hidesSome, exposed } = visit.settings;
-  if (!hidesSome || exposed.size > 1) return undefined;
-  return [...exposed.keys()][0] ?? null;
+export function workflowFilter({ settings }: Visit, asked: string | undefined): string | null | undefined {
+  if (!settings.hidesSome) return asked;
+  const ids = new Set(settings.reachable.map(({ id }) => id));
+  if (asked !== undefined) return ids.has(asked) ? asked : null;
+  return ids.size > 1 ? undefined : ([...ids][0] ?? null);
 }

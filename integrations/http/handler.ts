@@ -9,23 +9,35 @@ import { callerSchema, nameSchema } from "../../runtime/api/access.ts";
 import type { Harness } from "../../runtime/harness.ts";
 import { decide, listApprovals, summariseApprovals } from "./approvals.ts";
 import { chatChanges, loadChat, resumeChat, sendChat } from "./chat/endpoints.ts";
-import { type Endpoint, methodOf, type Visit } from "./endpoint.ts";
+import { completeCall } from "./completions.ts";
+import { type Delivery, type Endpoint, methodOf } from "./endpoint.ts";
 import { isJsonType, readJson } from "./json.ts";
 import { freeOnce, getOnce } from "./once.ts";
 import { openApi } from "./openapi.ts";
 import { type HandlerOptions, type Login, type Settings, settingsOf } from "./options.ts";
 import { Problem, problemOf } from "./problems.ts";
 import { streamRun } from "./run-stream.ts";
-import { answerRun, cancelRun, getConfig, getHistory, getRun, listRuns, reconcileRun, startRun } from "./runs.ts";
+import {
+  answerRun,
+  cancelRun,
+  getConfig,
+  getHistory,
+  getRun,
+  getTree,
+  listRuns,
+  reconcileRun,
+  startRun,
+  steerRun,
+} from "./runs.ts";
 import { eraseActor, eraseThread, getThreadMessages, getTranscript, listThreads } from "./threads.ts";
 
 export type Handler = (request: Request) => Promise<Response>;
 
-type Env = { Bindings: { visit: Visit } };
+type Env<From> = { Bindings: { visit: From } };
 
 // biome-ignore format: a list of names.
 const ENDPOINTS = [
-  startRun, listRuns, getRun, getHistory, streamRun, cancelRun, answerRun, reconcileRun,
+  startRun, listRuns, getRun, getHistory, getTree, streamRun, cancelRun, answerRun, steerRun, reconcileRun,
   listApprovals, summariseApprovals, decide, getConfig, sendChat, loadChat, chatChanges, resumeChat,
   listThreads, getThreadMessages, getTranscript, eraseThread, eraseActor, getOnce, freeOnce,
 ];
@@ -55,7 +67,10 @@ function valid(schema: z.ZodType | undefined, value: unknown, whole: string): un
   return data;
 }
 
-async function serve(endpoint: Endpoint, { req, env }: Context<Env>): Promise<Response> {
+async function serve<From extends Delivery>(
+  endpoint: Endpoint<From>,
+  { req, env }: Context<Env<From>>,
+): Promise<Response> {
   const { maxBodyBytes, maxChatBytes } = env.visit.settings;
   const withFiles = endpoint.takesFiles ? maxChatBytes : maxBodyBytes;
   return endpoint.handle(env.visit, {
@@ -66,9 +81,9 @@ async function serve(endpoint: Endpoint, { req, env }: Context<Env>): Promise<Re
   });
 }
 
-function routerOf({ basePath }: Settings): Hono<Env> {
-  const app = new Hono<Env>();
-  for (const endpoint of [...ENDPOINTS, openApi(ENDPOINTS)]) {
+function routerOf<From extends Delivery>({ basePath }: Settings, endpoints: Endpoint<From>[]): Hono<Env<From>> {
+  const app = new Hono<Env<From>>();
+  for (const endpoint of endpoints) {
     const path = basePath + endpoint.path.replaceAll(/{(\w+)}/g, ":$1");
     const method = methodOf(endpoint);
     app.on(method, path, (context) => {
@@ -86,15 +101,20 @@ function routerOf({ basePath }: Settings): Hono<Env> {
 /** Serves a harness's runs to those who log in, each confined to what is theirs. */
 export function createHandler(harness: Harness, options: HandlerOptions): Handler {
   const settings = settingsOf(harness, options);
-  const router = routerOf(settings);
+  const router = routerOf(settings, [...ENDPOINTS, openApi([...ENDPOINTS, completeCall])]);
+  // A router of its own, so that no path can lead a request without a login to any other endpoint.
+  const openRouter = routerOf(settings, [completeCall]);
 
   async function respond(request: Request): Promise<Response> {
     try {
+      if (new URL(request.url).pathname === settings.basePath + completeCall.path)
+        return await openRouter.fetch(request, { visit: { client: harness, settings } });
       const login = await loginOf(settings, request);
       const { signal } = request;
       const detail = await askHost("detail", () => settings.detail(login));
       const tenantView = () => harness.as({ ...login, roles: [ADMIN_ROLE] });
-      const visit = { login, client: harness.as(login), tenantView, detail, settings, signal };
+      const requesterView = () => harness.as({ ...login, roles: [] });
+      const visit = { login, client: harness.as(login), tenantView, requesterView, detail, settings, signal };
       return await router.fetch(request, { visit });
     } catch (error) {
       // A caller who hung up is no fault of the server's.

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { OnceHolder, OnceName } from "../../runtime/api/once.ts";
 import { endpoint, type Visit } from "./endpoint.ts";
-import { isExposed, unlessMissing, workflowIdOf } from "./exposure.ts";
+import { isExposed, rootWorkflowOf, unlessMissing } from "./exposure.ts";
 import { json } from "./json.ts";
 import { Problem } from "./problems.ts";
 
@@ -13,11 +13,9 @@ const thingSchema = z.strictObject({
 /** A name outlives its run. Once that is erased, only the tool can tell whether the name is of an exposed workflow. */
 async function isShown(visit: Visit, { tool }: OnceName, { runId }: OnceHolder): Promise<boolean> {
   if (!visit.settings.hidesSome) return true;
-  const workflow = await workflowIdOf(visit, runId).catch(unlessMissing);
+  const workflow = await rootWorkflowOf(visit, runId).catch(unlessMissing);
   if (workflow !== undefined) return isExposed(visit, workflow);
-  return [...visit.settings.exposed.values()].some(({ definition }) =>
-    Object.hasOwn(definition.options.tools ?? {}, tool),
-  );
+  return visit.settings.reachable.some(({ definition }) => Object.hasOwn(definition.options.tools ?? {}, tool));
 }
 
 async function exposedHolder(visit: Visit, thing: OnceName): Promise<OnceHolder> {

@@ -14,13 +14,26 @@ function described(schema: z.ZodType): ObjectSchema {
   return { ...z.toJSONSchema(schema, { io: "input" }), $schema: undefined } as ObjectSchema;
 }
 
-/** A schema's references to its own parts have to follow it into the document. */
-function inputOf({ definition }: Workflow, home: string): JsonSchema {
-  const options = { target: "draft-2020-12", libraryOptions: { unrepresentable: "any" } };
-  const schema = definition.options.input["~standard"].jsonSchema?.input(options) ?? {};
-  return JSON.parse(JSON.stringify(schema), (key, value: unknown) =>
+type Schemas = Record<string, JsonSchema>;
+
+/** Makes a schema one of the document's components. Its references to its own parts have to follow it there. */
+function hoist(schemas: Schemas, name: string, schema: JsonSchema): JsonSchema {
+  const home = `#/components/schemas/${name}`;
+  schemas[name] = JSON.parse(JSON.stringify(schema), (key, value: unknown) =>
     key === "$ref" && typeof value === "string" ? value.replace(/^#/, home) : value,
   );
+  return { $ref: home };
+}
+
+function inputOf({ definition }: Workflow): JsonSchema {
+  const options = { target: "draft-2020-12", libraryOptions: { unrepresentable: "any" } };
+  return definition.options.input["~standard"].jsonSchema?.input(options) ?? {};
+}
+
+function contentOf(schemas: Schemas, name: string, content: z.ZodType): unknown {
+  const schema = described(content);
+  const type = content === problemSchema ? "application/problem+json" : "application/json";
+  return { [type]: { schema: "$defs" in schema ? hoist(schemas, name, schema) : schema } };
 }
 
 function parametersOf(schema: z.ZodType | undefined, position: string): unknown[] {
@@ -33,7 +46,11 @@ function parametersOf(schema: z.ZodType | undefined, position: string): unknown[
   }));
 }
 
-function operationOf({ id, summary, path, query, headers, responses }: Endpoint, body?: JsonSchema): unknown {
+function operationOf(
+  schemas: Schemas,
+  { id, summary, path, query, headers, responses, isOpen }: Endpoint,
+  body?: JsonSchema,
+): unknown {
   const inPath = [...path.matchAll(/{(\w+)}/g)].map(([, name]) => ({
     name,
     in: "path",
@@ -45,18 +62,13 @@ function operationOf({ id, summary, path, query, headers, responses }: Endpoint,
     {
       description,
       content:
-        typeof content === "object"
-          ? {
-              [content === problemSchema ? "application/problem+json" : "application/json"]: {
-                schema: described(content),
-              },
-            }
-          : content && { [content]: {} },
+        typeof content === "object" ? contentOf(schemas, `${id}.${status}`, content) : content && { [content]: {} },
     },
   ]);
   return {
     operationId: id,
     summary,
+    security: isOpen ? [] : undefined,
     parameters: [...inPath, ...parametersOf(query, "query"), ...parametersOf(headers, "header")],
     requestBody: body && { required: true, content: { "application/json": { schema: body } } },
     responses: { ...Object.fromEntries(answers), default: { $ref: "#/components/responses/Problem" } },
@@ -65,27 +77,30 @@ function operationOf({ id, summary, path, query, headers, responses }: Endpoint,
 
 function documentOf(endpoints: Endpoint[], { basePath, exposed }: Settings): unknown {
   const paths: Record<string, unknown> = {};
-  const schemas: Record<string, JsonSchema> = {};
+  const schemas: Schemas = {};
   for (const each of endpoints) {
     const body = each.body && described(each.body);
     if (each !== startRun) {
-      paths[each.path] = { [methodOf(each).toLowerCase()]: operationOf(each, body) };
+      paths[each.path] = { [methodOf(each).toLowerCase()]: operationOf(schemas, each, body) };
       continue;
     }
     // Each workflow gets a path of its own, so that a generated client knows its input.
     for (const [id, workflow] of exposed) {
-      const home = `#/components/schemas/${id}.input`;
-      schemas[`${id}.input`] = inputOf(workflow, home);
+      const input = hoist(schemas, `${id}.input`, inputOf(workflow));
       const own = { ...each, id: `start_${id}`, path: each.path.replace("{workflow}", id) };
       paths[own.path] = {
-        post: operationOf(own, { ...body, properties: { ...body?.properties, input: { $ref: home } } }),
+        post: operationOf(schemas, own, { ...body, properties: { ...body?.properties, input } }),
       };
     }
   }
-  const problem = { "application/problem+json": { schema: described(problemSchema) } };
+  const problem = contentOf(schemas, "Problem", problemSchema);
   return {
     openapi: "3.1.0",
-    info: { title: "Pawl", version: "1", description: "Every call needs the host application's login." },
+    info: {
+      title: "Pawl",
+      version: "1",
+      description: "Every call but a completion needs the host application's login.",
+    },
     servers: [{ url: basePath || "/" }],
     paths,
     components: { schemas, responses: { Problem: { description: "A refusal or a fault", content: problem } } },

@@ -8,6 +8,7 @@ import { ADMIN_ROLE } from "../../run/approval.ts";
 import type { Caller } from "../../run/scope.ts";
 import type { Harness } from "../../runtime/harness.ts";
 import { redactText } from "../../tools/personal-data/index.ts";
+import { withDescendants } from "../../workflow/children.ts";
 import type { Workflow } from "../../workflow/definition.ts";
 import type { Detail } from "./views.ts";
 
@@ -20,7 +21,7 @@ export interface HandlerOptions {
   authenticate(request: Request): Awaitable<Login | null | undefined>;
   /** The part of the URL's path before Pawl's own, such as "/api/pawl". */
   basePath?: string;
-  /** Default: all of the harness's. The others, and their runs and requests, are not found. */
+  /** Default: all of the harness's. The others, and their runs, child runs and requests, are not found. */
   workflows?: readonly (Workflow | string)[];
   /** How much of a run a caller is shown. Default: "audit" for the role "admin", and "outcome" for the rest. */
   detail?(login: Login): Awaitable<Detail>;
@@ -39,6 +40,8 @@ export interface HandlerOptions {
 export type Settings = Required<Omit<HandlerOptions, "workflows">> & {
   /** The newest version of each workflow that is exposed. */
   exposed: Map<string, Workflow>;
+  /** Every version of those, and all the workflows that their runs may start. */
+  reachable: Workflow[];
   hidesSome: boolean;
 };
 
@@ -86,6 +89,7 @@ export function settingsOf(harness: Harness, options: HandlerOptions): Settings 
     authenticate: options.authenticate,
     basePath: (options.basePath ?? "").replace(/\/$/, ""),
     exposed,
+    reachable: withDescendants(harness.workflows.filter(({ id }) => exposed.has(id))),
     hidesSome: options.workflows !== undefined,
     detail: options.detail ?? (({ roles }) => (roles?.includes(ADMIN_ROLE) ? "audit" : "outcome")),
     maxBodyBytes,

@@ -7,7 +7,7 @@ import { endpoint, type Visit } from "./endpoint.ts";
 import { eventStream, frame } from "./event-stream.ts";
 import { exposedRun } from "./exposure.ts";
 import { problemOf } from "./problems.ts";
-import { type Detail, showEvent, showRun } from "./views.ts";
+import { type Detail, showEvent, showRun, showsOutputOf } from "./views.ts";
 
 /** The id of a stream's last event. EventSource sends it back when it reconnects, and gives up on the 204. */
 const END = "end";
@@ -31,6 +31,7 @@ async function* framesOf(
 ): AsyncGenerator<string, void> {
   try {
     for await (const item of client.stream(runId, options)) {
+      if (item.type === "text" && !showsOutputOf(runId, detail)) continue;
       const isLast = item.type === "result" && !(options.follow && item.result.status === "waiting");
       yield frame({ event: item.type, id: isLast ? END : item.cursor, data: showItem(item, detail) });
     }

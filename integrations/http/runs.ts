@@ -6,18 +6,18 @@ import { nameSchema } from "../../runtime/api/access.ts";
 import { timeTextSchema } from "../../runtime/api/reports/span.ts";
 import { endpoint } from "./endpoint.ts";
 import {
-  assertExposed,
   exposedPage,
   exposedRun,
   exposedRunId,
   exposedWorkflow,
+  isRowExposed,
   pageQuery,
   workflowFilter,
 } from "./exposure.ts";
 import { assertInput } from "./input.ts";
 import { json } from "./json.ts";
-import { recorded, recordedSchema } from "./problems.ts";
-import { eventSchema, runSchema, showEvent, showRun, showRunWithInput } from "./views.ts";
+import { problemSchema, recorded, recordedSchema } from "./problems.ts";
+import { eventSchema, runSchema, showEvent, showRun, showRunWithInput, showTree, treeSchema } from "./views.ts";
 
 /** The run is stored and will be carried on. A client that is told to try again would start a second one. */
 function unlessItGoesOn(error: unknown): undefined {
@@ -88,7 +88,11 @@ export const listRuns = endpoint({
   async handle(visit, { query }) {
     const workflow = workflowFilter(visit, query.workflow);
     if (workflow === null) return json({ runs: [] });
-    const runs = await exposedPage(visit, query, (page) => visit.client.runs.list({ ...query, ...page, workflow }));
+    const runs = await exposedPage(
+      query,
+      (page) => visit.client.runs.list({ ...query, ...page, workflow }),
+      (run) => isRowExposed(visit, run),
+    );
     return json({ runs });
   },
 });
@@ -112,10 +116,18 @@ export const getHistory = endpoint({
   path: "/runs/{runId}/history",
   responses: { 200: ["The events, oldest first", z.object({ events: z.array(eventSchema) })] },
   async handle(visit, { path }) {
-    const events = await visit.client.history(path.runId);
-    assertExposed(visit, events[0]?.workflow);
+    const events = await visit.client.history(await exposedRunId(visit, path.runId));
     return json({ events: events.map((event) => showEvent(event, visit.detail)) });
   },
+});
+
+export const getTree = endpoint({
+  id: "getTree",
+  summary: "Read how a run and all the runs below it stand",
+  path: "/runs/{runId}/tree",
+  responses: { 200: ["The run, with its children in the order in which it started them", treeSchema] },
+  handle: async (visit, { path }) =>
+    json(showTree(await visit.client.tree(await exposedRunId(visit, path.runId)), visit.detail)),
 });
 
 export const cancelRun = endpoint({
@@ -136,6 +148,19 @@ export const answerRun = endpoint({
   responses: { 200: ["The run goes on", recordedSchema] },
   handle: async (visit, { path, body: { answer, questionNumber } }) =>
     recorded(await visit.client.answer(await exposedRunId(visit, path.runId), answer, { questionNumber })),
+});
+
+export const steerRun = endpoint({
+  id: "steerRun",
+  summary: "Give a live run's model a message",
+  path: "/runs/{runId}/steer",
+  body: z.strictObject({ message: note.trim().min(1) }),
+  responses: {
+    200: ["The model will see it before the run can be accepted", recordedSchema],
+    409: ["No model call can follow", problemSchema],
+  },
+  handle: async (visit, { path, body }) =>
+    recorded(await visit.client.steer(await exposedRunId(visit, path.runId), body.message)),
 });
 
 export const reconcileRun = endpoint({

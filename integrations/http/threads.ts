@@ -5,7 +5,7 @@ import { LARGEST_PAGE, scan } from "../../runtime/api/scanning.ts";
 import { chatPageQuery, chatPageSchema, pageOf } from "./chat/history.ts";
 import { turnsOf } from "./chat/turns.ts";
 import { endpoint, type Visit } from "./endpoint.ts";
-import { isExposed, pageQuery } from "./exposure.ts";
+import { isExposed, isRowExposed, pageQuery } from "./exposure.ts";
 import { json } from "./json.ts";
 import { Problem } from "./problems.ts";
 
@@ -110,8 +110,8 @@ export const eraseActor = endpoint({
     const { client, login, settings } = visit;
     if (!isAdmin(visit)) throw new Problem("forbidden");
     if (settings.hidesSome) {
-      for await (const { workflow } of scan((page) => client.runs.list({ ...page, actor }), { limit: LARGEST_PAGE }))
-        if (!isExposed(visit, workflow)) throw hasHiddenRuns();
+      for await (const run of scan((page) => client.runs.list({ ...page, actor }), { limit: LARGEST_PAGE }))
+        if (!(await isRowExposed(visit, run))) throw hasHiddenRuns();
     }
     return json(await client.erase({ tenant: login.tenant, actor }));
   },

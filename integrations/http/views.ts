@@ -1,8 +1,10 @@
 import { z } from "zod";
 import type { ControlEvent } from "../../run/control-event.ts";
 import { describeReason } from "../../run/reasons.ts";
-import type { Reason, RunView } from "../../run/result.ts";
+import type { AwaitedCall, Reason, RunView } from "../../run/result.ts";
 import { RUN_STATUSES, STATES } from "../../run/states.ts";
+import { isChildId } from "../../run/thread/ids.ts";
+import type { RunTree } from "../../runtime/family/tree.ts";
 
 /**
  * - "outcome": how the run stands, and which tools it used.
@@ -14,11 +16,26 @@ export type Detail = "outcome" | "audit" | "everything";
 // These schemas are allow-lists: a field that the harness gains later stays hidden until it is named here.
 
 const call = { callId: z.string(), tool: z.string() };
+const write = { ...call, runId: z.string().optional().describe("The descendant that made it.") };
 const texts = z.array(z.string());
+
+export const ancestorsSchema = z
+  .array(z.object({ runId: z.string(), workflow: z.string(), callId: z.string() }))
+  .optional()
+  .describe("Of a child run: the runs above it, from the root down.");
+
+const awaitedSchema = z.object({
+  ...call,
+  runId: z.string(),
+  expiresAt: z.string(),
+  token: z.string().optional().describe("Only for a tool that the client has to run."),
+  args: z.unknown().optional().describe("With a token, or from the detail audit on."),
+});
 
 export const runSchema = z.object({
   runId: z.string(),
   workflow: z.string(),
+  ancestors: ancestorsSchema,
   status: z.enum(RUN_STATUSES),
   value: z.unknown().optional().describe("Only when accepted."),
   partial: z.unknown().optional().describe("Only when degraded."),
@@ -26,12 +43,14 @@ export const runSchema = z.object({
   notice: z.string().optional(),
   preserves: texts.optional(),
   lost: texts.optional(),
-  on: z.enum(["approval", "clarification", "reconciliation"]).optional(),
+  on: z.enum(["approval", "clarification", "reconciliation", "completion"]).optional(),
   expiresAt: z.string().optional(),
   approvalIds: texts.optional(),
+  pending: z.array(awaitedSchema).optional().describe("The deferred calls of the run and its descendants."),
   question: z.string().optional(),
   questionNumber: z.int().optional(),
   options: texts.optional(),
+  askedBy: z.string().optional().describe("The descendant whose question it is."),
   owner: z.string().optional(),
   dueAt: z.string().optional(),
   reason: z.object({ code: z.string(), message: z.string() }).optional(),
@@ -47,9 +66,9 @@ export const runSchema = z.object({
     estimated: z.boolean(),
     cost: z.number(),
   }),
-  receipts: z.array(z.object({ ...call, at: z.string(), byRule: z.literal(true).optional() })),
+  receipts: z.array(z.object({ ...write, at: z.string(), byRule: z.literal(true).optional() })),
   denials: z.array(z.object({ ...call, code: z.string() })),
-  unknownWrites: z.array(z.object({ ...call, deadlineAt: z.string() })),
+  unknownWrites: z.array(z.object({ ...write, deadlineAt: z.string() })),
 });
 
 export const eventSchema = z.object({
@@ -63,10 +82,25 @@ export const eventSchema = z.object({
   owner: z.string(),
   reason: z.string(),
   at: z.string(),
-  call: z.object({ id: z.string(), tool: z.string(), status: z.string() }).optional(),
+  call: z
+    .object({ id: z.string(), tool: z.string(), status: z.string(), child: z.object({ runId: z.string() }).optional() })
+    .optional(),
   transfer: z.object({ owner: z.string(), dueAt: z.string() }).optional(),
   degraded: z.object({ label: z.string(), notice: z.string(), preserves: texts, lost: texts }).optional(),
 });
+
+const branchSchema = z.object({
+  runId: z.string(),
+  workflow: z.string(),
+  callId: z.string().optional().describe("The parent's call that started it."),
+  status: z.enum(RUN_STATUSES),
+  state: z.enum(STATES),
+  get children() {
+    return z.array(branchSchema);
+  },
+});
+
+export const treeSchema = branchSchema.extend({ ancestors: ancestorsSchema });
 
 export type ShownRun = z.infer<typeof runSchema>;
 
@@ -75,11 +109,26 @@ function inStockWords(reason: Reason): Reason {
   return { ...reason, message: describeReason(reason.code) ?? `The check "${reason.code}" did not pass.` };
 }
 
+/** What a child run writes is its parent's tool output, and none of the parent's checks has seen it. */
+export function showsOutputOf(runId: string, detail: Detail): boolean {
+  return isAudited(detail) || !isChildId(runId);
+}
+
+/** The client can't run its tool without the arguments. */
+function withoutServerArgs({ args, ...awaited }: AwaitedCall): z.infer<typeof awaitedSchema> {
+  return awaited.token === undefined ? awaited : { ...awaited, args };
+}
+
 /** The input is left to `showRunWithInput`, or a chat would send its user's attachments back with each update. */
 export function showRun({ input: _input, ...run }: RunView & { input?: unknown }, detail: Detail): ShownRun {
   if (detail === "everything") return run;
   const audited = { ...run, messages: undefined, reason: "reason" in run ? inStockWords(run.reason) : undefined };
-  return detail === "audit" ? audited : runSchema.parse(audited);
+  if (detail === "audit") return audited;
+  return runSchema.parse({
+    ...audited,
+    ...(run.status === "waiting" && { pending: run.pending?.map(withoutServerArgs) }),
+    ...(!showsOutputOf(run.runId, detail) && { value: undefined, partial: undefined }),
+  });
 }
 
 export function showRunWithInput(run: RunView & { input?: unknown }, detail: Detail): ShownRun & { input?: unknown } {
@@ -88,6 +137,10 @@ export function showRunWithInput(run: RunView & { input?: unknown }, detail: Det
 
 export function isAudited(detail: Detail): boolean {
   return detail === "audit" || detail === "everything";
+}
+
+export function showTree(tree: RunTree, detail: Detail): z.infer<typeof treeSchema> {
+  return isAudited(detail) ? tree : treeSchema.parse(tree);
 }
 
 export function showEvent(event: ControlEvent, detail: Detail): z.infer<typeof eventSchema> {

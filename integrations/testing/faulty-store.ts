@@ -38,6 +38,7 @@ type Method = (...args: unknown[]) => Promise<unknown>;
 const STORE_METHODS = Object.keys({
   load: true, payloads: true, events: true, note: true, swapLease: true, appendText: true, text: true, due: true,
   list: true, inbox: true, ended: true, erase: true, rewriteLog: true, verify: true, confirm: true,
+  dropPayloads: true,
 } satisfies Record<Exclude<keyof Store, "commit" | "close" | "threads">, true>);
 // biome-ignore format: as above.
 const THREAD_METHODS = Object.keys({

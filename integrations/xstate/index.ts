@@ -1,2 +1,11 @@
 export { controlLoop } from "../../machines/xstate.ts";
-export { type RunActorContext, type RunInput, type RunSnapshot, runLogic } from "./run-logic.ts";
+export type { RunCommand, RunReply } from "./commands.ts";
+export {
+  type RunActorContext,
+  type RunInput,
+  type RunLogic,
+  type RunLogicOptions,
+  type RunSnapshot,
+  type RunStateValue,
+  runLogic,
+} from "./run-logic.ts";

@@ -1,11 +1,28 @@
 import { randomUUID } from "node:crypto";
-import { type ActorLogic, type AnyEventObject, assign, fromCallback, fromPromise, setup } from "xstate";
+import {
+  type ActorLogic,
+  type ActorRefFromLogic,
+  type AnyActorLogic,
+  type AnyEventObject,
+  and,
+  assign,
+  enqueueActions,
+  fromCallback,
+  fromPromise,
+  not,
+  setup,
+  spawnChild,
+  stateIn,
+} from "xstate";
 import type { ControlEvent } from "../../run/control-event.ts";
 import type { Result } from "../../run/result.ts";
-import type { State } from "../../run/states.ts";
+import { isTerminal, STATES, type State } from "../../run/states.ts";
+import type { Decision } from "../../runtime/api/approvals.ts";
 import type { Client } from "../../runtime/api/client.ts";
 import type { RunOptions } from "../../runtime/api/starting.ts";
 import type { Workflow } from "../../workflow/definition.ts";
+import { type Commanded, type RunCommand, type RunReply, replyTo, VERBS } from "./commands.ts";
+import { follow, type News } from "./follow.ts";
 
 export type RunInput<In> = Omit<RunOptions, "signal"> & { input: In };
 
@@ -16,97 +33,82 @@ export interface RunActorContext<T, D> {
   lastEvent?: ControlEvent;
   /** While the run waits, what for; and then how it ended. */
   result?: Result<T, D>;
+  lastReply?: RunReply;
 }
 
-export type RunSnapshot<T, D> = { value: "attaching" | "following" | "ended"; context: RunActorContext<T, D> } & (
+/** The chart's committed state, once the run is stored. */
+export type RunStateValue = State | "attaching";
+
+export type RunSnapshot<T, D> = {
+  value: RunStateValue;
+  context: RunActorContext<T, D>;
+  matches(state: RunStateValue): boolean;
+} & (
   | { status: "done"; output: Result<T, D>; error: undefined }
   | { status: "active" | "stopped"; output: undefined; error: undefined }
   | { status: "error"; output: undefined; error: unknown }
 );
 
-type Context = RunActorContext<unknown, unknown> & { request?: RunInput<unknown> };
-type News =
-  { type: "committed"; event: ControlEvent } | { type: "rested"; result: Result } | { type: "broke"; error: unknown };
-type Runs = Pick<Client, "start" | "stream" | "wait">;
+export interface RunLogicOptions {
+  /** Sends each reply to the parent too. XState fails an actor that does this and has no parent. */
+  replyToParent?: boolean;
+}
 
-const SHORTEST_LOOK_MS = 1_000;
-const LONGEST_LOOK_MS = 60_000;
+export type RunLogic<In, T, D, GivenDecision = Decision> = ActorLogic<
+  RunSnapshot<T, D>,
+  RunCommand<GivenDecision>,
+  RunInput<In>,
+  ActorRefFromLogic<AnyActorLogic>["system"],
+  RunReply
+>;
 
-/** Runs `work` when asked. If it is asked while `work` is under way, it runs it once more afterwards. */
-function coalesced(work: () => Promise<unknown>): () => Promise<void> {
-  let isBusy = false;
-  let isAsked = false;
-  return async () => {
-    isAsked = true;
-    if (isBusy) return;
-    isBusy = true;
-    while (isAsked) {
-      isAsked = false;
-      await work();
-    }
-    isBusy = false;
+type Runs<GivenDecision = Decision> = Pick<Client, "start" | "stream" | "wait"> & Commanded<GivenDecision>;
+
+interface Context extends RunActorContext<unknown, unknown> {
+  request?: RunInput<unknown>;
+  /** Those that have no reply yet, oldest first. They are made one at a time, so the run gets them in this order. */
+  commands?: RunCommand[];
+}
+
+type Event = News | RunCommand | { type: "delivered"; reply: RunReply };
+
+function actorsFor(runs: Runs, workflow: Workflow) {
+  return {
+    attach: fromPromise<{ runId: string }, RunInput<unknown>>(({ input: { input, ...options } }) =>
+      runs.start(workflow, input as never, options),
+    ),
+    follow: fromCallback<AnyEventObject, string>(({ input: runId, sendBack }) => {
+      const stopper = new AbortController();
+      void follow(runs, runId, stopper.signal, sendBack);
+      return () => stopper.abort();
+    }),
+    deliver: fromCallback<AnyEventObject, { runId: string; command: RunCommand }>(({ input, sendBack }) => {
+      void replyTo(runs, input.runId, input.command).then((reply) => sendBack({ type: "delivered", reply }));
+    }),
   };
 }
 
-/** The harness's clock may differ from this one, so a deadline is looked at until the harness finds it due. */
-function lookInMs(expiresAt: string): number {
-  return Math.min(Math.max(Date.parse(expiresAt) - Date.now(), SHORTEST_LOOK_MS), LONGEST_LOOK_MS);
+/** An ending is final, so it waits for its result, which is the actor's output, and for the last reply. */
+function isDue({ state, result, commands = [] }: Context, wanted: State): boolean {
+  return isTerminal(wanted) ? result?.status === wanted && commands.length === 0 : state === wanted;
 }
 
-/** Reads the run's committed events, and takes the run over whenever it has work or is overdue, and nobody holds it. */
-async function follow(runs: Runs, runId: string, signal: AbortSignal, tell: (news: News) => void): Promise<void> {
-  const broke = (error: unknown): void => (signal.aborted ? undefined : tell({ type: "broke", error }));
-  // A wait that is under way may have read the run before the latest event, and be about to say that it rests.
-  const drive = coalesced(() => runs.wait(runId, { signal }));
-  let timer: ReturnType<typeof setTimeout> | undefined;
-  function watchDeadline(expiresAt: string): void {
-    clearTimeout(timer);
-    timer = setTimeout(() => {
-      watchDeadline(expiresAt);
-      drive().catch(broke);
-    }, lookInMs(expiresAt));
-  }
-
-  try {
-    for await (const item of runs.stream(runId, { follow: true, signal })) {
-      if (item.type === "result") tell({ type: "rested", result: item.result });
-      if (item.type === "result" && item.result.status === "waiting") watchDeadline(item.result.expiresAt);
-      if (item.type !== "event" || item.event.kind === "ignored") continue;
-      tell({ type: "committed", event: item.event });
-      drive().catch(broke);
-    }
-  } catch (error) {
-    broke(error);
-  } finally {
-    clearTimeout(timer);
-  }
-}
-
-/**
- * A durable run as an actor. It is done when the run ends, and its output is the `Result`. Starting is
- * create-or-attach, so a parent that is restored finds its run again. Stopping the actor leaves the run going.
- */
-export function runLogic<In, T, D>(
-  runs: Runs,
-  workflow: Workflow<In, T, D>,
-): ActorLogic<RunSnapshot<T, D>, AnyEventObject, RunInput<In>> {
-  const machine = setup({
-    types: { context: {} as Context, input: {} as RunInput<unknown>, events: {} as News },
-    actors: {
-      attach: fromPromise<{ runId: string }, RunInput<unknown>>(({ input: { input, ...options } }) =>
-        runs.start(workflow, input as In, options),
-      ),
-      follow: fromCallback<AnyEventObject, string>(({ input: runId, sendBack }) => {
-        const stopper = new AbortController();
-        void follow(runs, runId, stopper.signal, sendBack);
-        return () => stopper.abort();
+/** It has the chart's states and none of its edges. It goes wherever the store says that the run has gone. */
+function mirrorOf(runs: Runs, workflow: Workflow, { replyToParent }: RunLogicOptions) {
+  return setup({
+    types: { context: {} as Context, input: {} as RunInput<unknown>, events: {} as Event, emitted: {} as RunReply },
+    actors: actorsFor(runs, workflow),
+    actions: {
+      deliverNext: enqueueActions(({ context: { runId, commands }, enqueue }) => {
+        const command = commands?.[0];
+        if (runId !== undefined && command) enqueue.spawnChild("deliver", { id: "deliver", input: { runId, command } });
       }),
     },
     guards: {
       // After a restore the stream starts from the beginning.
       isNew: ({ context, event }) =>
         event.type === "committed" && event.event.sequence > (context.lastEvent?.sequence ?? 0),
-      hasEnded: ({ context }) => context.result !== undefined && context.result.status !== "waiting",
+      isDue: ({ context }, state: State) => isDue(context, state),
     },
   }).createMachine({
     id: `run:${workflow.id}`,
@@ -120,29 +122,68 @@ export function runLogic<In, T, D>(
           src: "attach",
           input: ({ context }) => context.request as RunInput<unknown>,
           onDone: {
-            target: "following",
-            actions: assign(({ event }) => ({ runId: event.output.runId, request: undefined })),
+            target: "received",
+            actions: [
+              assign(({ event }) => ({ runId: event.output.runId, request: undefined })),
+              spawnChild("follow", { id: "follow", input: ({ context }) => context.runId ?? "" }),
+              "deliverNext",
+            ],
           },
         },
       },
-      following: {
-        invoke: { src: "follow", input: ({ context }) => context.runId ?? "" },
-        on: {
-          committed: {
-            guard: "isNew",
-            actions: assign(({ event: { event } }) => ({ lastEvent: event, state: event.to, result: undefined })),
-          },
-          rested: { actions: assign(({ event }) => ({ result: event.result })) },
-          broke: {
-            actions: assign(({ event }) => {
-              throw event.error;
-            }),
-          },
-        },
-        always: { guard: "hasEnded", target: "ended" },
-      },
+      ...Object.fromEntries(STATES.map((state) => [state, isTerminal(state) ? { type: "final" as const } : {}])),
+      // Only a snapshot from before the actor had the chart's states is in these. It brings its own `follow` child, whose news moves it on.
+      following: {},
       ended: { type: "final" },
     },
+    always: STATES.map((state) => ({
+      guard: and([{ type: "isDue", params: state }, not(stateIn(state))]),
+      target: `.${state}`,
+    })),
+    on: {
+      committed: {
+        guard: "isNew",
+        actions: assign(({ event: { event } }) => ({ lastEvent: event, state: event.to, result: undefined })),
+      },
+      rested: { actions: assign(({ event }) => ({ result: event.result })) },
+      broke: {
+        actions: assign(({ event }) => {
+          throw event.error;
+        }),
+      },
+      "*": {
+        guard: ({ event }) => VERBS.some((verb) => verb === event.type),
+        actions: enqueueActions(({ context: { commands = [] }, event, enqueue }) => {
+          enqueue.assign({ commands: [...commands, event as RunCommand] });
+          if (commands.length === 0) enqueue("deliverNext");
+        }),
+      },
+      delivered: {
+        actions: enqueueActions(({ context, event: { reply }, enqueue }) => {
+          enqueue.stopChild("deliver");
+          enqueue.assign({ commands: context.commands?.slice(1), lastReply: reply });
+          enqueue.emit(reply);
+          if (replyToParent) enqueue.sendParent(reply);
+          enqueue("deliverNext");
+        }),
+      },
+    },
   });
-  return machine as unknown as ActorLogic<RunSnapshot<T, D>, AnyEventObject, RunInput<In>>;
+}
+
+/**
+ * A durable run as an actor. It is done when the run ends, and its output is the `Result`. Starting is
+ * create-or-attach, so a parent that is restored finds its run again. Stopping the actor leaves the run going.
+ */
+export function runLogic<In, T, D, GivenDecision = Decision>(
+  runs: Runs<GivenDecision>,
+  workflow: Workflow<In, T, D>,
+  options: RunLogicOptions = {},
+): RunLogic<In, T, D, GivenDecision> {
+  return mirrorOf(runs as unknown as Runs, workflow as Workflow, options) as unknown as RunLogic<
+    In,
+    T,
+    D,
+    GivenDecision
+  >;
 }

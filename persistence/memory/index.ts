@@ -89,6 +89,9 @@ export function memoryStore(): StoreWithLedger {
       const log = byId.get(runId)?.log ?? [];
       for (const [number, text] of entries) if (number < log.length) log[number] = text;
     },
+    async dropPayloads(runId, ids) {
+      for (const id of ids) byId.get(runId)?.payloads.delete(id);
+    },
 
     verify: async () => "In memory: every run is lost when this process exits.",
     close: async () => {},

@@ -1,5 +1,5 @@
 import type { Payload } from "../../run/stored/payloads.ts";
-import { threadKeyIn } from "../../run/thread/ids.ts";
+import { homeOf } from "../../run/thread/ids.ts";
 import { dueAt, remember } from "../commit-rules.ts";
 import { DUE_LANE, ENDED_LANES, listScopes, requestLanes } from "../lanes.ts";
 import { listingOf } from "../listing.ts";
@@ -107,7 +107,7 @@ export class Runs {
     const { status, createdAtMs, endedAtMs } = run.listing;
     const created = positionOf(run, createdAtMs);
     for (const scope of run.scopes) this.index[change](scope + status, created);
-    if (endedAtMs === undefined || threadKeyIn(run.id)) return;
+    if (endedAtMs === undefined || homeOf(run.id)) return;
     const ended = positionOf(run, endedAtMs);
     this.index[change](ENDED_LANES.run, ended);
     if (!run.payloadsErased) this.index[change](ENDED_LANES.payloads, ended);

@@ -164,6 +164,11 @@ export interface Store {
    * retention removes through this. Without it that text is hidden from readers, and stays until the run is erased.
    */
   rewriteLog?(runId: string, entries: [number: number, text: string][]): Promise<void>;
+  /**
+   * Removes some of a run's payloads, for a summary of a turn that is being erased. Without it, such a summary is never
+   * sent again, and stays until its own run's payloads are erased.
+   */
+  dropPayloads?(runId: string, ids: string[]): Promise<void>;
 
   /** Rejects with `store_unsafe` or `store_unavailable` unless the store is fit to use. Describes its durability. */
   verify(): Promise<string>;

@@ -38,9 +38,9 @@ export interface ThreadRow {
  * Where threads live. A head and an entry are opaque text. A store that has this also has to
  *
  * - write a commit's `thread` together with the rest of that commit, and
- * - leave a thread's runs out of `ended`, since their retention counts from the thread's last turn.
+ * - leave out of `ended` each run for which `homeOf(runId)` gives a home, since it is retained with that home.
  *
- * `threadKeyIn(runId)` tells which thread a run is in, so a store with shards can keep them together.
+ * A commit's `thread` has the key `homeOf(runId) ?? runId`, so a store with shards can keep the two together.
  */
 export interface ThreadStore {
   /** A change that belongs to no run's commit. If the thread already has its `version`, the answer is "committed". */

@@ -8,7 +8,7 @@ import type { Keys } from "./keys.ts";
 import { listingText, requestField, requestTexts } from "./rows.ts";
 import { COMMIT, COMMIT_WITH_THREAD, KEEP_LEASE } from "./scripts/commit.ts";
 import { EVENTS, LOAD, PAYLOADS, TEXT } from "./scripts/reads.ts";
-import { APPEND_TEXT, ERASE, EXISTS, NOTE, REWRITE_LOG, SWAP_LEASE } from "./scripts/writes.ts";
+import { APPEND_TEXT, DROP_PAYLOADS, ERASE, EXISTS, NOTE, REWRITE_LOG, SWAP_LEASE } from "./scripts/writes.ts";
 import { type Keeping, mayHaveWritten, type Server } from "./server.ts";
 import { needingPieces, PIECE, stage } from "./staging.ts";
 import { stamp } from "./stamp.ts";
@@ -147,6 +147,9 @@ export function redisRuns(server: Server, keys: Keys): RunOperations {
     async rewriteLog(runId, entries) {
       const fields = entries.flatMap(([number, text]) => [`e:${number + 1}`, pack(text)]);
       await server.write(REWRITE_LOG, [runKey(runId)], fields);
+    },
+    async dropPayloads(runId, ids) {
+      await server.write(DROP_PAYLOADS, [runKey(runId)], ids.map(payloadField));
     },
   };
 }

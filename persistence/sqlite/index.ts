@@ -9,7 +9,7 @@ import { sqliteLedger } from "./ledger.ts";
 import { listDue, listEnded, listInbox, listRuns } from "./lists.ts";
 import { loadRun, readLog, readPayloads } from "./reads.ts";
 import { commitThread, eraseThread, listEndedThreads, listThreads, loadThread } from "./threads.ts";
-import { appendText, commitRun, eraseRun, noteEvent, rewriteLog, swapLease } from "./writes.ts";
+import { appendText, commitRun, dropPayloads, eraseRun, noteEvent, rewriteLog, swapLease } from "./writes.ts";
 
 export interface SqliteStoreOptions {
   /**
@@ -86,6 +86,7 @@ export function sqliteStore(path: string, options: SqliteStoreOptions = {}): Sto
     ended: (part, endedByMs, limit) => db.read(() => listEnded(db, part, endedByMs, limit)),
     erase: (runId, part) => erasing(() => eraseRun(db, runId, part)),
     rewriteLog: (runId, entries) => erasing(() => rewriteLog(db, runId, entries)),
+    dropPayloads: (runId, ids) => erasing(() => dropPayloads(db, runId, ids)),
 
     verify: () =>
       db.write(false, () => {

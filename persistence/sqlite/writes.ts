@@ -1,7 +1,7 @@
 import { MAX_IGNORED_EVENTS } from "../../base/limits.ts";
 import type { RunStatus } from "../../run/states.ts";
 import type { Payload } from "../../run/stored/payloads.ts";
-import { threadKeyIn } from "../../run/thread/ids.ts";
+import { homeOf } from "../../run/thread/ids.ts";
 import { answerWithoutWriting, dueAt, maySwap, remember } from "../commit-rules.ts";
 import { ERASED } from "../erased.ts";
 import type { Commit, CommitAnswer, Erasable, Lease, Note } from "../ports/store.ts";
@@ -16,7 +16,7 @@ export function leaseOf(holder: string | null, untilMs: number | null): Lease | 
 
 type Ms = number | null;
 
-const marksFor = (runId: string) => (threadKeyIn(runId) ? ERASED_IN_THREAD : ERASED);
+const marksFor = (runId: string) => (homeOf(runId) ? ERASED_IN_THREAD : ERASED);
 
 function headOf(db: Connection, runId: string) {
   const row = db.get<[number, number, string, string | null, Ms, Ms, RunStatus, Ms, number, number]>(
@@ -138,6 +138,11 @@ export function rewriteLog(db: Connection, runId: string, entries: [number, stri
   const run = headOf(db, runId)?.run;
   for (const [number, body] of entries)
     db.run("UPDATE pawl_events SET body = ? WHERE run = ? AND number = ?", body, run, number + 1);
+}
+
+export function dropPayloads(db: Connection, runId: string, ids: string[]): void {
+  const run = headOf(db, runId)?.run;
+  for (const id of ids) db.run("DELETE FROM pawl_payloads WHERE run = ? AND id = ?", run, id);
 }
 
 function append(db: Connection, table: "pawl_events" | "pawl_text", run: number, body: string): void {

@@ -1,5 +1,5 @@
 import type { Message, ToolOutput } from "../../base/model.ts";
-import type { Ref } from "../record.ts";
+import type { Cut, Ref } from "../record.ts";
 
 // A conversation is a chain of payloads, each of which names the one before it. So one ref stands for a whole request,
 // a request costs only the entries that it adds, and no entry can be changed without changing every later ref.
@@ -29,6 +29,8 @@ export interface Start {
   preamble?: string;
   /** The prompt takes the place of the thread's messages. */
   whole?: boolean;
+  /** In a thread: the list of cuts that this run has made in the earlier turns. */
+  cuts?: Ref;
 }
 
 /** A prompt is a text or a list of messages. A chat's may also be its input, or this. */
@@ -39,16 +41,31 @@ export interface PromptAroundInput {
 
 /** Why a request does not begin with the one before it. "upgrade": the earlier ones were sent by a Pawl that kept none. */
 export type BreakCause =
-  "route" | "model" | "account" | "system" | "tools" | "settings" | "prompt" | "thread" | "stage" | "upgrade";
+  | "route"
+  | "model"
+  | "account"
+  | "system"
+  | "tools"
+  | "settings"
+  | "prompt"
+  | "thread"
+  | "stage"
+  | "compaction"
+  | "upgrade";
 
-/** Most results are shown as they are, and then `value` is the payload that the call already has. */
-export type StoredOutput = { type: ToolOutput["type"]; value: Ref } | { whole: Ref };
+/**
+ * Most results are shown as they are, and then `value` is the payload that the call already has. What was recalled may
+ * be a copy of an earlier turn, and is erased with it.
+ */
+export type StoredOutput = { type: ToolOutput["type"]; value: Ref } | { whole: Ref; isRecalled?: true };
 
 export interface StartEntry extends Start {
   kind: "start";
   break?: BreakCause[];
   /** The prompt with the files that Pawl had to fetch. */
   withFiles?: Ref;
+  /** The cuts that are made here in the turns before it. */
+  ownCuts?: Cut[];
 }
 
 export type Entry = { previous?: Ref } & (
@@ -85,6 +102,7 @@ const CAUSES: Record<keyof Start, BreakCause> = {
   whole: "prompt",
   upTo: "thread",
   erasedAt: "thread",
+  cuts: "compaction",
 };
 
 const FIELDS = Object.keys(CAUSES) as (keyof Start)[];

@@ -10,6 +10,8 @@ export type StoredReply = ModelReply & {
   withdrawn?: number;
   /** Its reasoning was streamed, so a reader who was behind may be given it. */
   showsReasoning?: true;
+  /** Of a summary: the text that it sums up. That keeps it apart from an equal reply, so that it can be erased alone. */
+  summaryOf?: string;
 };
 
 const NOT_AN_OBJECT = "They must be one complete JSON object.";

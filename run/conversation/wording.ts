@@ -1,3 +1,13 @@
+import type { Message } from "../../base/model.ts";
+
+/** How the result of a call begins that has no outcome yet. */
+export const PENDING_MARK = "Pending: ";
+
+/** Whether Pawl wrote it, to say what became of a call. */
+export function isNotice({ role, content }: Message): boolean {
+  return role === "user" && typeof content === "string" && /^(?:Notice\b|Correction: )/.test(content);
+}
+
 /** What a model is told after a candidate of its own. There are no defects where an approval was invalidated. */
 export function feedbackText(
   kind: "repair" | "replan",

@@ -44,14 +44,14 @@ export function saltIn(text: string): string | undefined {
 function fromFormat1(record: Unchecked): Unchecked {
   const { request, ...run } = record.context?.run ?? {};
   const { feedback, callCount } = record.context ?? {};
-  const { throttles, checkRetries } = DEFAULT_BUDGET;
+  const { throttles, checkRetries, compactions, steers } = DEFAULT_BUDGET;
   // Feedback that the model has since answered with tool calls must not come again as the last word.
   const isAnswered = typeof callCount === "number" && feedback?.afterCall !== `c${callCount}`;
   const context = {
     ...record.context,
     run: { ...run, rawInput: request },
     feedback: isAnswered ? undefined : feedback,
-    limits: { throttles, checkRetries, ...record.context?.limits },
+    limits: { throttles, checkRetries, compactions, steers, ...record.context?.limits },
   };
   return { ...record, format: 2, context } as Unchecked;
 }

@@ -35,6 +35,8 @@ export interface SaidEntry {
   isUntried?: boolean;
   /** Only for such a run. */
   hasFiles?: boolean;
+  /** A compaction has left something out of it, or out of the turns before it. */
+  isCut?: boolean;
   /** How many of the run's calls and answers the thread now knows of, and which calls still have no outcome. */
   calls: number;
   answers: number;
@@ -44,8 +46,10 @@ export interface SaidEntry {
 /** How a write stands. "unknown": it is running, or may have happened. "none": it did not happen, and won't. */
 export interface WriteEntry {
   kind: "write";
+  /** A descendant's write is entered under its root, and its `callId` begins with its own run's id. */
   runId: string;
   callId: string;
+  child?: { runId: string; salt: string };
   state: "pending" | "unknown" | "done" | "none";
   /** Hashes of its tool and arguments, under the thread's salt. They outlive the run. */
   keys: string[];
@@ -71,4 +75,11 @@ export interface WithdrawnEntry {
   said: number[];
 }
 
-export type ThreadEntry = TurnEntry | SaidEntry | WriteEntry | ErasedEntry | WithdrawnEntry;
+/** These payloads of this run tell of the turns before it, and go when one of those is erased. */
+export interface SummaryEntry {
+  kind: "summary";
+  runId: string;
+  refs: Ref[];
+}
+
+export type ThreadEntry = SummaryEntry | TurnEntry | SaidEntry | WriteEntry | ErasedEntry | WithdrawnEntry;

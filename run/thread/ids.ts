@@ -2,6 +2,7 @@ import { sha256 } from "../../base/digest.ts";
 import type { Caller } from "../scope.ts";
 
 // The id of a thread's run begins with the thread's key, so a store knows the one from the other without a read.
+// A child's id begins with that of its home in the same way.
 
 /** No other run's id begins so, since the rest of those is hexadecimal. */
 export const THREAD_PREFIX = "run_t";
@@ -12,7 +13,26 @@ export function threadKeyOf(id: string, { tenant, actor }: Caller): string {
   return (THREAD_PREFIX + sha256(JSON.stringify([tenant, actor, id]), "hex")).slice(0, KEY_LENGTH);
 }
 
-/** The key of the thread that a run is in, if it is in one. */
+/** The key of the thread that a run is a turn of, if it is one. */
 export function threadKeyIn(runId: string): string | undefined {
-  return runId.startsWith(THREAD_PREFIX) ? runId.slice(0, KEY_LENGTH) : undefined;
+  return runId.startsWith(THREAD_PREFIX) && !isChildId(runId) ? runId.slice(0, KEY_LENGTH) : undefined;
+}
+
+const CHILD_ID = /^(run_[a-z\d]+)_k[\da-f]+$/;
+
+export function isChildId(runId: string): boolean {
+  return CHILD_ID.test(runId);
+}
+
+/**
+ * What a run is stored and retained with: its thread's key or, for a child, its root's id. The child of a thread's turn
+ * has the thread's key. It is undefined for a run that stands alone.
+ */
+export function homeOf(runId: string): string | undefined {
+  return CHILD_ID.exec(runId)?.[1] ?? threadKeyIn(runId);
+}
+
+/** It follows from the parent and the number, so that starting a child twice is a version conflict like any other. */
+export function childIdOf({ id, salt }: { id: string; salt: string }, number: number): string {
+  return `${homeOf(id) ?? id}_k${sha256(`${salt} child ${number}`, "hex").slice(0, 20)}`;
 }

@@ -1,4 +1,4 @@
-import type { SaidEntry, ThreadEntry, TurnEntry, WriteEntry } from "./entries.ts";
+import type { SaidEntry, SummaryEntry, ThreadEntry, TurnEntry, WriteEntry } from "./entries.ts";
 
 /** An entry with its number in the log. */
 export type Placed<Entry> = Entry & { at: number };
@@ -28,6 +28,9 @@ export class ThreadLog {
   readonly said: Said[] = [];
   /** The number of the latest entry that erased something. */
   erasedAt: number | undefined;
+  /** The number of the first entry in which a compaction has left something out. */
+  cutAt: number | undefined;
+  readonly summaries: Placed<SummaryEntry>[] = [];
   /** Erasing a run frees its key and so its id. An id stands for the latest turn that has had it. */
   readonly #byRunId = new Map<string, ThreadTurn>();
   readonly #writesByKey = new Map<string, Set<Placed<WriteEntry>>>();
@@ -73,6 +76,7 @@ export class ThreadLog {
     if (entry.kind === "turn") this.#addTurn({ ...entry, at, said: [], writes: new Map() });
     else if (entry.kind === "erased") this.#erase(entry.runId === undefined ? this.turns : [turn], at);
     else if (entry.kind === "withdrawn") this.#withdraw(entry.said, at);
+    else if (entry.kind === "summary") this.summaries.push({ ...entry, at });
     else if (turn && entry.kind === "said") this.#addSaid({ ...entry, at, turn });
     else if (turn && entry.kind === "write") this.#addWrite(turn, { ...entry, at });
   }
@@ -103,6 +107,7 @@ export class ThreadLog {
     while (said.base !== undefined && (own.at(-1)?.at ?? -1) >= said.base) (own.pop() as Said).replacedAt = said.at;
     own.push(said);
     this.said.push(said);
+    if (said.isCut) this.cutAt ??= said.at;
   }
 
   #addWrite({ writes }: ThreadTurn, write: Placed<WriteEntry>): void {

@@ -1,12 +1,12 @@
 import { z } from "zod";
 import { correctionIn } from "../../actors/validation/correction.ts";
-import { PawlError } from "../../base/errors.ts";
+import { PawlError, unless } from "../../base/errors.ts";
 import { lazy } from "../../base/lazy.ts";
 import { factOfRuling, objectionTo, recheck, rulingSchema } from "../../execution/decision.ts";
 import { NEVER } from "../../execution/user-code.ts";
 import { isInvalidated } from "../../guards/approval.ts";
 import { hasAuthority, type Refusal, refusalOf } from "../../guards/standing.ts";
-import type { InboxEntry, InboxFilter } from "../../persistence/ports/store.ts";
+import type { InboxEntry, InboxFilter, Page } from "../../persistence/ports/store.ts";
 import { audienceOf, expiryOf, parseRequestId } from "../../run/approval.ts";
 import { type ApprovalRequest, fromInboxBody, type InboxBody, type Ruling } from "../../run/approval-request.ts";
 import type { Fact } from "../../run/events.ts";
@@ -16,10 +16,12 @@ import type { Coordinator } from "../driver/coordinator.ts";
 import { migrate } from "../driver/migration.ts";
 import { isRunId, WorkingCopy } from "../driver/working-copy.ts";
 import type { Environment } from "../environment.ts";
+import { openDescendants } from "../family/relatives.ts";
 import { checked, nameSchema, pageSchema, seesWholeTenant, type Viewer } from "./access.ts";
 import { readInbox } from "./inbox.ts";
 
 export interface ApprovalQuery {
+  /** The requests of this run and of its descendants. */
   runId?: string;
   tenant?: string;
   /** Only requests that this role can decide. */
@@ -81,7 +83,22 @@ function requestIn(env: Environment, viewer: Viewer, { id, body }: InboxEntry): 
   }
 }
 
-/** Open requests, oldest first. It reads the inbox alone: no record and no payload. */
+async function pageOf(env: Environment, viewer: Viewer, filter: InboxFilter, page: Page): Promise<ListedRequest[]> {
+  const listed: ListedRequest[] = [];
+  for await (const row of readInbox(env.store, filter, page)) {
+    const request = requestIn(env, viewer, row);
+    if (request && listed.push({ ...request, cursor: row.cursor }) === page.limit) break;
+  }
+  return listed;
+}
+
+async function descendantsOf(env: Environment, runId: string | undefined): Promise<WorkingCopy[]> {
+  if (runId === undefined) return [];
+  const copy = await WorkingCopy.open(env, runId).catch(unless("record_corrupt", "format_too_new"));
+  return copy ? openDescendants(copy) : [];
+}
+
+/** Open requests, oldest first. Without a `runId` it reads the inbox alone: no record and no payload. */
 export async function listApprovals(
   env: Environment,
   viewer: Viewer,
@@ -89,13 +106,13 @@ export async function listApprovals(
 ): Promise<ListedRequest[]> {
   const { limit, after, ...query } = checked(querySchema(), given, "The query");
   const filter = filterFor(viewer, query);
-  const listed: ListedRequest[] = [];
-  if (filter.audiences?.length === 0 || (query.runId !== undefined && !isRunId(query.runId))) return listed;
-  for await (const row of readInbox(env.store, filter, { limit, after })) {
-    const request = requestIn(env, viewer, row);
-    if (request && listed.push({ ...request, cursor: row.cursor }) === limit) break;
-  }
-  return listed;
+  if (filter.audiences?.length === 0 || (query.runId !== undefined && !isRunId(query.runId))) return [];
+  const filters = [filter, ...(await descendantsOf(env, query.runId)).map(({ runId }) => ({ ...filter, runId }))];
+  const pages = await Promise.all(filters.map((each) => pageOf(env, viewer, each, { limit, after })));
+  const placeOf = ({ openedAt, runId }: ListedRequest): string => `${openedAt} ${runId}`;
+  const listed = pages.flat();
+  if (pages.length > 1) listed.sort((a, b) => Number(placeOf(a) > placeOf(b)) - Number(placeOf(a) < placeOf(b)));
+  return listed.slice(0, limit);
 }
 
 /** In a caller's view the reviewer is that caller, whatever the decision says. */

@@ -2,6 +2,7 @@ import type { ControlEvent } from "../../run/control-event.ts";
 import type { Result, RunView, ToolCall } from "../../run/result.ts";
 import type { CallsOf, Workflow } from "../../workflow/definition.ts";
 import type { Coordinator } from "../driver/coordinator.ts";
+import { type RunTree, treeOf } from "../family/tree.ts";
 import { openFor, type Viewer } from "./access.ts";
 import {
   type ApprovalQuery,
@@ -12,6 +13,7 @@ import {
   type ListedRequest,
   listApprovals,
 } from "./approvals.ts";
+import { type Completion, type CompletionAnswer, complete, defectInCompletion } from "./completions.ts";
 import { type Erased, erase, eraseOneThread } from "./erasure.ts";
 import {
   type AnswerOutcome,
@@ -20,6 +22,8 @@ import {
   type ReconcileOutcome,
   type Reconciliation,
   reconcile,
+  type SteerOutcome,
+  steer,
 } from "./interventions.ts";
 import { type ModelCall, modelCallOf } from "./model-call.ts";
 import { freeName, holderOfName, type OnceHolder, type OnceName } from "./once.ts";
@@ -79,10 +83,18 @@ export interface Client<GivenDecision = Omit<Decision, "reviewer">, Call = ToolC
   modelCall(runId: string, attemptId: string): Promise<ModelCall>;
   /** Events and provisional text as they happen, and then the result. */
   stream: Streamer;
-  /** Gives the run as that leaves it: still "running" while a write in flight is waited for. */
+  /** Gives the run as that leaves it: still "running" while a write in flight, here or in a descendant, is waited for. */
   cancel(runId: string, options?: { note?: string }): Promise<RunView<unknown, unknown, Call>>;
   /** An answer that the run already has is `stale`. To give a later question the same one, pass its `questionNumber`. */
   answer(runId: string, answer: string, options?: { questionNumber?: number }): Promise<AnswerOutcome>;
+  /** Has the model see a message before the run can be accepted. It withdraws what the model proposed before it. */
+  steer(runId: string, message: string): Promise<SteerOutcome>;
+  /** Gives a deferred call its outcome. */
+  complete(token: string, completion: Completion): Promise<CompletionAnswer>;
+  /** Why `complete` would answer "invalid", if it would. It changes nothing. */
+  defectInCompletion(token: string, completion: Completion): Promise<string | undefined>;
+  /** The run and all its descendants, with what each may spend and has spent. */
+  tree(runId: string): Promise<RunTree>;
   reconcile(runId: string, reconciliation: Reconciliation): Promise<ReconcileOutcome>;
   /** Removes every trace of a finished run, or of the finished runs and the threads of a tenant or of one actor. */
   erase(target: string | ThreadOwner): Promise<Erased>;
@@ -137,6 +149,10 @@ export function clientFor(coordinator: Coordinator, viewer: Viewer): Client<Part
     stream: (runId, options) => streamOf(env, viewer, runId, options),
     cancel: (runId, options) => env.serve(() => cancel(coordinator, viewer, runId, options)),
     answer: (runId, text, options) => env.serve(() => answer(coordinator, viewer, runId, text, options)),
+    steer: (runId, message) => env.serve(() => steer(coordinator, viewer, runId, message)),
+    complete: (token, completion) => env.serve(() => complete(coordinator, viewer, token, completion)),
+    defectInCompletion: (token, completion) => env.serve(() => defectInCompletion(env, viewer, token, completion)),
+    tree: (runId) => env.serve(async () => treeOf(await openFor(env, viewer, runId))),
     reconcile: (runId, reconciliation) => env.serve(() => reconcile(coordinator, viewer, runId, reconciliation)),
     erase: (target) => env.serve(() => erase(env, viewer, target)),
     resolvedConfig: (workflow, query) => env.serve(() => resolvedConfig(env, viewer, workflow, query)),

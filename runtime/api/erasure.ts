@@ -2,10 +2,11 @@ import { z } from "zod";
 import { PawlError } from "../../base/errors.ts";
 import { lazy } from "../../base/lazy.ts";
 import type { Listing } from "../../persistence/ports/store.ts";
-import { threadKeyIn } from "../../run/thread/ids.ts";
-import { eraseSettled } from "../driver/settlement.ts";
+import { isTerminal } from "../../run/states.ts";
+import { isChildId, threadKeyIn } from "../../run/thread/ids.ts";
 import { isRunId, WorkingCopy } from "../driver/working-copy.ts";
 import type { Environment } from "../environment.ts";
+import { eraseWhole, rootOf } from "../family/erasure.ts";
 import { eraseThread, eraseTurn } from "../threads/erasure.ts";
 import { assertAdmin, checked, nameSchema, notFound, openFor, type Viewer } from "./access.ts";
 import { scan } from "./scanning.ts";
@@ -14,6 +15,7 @@ import { keyFor, type ThreadOwner } from "./threads.ts";
 const BATCH = 200;
 
 export interface Erased {
+  /** A run with its descendants counts as one. */
   erased: number;
   /** The runs that were left, because they have not ended. */
   live: string[];
@@ -61,9 +63,11 @@ async function endIfCorrupt(env: Environment, runId: string): Promise<boolean> {
 
 /** A turn's text goes first and its run last, so that after a crash the same call finishes the job. */
 async function eraseStored(env: Environment, runId: string): Promise<"erased" | "live" | "missing"> {
+  const root = await rootOf(env, runId);
+  if (root && !isTerminal(root.record.state)) return "live";
   const key = env.store.threads && threadKeyIn(runId);
-  if (key && (await env.store.erase(runId, "payloads")) === "erased") await eraseTurn(env, key, runId);
-  return eraseSettled(env, runId, "run");
+  if (key && (await eraseWhole(env, runId, "payloads")) === "erased") await eraseTurn(env, key, runId);
+  return eraseWhole(env, runId, "run");
 }
 
 async function eraseRun(env: Environment, viewer: Viewer, runId: string): Promise<Erased> {
@@ -72,13 +76,17 @@ async function eraseRun(env: Environment, viewer: Viewer, runId: string): Promis
   if (answer === "live" && (await endIfCorrupt(env, runId))) answer = await eraseStored(env, runId);
   if (answer === "missing") throw notFound(runId);
   if (answer === "live")
-    throw new PawlError("run_is_live", `Run ${runId} has not ended. Cancel it first; it is unchanged.`);
+    throw new PawlError(
+      "run_is_live",
+      `Run ${runId}${isChildId(runId) ? " or its root" : ""} has not ended. Cancel it first; it is unchanged.`,
+    );
   return { erased: 1, live: [] };
 }
 
 async function eraseEach(env: Environment, runIds: string[], outcome: Erased): Promise<void> {
   const answers = await Promise.all(runIds.map((runId) => eraseStored(env, runId)));
-  outcome.erased += answers.filter((answer) => answer === "erased").length;
+  // A child may have gone with its root a moment earlier, so none is counted by itself.
+  outcome.erased += runIds.filter((runId, at) => answers[at] === "erased" && !isChildId(runId)).length;
   outcome.live.push(...runIds.filter((_, index) => answers[index] === "live"));
 }
 

@@ -163,7 +163,8 @@ export class Interleaver {
     }
     const shown = this.#shown;
     const isKept = to === "accepted" || to === "screening";
-    const isVoid = !isKept && (to === "recoverable" || isTerminal(to));
+    const isVoid =
+      !isKept && (to === "recoverable" || isTerminal(to) || (to === "prepared" && event.reason === "message_received"));
     if (isKept || isVoid) this.#shown = undefined;
     if (isVoid && shown && this.#isLive) yield { type: "withdrawn", attempt: shown, cursor: this.cursor };
   }

@@ -5,10 +5,15 @@ import { keepOutput } from "../../execution/user-code.ts";
 import { isAnswerRepeated } from "../../guards/routing.ts";
 import type { Fact } from "../../run/events.ts";
 import type { RunView } from "../../run/result.ts";
+import { encode } from "../../run/stored/encoding.ts";
+import { isChildId } from "../../run/thread/ids.ts";
 import { callsWith } from "../../run/turn.ts";
 import type { Coordinator, Submitted } from "../driver/coordinator.ts";
 import type { WorkingCopy } from "../driver/working-copy.ts";
-import { assertAdmin, canSee, checked, nameSchema, notFound, type Viewer } from "./access.ts";
+import type { Environment } from "../environment.ts";
+import { isNumberInTree, isQuestionOf, ownNumberOf } from "../family/questions.ts";
+import { openAllDescendants } from "../family/relatives.ts";
+import { assertAdmin, canSee, checked, nameSchema, notFound, openFor, type Viewer } from "./access.ts";
 import { viewOf } from "./results.ts";
 
 // What people do to a run, besides deciding its approvals.
@@ -41,7 +46,25 @@ export async function cancel(
     detail: note ? payloads.put(note) : undefined,
     signature: viewer?.actor && payloads.put(viewer.actor),
   }));
-  return viewOf(copy);
+  // Its children have been cancelled by now, and it may have ended with the last of them.
+  return viewOf(copy.record.state === "stopping" ? await openFor(coordinator.env, viewer, runId) : copy);
+}
+
+export type SteerOutcome = "recorded" | "too_late";
+
+export async function steer(
+  coordinator: Coordinator,
+  viewer: Viewer,
+  runId: string,
+  text: string,
+): Promise<SteerOutcome> {
+  const { message } = checked(z.object({ message: textSchema().trim().min(1) }), { message: text }, "The message");
+  const { applied } = await intervene(coordinator, viewer, runId, ({ payloads }) => ({
+    type: "run.steered",
+    message: payloads.put(message),
+    signature: viewer?.actor && payloads.put(viewer.actor),
+  }));
+  return applied ? "recorded" : "too_late";
 }
 
 export type AnswerOutcome = "recorded" | "not_waiting" | "expired" | "stale";
@@ -50,6 +73,13 @@ const answerSchema = lazy(() =>
   z.strictObject({ answer: textSchema().trim().min(1), questionNumber: z.int().optional() }),
 );
 
+const isAsking = ({ record }: WorkingCopy): boolean => record.state === "awaitingClarification";
+
+function hasAnswer({ record, payloads }: WorkingCopy, text: string): boolean {
+  return record.context.answers?.some(({ answer: ref }) => ref === payloads.refOf(encode(text))) === true;
+}
+
+/** A run that waits for a descendant's question passes the answer down. */
 export async function answer(
   coordinator: Coordinator,
   viewer: Viewer,
@@ -58,13 +88,31 @@ export async function answer(
   options: { questionNumber?: number } = {},
 ): Promise<AnswerOutcome> {
   const given = checked(answerSchema(), { ...options, answer: text }, "The answer");
+  const { questionNumber } = given;
+  if (isNumberInTree(questionNumber)) {
+    const top = await openFor(coordinator.env, viewer, runId);
+    const named = [top, ...(await openAllDescendants(top))].find((run) => isQuestionOf(run.runId, questionNumber));
+    if (!named) return "stale";
+    return answer(coordinator, viewer, named.runId, text, { questionNumber: ownNumberOf(questionNumber) });
+  }
   const factFor = ({ payloads }: WorkingCopy): Fact<"clarification.answered"> => ({
     type: "clarification.answered",
     answer: payloads.put(given.answer),
-    number: given.questionNumber,
+    number: questionNumber,
     signature: viewer?.actor && payloads.put(viewer.actor),
   });
-  const { copy, applied } = await intervene(coordinator, viewer, runId, factFor);
+  let below: WorkingCopy[] = [];
+  const own = await coordinator.submit(runId, async (copy) => {
+    if (!canSee(viewer, copy.record.context.run)) return undefined;
+    below = isAsking(copy) ? [] : await openAllDescendants(copy);
+    return below.some(isAsking) ? undefined : factFor(copy);
+  });
+  const asker = own ? undefined : below.find(isAsking);
+  // Nothing says whose question this answers, so an answer that one child has is not passed on to another.
+  if (asker && below.some((run) => run !== asker && hasAnswer(run, given.answer))) return "stale";
+  if (asker) return answer(coordinator, viewer, asker.runId, text, options);
+  if (!own) throw notFound(runId);
+  const { copy, applied } = own;
   const { state, context } = copy.record;
   if (applied) return "recorded";
   if (state === "awaitingClarification" || isAnswerRepeated(context, factFor(copy))) return "stale";
@@ -93,6 +141,19 @@ const reconciliationSchema = lazy(() =>
 );
 const CONFIRMED = "An operator confirmed that this call took effect.";
 
+/** A descendant's call is named by that run's id, a colon and its own. */
+async function locateCall(
+  env: Environment,
+  viewer: Viewer,
+  runId: string,
+  named: string,
+): Promise<[runId: string, callId: string]> {
+  const [writer = "", callId] = named.split(":");
+  if (callId === undefined || !isChildId(writer)) return [runId, named];
+  const { ancestors = [] } = (await openFor(env, viewer, writer)).record.context.run;
+  return writer === runId || ancestors.some((above) => above.runId === runId) ? [writer, callId] : [runId, named];
+}
+
 export async function reconcile(
   coordinator: Coordinator,
   viewer: Viewer,
@@ -100,14 +161,10 @@ export async function reconcile(
   given: Reconciliation,
 ): Promise<ReconcileOutcome> {
   assertAdmin(viewer, "reconcile a write");
-  const {
-    callId,
-    happened,
-    output = CONFIRMED,
-    ...rest
-  } = checked(reconciliationSchema(), given, "The reconciliation");
+  const { happened, output = CONFIRMED, ...rest } = checked(reconciliationSchema(), given, "The reconciliation");
   const operator = viewer?.actor ?? rest.operator;
-  const { copy, applied } = await intervene(coordinator, viewer, runId, ({ payloads }) => ({
+  const [writer, callId] = await locateCall(coordinator.env, viewer, runId, rest.callId);
+  const { copy, applied } = await intervene(coordinator, viewer, writer, ({ payloads }) => ({
     type: "call.reconciled",
     callId,
     happened,

@@ -7,7 +7,7 @@ import { earlierIn } from "../../execution/thread/opening.ts";
 import type { ControlEvent } from "../../run/control-event.ts";
 import type { BreakCause, Start } from "../../run/conversation/entries.ts";
 import { assistantMessage } from "../../run/conversation/replies.ts";
-import type { Ref } from "../../run/record.ts";
+import { type Ref, SUMMARISER } from "../../run/record.ts";
 import { copyOf } from "../../run/stored/encoding.ts";
 import { Payloads } from "../../run/stored/payloads.ts";
 import type { Environment } from "../environment.ts";
@@ -43,6 +43,13 @@ function entryOf(runId: string, opening: ControlEvent | undefined): Ref {
   );
 }
 
+async function assertSummaryKept(payloads: Payloads, runId: string, entry: Ref): Promise<void> {
+  const { prompt } = await payloads.get<Start>(entry);
+  await payloads.load([prompt]);
+  if (!payloads.has(prompt))
+    throw new PawlError("payload_erased", `This call of run ${runId} summarised a turn that has since been erased.`);
+}
+
 export async function modelCallOf(
   env: Environment,
   viewer: Viewer,
@@ -60,7 +67,8 @@ export async function modelCallOf(
   // Not the copy's, whose cache follows the run's latest request and is shared with its driver.
   const payloads = new Payloads(env.store, copy.record.context.run);
   const read = async <T>(ref: Ref | undefined): Promise<T | undefined> => (ref ? payloads.get<T>(ref) : undefined);
-  const earlierOf = earlierIn({ thread: copy.thread });
+  if (opening?.attempt?.consulting === SUMMARISER) await assertSummaryKept(payloads, runId, entryOf(runId, opening));
+  const earlierOf = earlierIn({ thread: copy.thread, payloads });
   const { messages, ...transcript } = await transcriptOf(payloads, entryOf(runId, opening), undefined, earlierOf);
   const start = transcript.start as Start;
   const responseSchema = await read<JsonSchema>(start.responseSchema);

@@ -5,7 +5,7 @@ import type { Message, ModelReply } from "../../base/model.ts";
 import type { Schema } from "../../base/schemas/schema.ts";
 import { CallHistory, payloadsIn } from "../../execution/calls/history.ts";
 import { messagesIn } from "../../execution/calls/outputs.ts";
-import { denialsIn, receiptsIn, unknownWritesIn } from "../../execution/calls/reports.ts";
+import { argsOf, denialsIn, receiptsIn, unknownWritesIn } from "../../execution/calls/reports.ts";
 import { readAs, reasonOf } from "../../execution/scope.ts";
 import { NEVER } from "../../execution/user-code.ts";
 import { deadlineOf, statusOf } from "../../machines/step.ts";
@@ -15,11 +15,16 @@ import { checkedAnswer, screenedTurns } from "../../run/conversation/screened.ts
 import { unbind } from "../../run/conversation/unbinding.ts";
 import { handoverOf } from "../../run/handover.ts";
 import type { Ref } from "../../run/record.ts";
-import type { Outcome, Reason, RunView, Transfer, Wait } from "../../run/result.ts";
+import type { AwaitedCall, Outcome, Reason, RunView, Transfer, Wait } from "../../run/result.ts";
+import { withUsageOf } from "../../run/shares.ts";
 import { isTerminal } from "../../run/states.ts";
-import { callsOf, isSettled } from "../../run/turn.ts";
+import { copyOf } from "../../run/stored/encoding.ts";
+import { tokenOf } from "../../run/token.ts";
+import { callsOf, callsWith, isSettled } from "../../run/turn.ts";
 import { parked } from "../catalogue.ts";
 import type { WorkingCopy } from "../driver/working-copy.ts";
+import { openChildren } from "../family/relatives.ts";
+import { jointWait, seenFromAbove } from "../family/roll-up.ts";
 import { usageOf } from "./usage.ts";
 
 const iso = (atMs: number): string => new Date(atMs).toISOString();
@@ -45,14 +50,36 @@ async function parsedInputOf(copy: WorkingCopy): Promise<unknown> {
 
 function reasonFor({ record, payloads, env }: WorkingCopy): Promise<Reason> {
   return reasonOf(
-    { payloads, services: env.services },
+    { context: record.context, payloads, services: env.services },
     record.context.failure ?? { code: "cancelled", remedy: "stop" },
   );
 }
 
-async function waitOf({ record, payloads }: WorkingCopy): Promise<Wait> {
+function awaitedCalls({ record: { context }, payloads, runId }: WorkingCopy): Promise<AwaitedCall[]> {
+  const deferred = callsWith(context, "pending").filter(({ deferral }) => deferral);
+  return Promise.all(
+    deferred.map(async (call) => ({
+      runId,
+      callId: call.id,
+      toolCallId: call.toolCallId,
+      tool: call.tool,
+      args: await argsOf({ payloads }, call),
+      expiresAt: iso(call.expiresAtMs ?? 0),
+      ...(call.deferral?.byClient && { token: tokenOf(context.run, call.id) }),
+    })),
+  );
+}
+
+async function waitOf(copy: WorkingCopy): Promise<Wait> {
+  const { record, payloads } = copy;
   const { run, requests = [], question, spent } = record.context;
-  const waiting = { status: "waiting", expiresAt: iso(deadlineOf(record) ?? 0) } as const;
+  const pending = await awaitedCalls(copy);
+  const waiting = {
+    status: "waiting",
+    expiresAt: iso(deadlineOf(record) ?? 0),
+    ...(pending.length > 0 && { pending }),
+  } as const;
+  if (record.state === "awaitingCompletion") return { ...waiting, on: "completion", pending };
   if (record.state === "awaitingApproval")
     return { ...waiting, on: "approval", approvalIds: requests.map(({ number }) => requestIdOf(run.id, number)) };
   if (!question) return { ...waiting, on: "reconciliation" };
@@ -77,12 +104,19 @@ async function transferOf({ record, payloads }: WorkingCopy): Promise<Transfer> 
   };
 }
 
-async function outcomeOf(copy: WorkingCopy): Promise<Outcome<unknown, unknown> | { status: "running" }> {
+async function outcomeOf(
+  copy: WorkingCopy,
+  children: RunView[],
+): Promise<Outcome<unknown, unknown> | { status: "running" }> {
   const { outputs, candidate, degraded, policy } = copy.record.context;
   const status = statusOf(copy.record);
   const output = copy.definition?.stages.at(-1)?.output;
   if (status === "running") return { status };
-  if (status === "waiting") return waitOf(copy);
+  if (status === "waiting") {
+    const waiting = children.filter((child) => child.status === "waiting");
+    // The run has yet to hear that a child has moved on.
+    return waiting.length < children.length ? { status: "running" } : jointWait(await waitOf(copy), waiting);
+  }
   if (status === "accepted") return { status, value: await valueOf(copy, outputs.at(-1), output) };
   const reason = await reasonFor(copy);
   if (status === "transferred") return { status, reason, ...(await transferOf(copy)) };
@@ -130,7 +164,15 @@ export async function viewOf(copy: WorkingCopy): Promise<RunView> {
   const history = await CallHistory.of({ context, payloads });
   const answer = record.state === "accepted" ? [context.outputs.at(-1), context.reply] : [];
   await payloads.load([...answer, ...(context.turn ? payloadsIn(context.turn) : [])]);
-  const view = { runId, workflow: context.run.workflow, ...(await outcomeOf(copy)), usage: await usageOf(copy) };
+  const children = context.childCount ? await Promise.all((await openChildren(copy)).map(viewOf)) : [];
+  const { workflow, ancestors } = context.run;
+  const view = {
+    runId,
+    workflow,
+    ...(ancestors && { ancestors: copyOf(ancestors) }),
+    ...(await outcomeOf(copy, children)),
+    usage: children.map(({ usage }) => usage).reduce(withUsageOf, await usageOf(copy)),
+  };
   const messages = await messagesOf(copy, history, await answerMessages(copy, view));
   if (!context.turn) return { ...view, receipts: [], denials: [], unknownWrites: [], messages: messages() };
 
@@ -138,7 +180,13 @@ export async function viewOf(copy: WorkingCopy): Promise<RunView> {
   const denials = await history.collect(denialsIn);
   const unknownWrites = await history.collect(unknownWritesIn);
   copy.keepCache();
-  return withLazyFields(view, { receipts, denials, unknownWrites, messages });
+  const below = children.map(seenFromAbove);
+  return withLazyFields(view, {
+    receipts: () => receipts().concat(below.flatMap((child) => child.receipts)),
+    denials,
+    unknownWrites: () => unknownWrites().concat(below.flatMap((child) => child.unknownWrites)),
+    messages,
+  });
 }
 
 /** Results go without the input. Their caller has it, and they are printed, logged and streamed whole. */

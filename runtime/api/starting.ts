@@ -183,7 +183,8 @@ export async function run(newRun: NewRun): Promise<Result> {
     const hooks = { onAdmitted: () => supersede(newRun, options), onStored };
     const driving = env.track(coordinator.seeThrough(coordinator.drive(copy, new HeldLease(env, runId), hooks)));
     const left = await whileCallerWaits(copy, driving, options.signal);
-    if (left && isAtRest(left)) return (await viewOf(left)) as Result;
+    const view = left && isAtRest(left) && (await viewOf(left));
+    if (view && view.status !== "running") return view;
     if (isKeyed) await isTaken(copy, encoded);
   }
   return waitFor(coordinator, undefined, runId, options.signal);
@@ -198,8 +199,7 @@ async function storeForLater(newRun: NewRun, copy: WorkingCopy, options: RunOpti
     if (fact.type === "request.admitted") await supersede(newRun, options);
   }
   if ((await copy.commit(copy.record.effect ? unclaimedLease(env) : null)) !== "committed") return false;
-  if (copy.lease && env.options.queue) await newRun.coordinator.enqueue(copy);
-  else if (copy.lease) newRun.coordinator.background.lineUp(copy);
+  if (copy.lease) await newRun.coordinator.setGoing(copy);
   return true;
 }
 

@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { lazy } from "../../base/lazy.ts";
 import { statusOf } from "../../machines/step.ts";
-import type { Result } from "../../run/result.ts";
 import { isTerminal } from "../../run/states.ts";
 import { decode } from "../../run/stored/encoding.ts";
 import { readEvents } from "../../run/stored/log.ts";
@@ -74,14 +73,16 @@ async function* itemsOf(
       if (entries.length + chunks.length > 0) idleLooks = 0;
 
       const isCurrent = !events.some(({ kind, version }) => kind !== "ignored" && version > copy.version);
-      if (statusOf(copy.record) !== "running" && isCurrent && copy.version > reportedVersion) {
+      const isAtRest = statusOf(copy.record) !== "running" && isCurrent && copy.version > reportedVersion;
+      const result = isAtRest ? await viewOf(copy) : undefined;
+      if (result && result.status !== "running") {
         reportedVersion = copy.version;
-        const item = { type: "result", result: (await viewOf(copy)) as Result, cursor: interleaver.cursor } as const;
+        const item = { type: "result", result, cursor: interleaver.cursor } as const;
         if (extras) yield* extras.before(item, copy);
         yield item;
         if (!follow || isTerminal(copy.record.state)) return;
       }
-      if (extras && isCurrent && statusOf(copy.record) === "running")
+      if (extras && isCurrent && (result?.status ?? statusOf(copy.record)) === "running")
         yield* extras.underWay(copy, interleaver.openAttempt);
       await watch.next(lookAgainInMs(idleLooks), [signal, env.closing]);
     }

@@ -3,11 +3,12 @@ import { PawlError } from "../../base/errors.ts";
 import { stringify } from "../../base/json.ts";
 import { lazy } from "../../base/lazy.ts";
 import type { Message } from "../../base/model.ts";
+import { steerMessages } from "../../execution/conversation/extend.ts";
 import { promptMessages } from "../../execution/conversation/transcript.ts";
 import { answerText, wordsAfterInput } from "../../execution/thread/telling.ts";
 import { readHead } from "../../execution/thread/thread.ts";
 import type { Caller } from "../../run/scope.ts";
-import { threadKeyIn, threadKeyOf } from "../../run/thread/ids.ts";
+import { THREAD_PREFIX, threadKeyIn, threadKeyOf } from "../../run/thread/ids.ts";
 import type { ThreadTurn } from "../../run/thread/log.ts";
 import { messagesInInput, splitPreamble } from "../../run/thread/words.ts";
 import { WorkingCopy } from "../driver/working-copy.ts";
@@ -88,6 +89,8 @@ export async function listThreads(env: Environment, viewer: Viewer, query: Threa
   const filter = filterFor(viewer, { tenant, actor });
   const listed: ThreadSummary[] = [];
   for await (const row of scan((page) => env.threads.port.list(filter, page), { limit, after })) {
+    // The logs of trees that are in no thread come last.
+    if (!row.key.startsWith(THREAD_PREFIX)) break;
     const head = readHead(row.key, row.head);
     if (head.expired) continue;
     const [createdAt, updatedAt] = [new Date(head.createdAtMs).toISOString(), new Date(head.updatedAtMs).toISOString()];
@@ -159,6 +162,7 @@ async function messagesOfTurn(env: Environment, runId: string): Promise<Message[
     return [
       ...(await openingMessages(copy)),
       ...(await wordsAfterInput(reader, 0, undefined)),
+      ...(await steerMessages(reader, 0)),
       ...messages,
       ...closing,
     ];

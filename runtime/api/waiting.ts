@@ -1,8 +1,12 @@
-import { deadlineOf, statusOf } from "../../machines/step.ts";
+import { unless } from "../../base/errors.ts";
+import { deadlineOf, isBackingOff, statusOf } from "../../machines/step.ts";
 import type { Result } from "../../run/result.ts";
+import { liveChildren } from "../../run/turn.ts";
 import type { Coordinator } from "../driver/coordinator.ts";
 import { isUnclaimed } from "../driver/lease.ts";
 import type { WorkingCopy } from "../driver/working-copy.ts";
+import { tellParent } from "../family/parent.ts";
+import { childIdIn } from "../family/relatives.ts";
 import { openFor, type Viewer } from "./access.ts";
 import { viewOf } from "./results.ts";
 
@@ -43,39 +47,73 @@ export function isAtRest(copy: WorkingCopy): boolean {
   return statusOf(copy.record) !== "running" && (deadlineOf(copy.record) ?? Infinity) > copy.env.now();
 }
 
+interface Patience {
+  signal?: AbortSignal;
+  /** Gives the run back as soon as it is in another process's hands, and takes unclaimed work from a queue's workers. */
+  onlyHere?: boolean;
+}
+
 /** With a queue, unclaimed work is the workers'. A waiter takes it only if none has for a whole lease. */
-function dueAtMs({ lease, record, env }: WorkingCopy): number {
-  const graceMs = isUnclaimed(lease) && env.options.queue ? env.leaseMs : 0;
+function dueAtMs({ lease, record, env }: WorkingCopy, { onlyHere }: Patience): number {
+  const graceMs = isUnclaimed(lease) && env.options.queue && !onlyHere ? env.leaseMs : 0;
   return Math.min((lease?.untilMs ?? Infinity) + graceMs, deadlineOf(record) ?? Infinity);
 }
 
-/** The result once the run ends or waits. Whenever nobody holds the run, it is driven here. */
-export async function waitFor(
+/** Waits for each live child, and says whether this copy of the parent was behind any of them. */
+async function followChildren(coordinator: Coordinator, { record }: WorkingCopy, patience: Patience): Promise<boolean> {
+  const following = liveChildren(record.context).map(async (call) => {
+    const runId = childIdIn(record.context, call);
+    // It is missing until whoever holds the parent has created it.
+    const child = await restOf(coordinator, undefined, runId, patience).catch(unless("run_not_found"));
+    if (!child || !isAtRest(child) || child.version === call.child?.heardAt) return false;
+    await tellParent(coordinator, child);
+    return true;
+  });
+  return (await Promise.all(following)).includes(true);
+}
+
+/** The run once it ends or waits, with all its descendants. Whenever nobody holds one of them, it is driven here. */
+export async function restOf(
   coordinator: Coordinator,
   viewer: Viewer,
   runId: string,
-  signal?: AbortSignal,
-): Promise<Result> {
-  const { env } = coordinator;
+  patience: Patience,
+): Promise<WorkingCopy> {
+  const { env, background } = coordinator;
+  const { signal } = patience;
   const watch = env.changes.watch(runId);
   try {
     for (let looks = 0; ; looks++) {
       signal?.throwIfAborted();
       const copy = await openFor(env, viewer, runId);
-      const dueInMs = dueAtMs(copy) - env.now();
+      const dueAt = dueAtMs(copy, patience);
+      const hasChildren = liveChildren(copy.record.context).length > 0;
+      if (hasChildren && dueAt > env.now() && (await followChildren(coordinator, copy, patience))) continue;
+      const dueInMs = dueAt - env.now();
       const isDue = dueInMs <= 0;
-      if (isAtRest(copy) && !isDue) return (await viewOf(copy)) as Result;
+      const isHere = env.holders.has(copy.lease?.holder ?? "") || isBackingOff(copy.record);
+      if (!isDue && (isAtRest(copy) || (patience.onlyHere && !isHere))) return copy;
       if (!coordinator.isDriving(runId)) env.assertOpen(runId);
-      const { background } = coordinator;
       const left =
         isDue && (!background.hasInLine(runId) || background.letsJump())
           ? await whileCallerWaits(copy, env.track(coordinator.seeThrough(coordinator.wake(runId, copy))), signal)
           : undefined;
-      if (left && isAtRest(left)) return (await viewOf(left)) as Result;
+      if (left && isAtRest(left) && liveChildren(left.record.context).length === 0) return left;
       const lookInMs = Math.min(lookAgainInMs(looks), isDue ? Infinity : dueInMs);
       await watch.next(lookInMs, [signal, env.closing.aborted ? undefined : env.closing]);
     }
   } finally {
     watch.stop();
   }
+}
+
+export async function waitFor(
+  coordinator: Coordinator,
+  viewer: Viewer,
+  runId: string,
+  signal?: AbortSignal,
+): Promise<Result> {
+  const view = await viewOf(await restOf(coordinator, viewer, runId, { signal }));
+  // A descendant has been set going again in the meantime.
+  return view.status === "running" ? waitFor(coordinator, viewer, runId, signal) : view;
 }

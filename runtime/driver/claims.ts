@@ -1,4 +1,4 @@
-import { deadlineOf, statusOf } from "../../machines/step.ts";
+import { deadlineOf, isBackingOff } from "../../machines/step.ts";
 import type { Lease } from "../../persistence/ports/store.ts";
 import type { RunRecord } from "../../run/record.ts";
 import { isInLine, isUnclaimed } from "./lease.ts";
@@ -45,11 +45,12 @@ export type Successor = "sameHolder" | "thisProcess" | "anyWorker" | "nobody";
  * Who goes on with a run after steps that were taken without its lease, as for a decision or a cancellation.
  *
  * - "sameHolder": the open effect is still the one that the holder is working on, so the lease is left alone.
- * - "nobody": the run now waits or has ended, and has no charge to settle.
+ * - "nobody": the run now waits, for people or for its children, or has ended, and has nothing to settle.
  * - "thisProcess", "anyWorker": there is new work. The former holder's result will be refused by its effect's id.
  */
 export function successorFor(run: { record: RunRecord; hasSameEffect: boolean }, canDriveHere: boolean): Successor {
   if (run.hasSameEffect) return "sameHolder";
-  if (statusOf(run.record) !== "running" && !run.record.unsettled) return "nobody";
+  const { effect, unsettled } = run.record;
+  if (!effect && !unsettled && !isBackingOff(run.record)) return "nobody";
   return canDriveHere ? "thisProcess" : "anyWorker";
 }

@@ -1,9 +1,12 @@
 import { type SpanPlan, traced } from "../../execution/telemetry.ts";
-import { deadlineOf, isBackingOff, statusOf } from "../../machines/step.ts";
+import { deadlineOf, familyNewsBetween, isBackingOff, statusOf } from "../../machines/step.ts";
 import type { Fact, RunEvent } from "../../run/events.ts";
+import type { FamilyNews } from "../../run/record.ts";
 import { closingsAfterAll } from "../../run/reservations.ts";
 import type { Payloads } from "../../run/stored/payloads.ts";
 import type { Environment } from "../environment.ts";
+import { tellChildren } from "../family/children.ts";
+import { tellParent } from "../family/parent.ts";
 import { noteLateWrite } from "../threads/late-writes.ts";
 import { moveLine } from "../threads/line.ts";
 import { Background } from "./background.ts";
@@ -58,19 +61,30 @@ export class Coordinator {
     const { runId, version } = copy;
     const deliver: DriverHooks["deliver"] = (fact, payloads) => this.submit(runId, () => fact, payloads);
     const onHandedOver = (): Promise<void> => this.enqueue(copy);
+    const tellFamily: DriverHooks["tellFamily"] = (committed, news) => this.#tellFamily(committed, news);
     // Of two drives that race to create one keyed run, the first stays the one that a cancellation stops.
     const other = this.#drives.get(runId);
     if (!other || (version > 0 && version >= other.version)) this.#drives.set(runId, { held, version });
     try {
       return await traced(
         () => spanOf(copy),
-        () => new Driver(copy, held, { deliver, onHandedOver, ...hooks }).run(),
+        () => new Driver(copy, held, { deliver, tellFamily, onHandedOver, ...hooks }).run(),
       );
     } finally {
       if (this.#drives.get(runId)?.held === held) this.#drives.delete(runId);
       this.env.changes.announce(runId);
       this.#moveLineOf(copy);
     }
+  }
+
+  #tellFamily(copy: WorkingCopy, { tell }: FamilyNews): Promise<void> {
+    return (tell === "parent" ? tellParent : tellChildren)(this, copy);
+  }
+
+  /** For a run that has just been stored with work that nobody has begun. */
+  async setGoing(copy: WorkingCopy): Promise<void> {
+    if (this.env.options.queue) await this.enqueue(copy);
+    else this.background.lineUp(copy);
   }
 
   #moveLineOf({ membership }: WorkingCopy): void {
@@ -118,9 +132,11 @@ export class Coordinator {
     const copy = await (late ? WorkingCopy.openPatiently(env, runId, () => true, late) : WorkingCopy.open(env, runId));
     const fact = copy && (await eventFor(copy));
     if (!copy || !fact) return undefined;
+    const before = copy.record;
     const applied = copy.apply({ ...fact, atMs: env.now() });
     if (!copy.isAhead) {
-      const lateWrite = fact.type === "receipt.arrived" && fact.outcome.status === "succeeded" && fact.outcome;
+      const lateWrite =
+        "outcome" in fact && typeof fact.outcome === "object" && fact.outcome.status === "succeeded" && fact.outcome;
       if (lateWrite) await noteLateWrite(copy, lateWrite.callId);
       await copy.note();
       if (lateWrite) {
@@ -148,6 +164,9 @@ export class Coordinator {
       (copy.definition ?? env.catalogue.successorOf(copy.record.context))
     )
       this.background.lineUp(copy);
+    // Whoever goes on with the run tells its family too. But the caller is to find the tree as this event leaves it.
+    for (const news of familyNewsBetween(before, committed.copy.record))
+      await this.#tellFamily(committed.copy, news).catch((error: unknown) => env.report(error));
     return committed;
   }
 

@@ -2,7 +2,7 @@ import { actors } from "../../actors/index.ts";
 import type { LeasedExecution } from "../../execution/execution.ts";
 import { isStoreFault, keepError, NoAnswer } from "../../execution/user-code.ts";
 import type { Fact, RunEvent } from "../../run/events.ts";
-import type { RunRecord, Unsettled } from "../../run/record.ts";
+import type { FamilyNews, RunRecord, Unsettled } from "../../run/record.ts";
 import { type ActorName, OUTWARD_ACTORS } from "../../run/states.ts";
 import type { Payloads } from "../../run/stored/payloads.ts";
 import { type HeldLease, lineLease, unclaimedLease } from "./lease.ts";
@@ -18,6 +18,8 @@ const OPENING_ACTORS: readonly ActorName[] = ["clearance", "screening"];
 export interface DriverHooks {
   /** Submits a fact that this drive can no longer commit itself. */
   deliver(fact: Fact & Pick<RunEvent, "effectId">, payloads: Payloads): Promise<unknown>;
+  /** Tells the run's parent or its children of what was just committed. */
+  tellFamily(copy: WorkingCopy, news: FamilyNews): Promise<void>;
   /** The run was left due, since this process is closing. */
   onHandedOver(): Promise<void>;
   /** Runs once a new run is admitted, before anything of it is stored. */
@@ -37,10 +39,10 @@ export class Driver {
   readonly #held: HeldLease;
   readonly #hooks: DriverHooks;
   readonly #text: TextWriter;
-  readonly #handoff: LeasedExecution["handoff"] = {};
   readonly #lateFacts: Promise<Fact | undefined>[] = [];
   readonly #onSettled: (() => void)[] = [];
   #copy: WorkingCopy;
+  #handoff: LeasedExecution["handoff"] = {};
   /** The first event since the last commit. All later ones follow from it. */
   #cause: { event: RunEvent; charges: Unsettled[]; isOutward: boolean } | undefined;
 
@@ -119,14 +121,29 @@ export class Driver {
     this.#cause = undefined;
     this.#hooks.onStored?.();
     await this.#afterCommit();
-    return true;
+    if (!effect) return true;
+    // Both of these take any length of time. The run may have been cancelled meanwhile, and must then start no call.
+    const hasToldFamily = OUTWARD_ACTORS.includes(effect.actor) && unsettled?.some((owed) => "tell" in owed);
+    return this.#copy.wasResent || hasToldFamily ? this.#confirmLease() : true;
+  }
+
+  #confirmLease(): Promise<boolean> {
+    const { env, runId } = this.#copy;
+    return env.outages.outlast(
+      () => this.#held.renew(),
+      () => true,
+      runId,
+    );
   }
 
   async #afterCommit(): Promise<void> {
     const copy = this.#copy;
     const { unsettled, context } = copy.record;
     if (copy.lease) this.#held.keepAlive();
-    if (unsettled) copy.record = { ...copy.record, unsettled: await settleCharges(copy.env, context.run, unsettled) };
+    if (unsettled) {
+      const tellFamily = (news: FamilyNews): Promise<void> => copy.insist(() => this.#hooks.tellFamily(copy, news));
+      copy.record = { ...copy.record, unsettled: await settleCharges(copy.env, context.run, unsettled, tellFamily) };
+    }
     this.#announceSettled();
   }
 
@@ -158,7 +175,7 @@ export class Driver {
     const working = actors[actor](execution);
     const isUrgent = this.#cause?.isOutward || (this.#hooks.onStored && copy.version === 0 && copy.record.sequence > 0);
     // A paid reply or a tool's result is not left uncommitted behind slow work.
-    if (isUrgent && (await isSlow(working)) && !(await this.#commit())) return false;
+    if (isUrgent && (await isSlow(working)) && !(await this.#commit())) return this.#abandon(working);
     let fact: Fact;
     try {
       fact = await working;
@@ -183,9 +200,20 @@ export class Driver {
     return true;
   }
 
+  /** An actor can't be stopped. What it goes on to leave for the next one is out of date, and must not reach it. */
+  #abandon(working: Promise<Fact>): false {
+    const handoff = this.#handoff;
+    const leave = (): void => handoff.ticket?.leave();
+    this.#handoff = {};
+    leave();
+    working.then(leave, leave);
+    return false;
+  }
+
   #execution(charges: Unsettled[]): LeasedExecution {
-    const { env, runId } = this.#copy;
-    const { context, definition, payloads, services, signal, thread, insist } = this.#copy.execution(this.#held.signal);
+    const { context, definition, payloads, services, signal, thread, writeLog, insist } = this.#copy.execution(
+      this.#held.signal,
+    );
     return {
       context,
       definition,
@@ -193,6 +221,7 @@ export class Driver {
       services,
       signal,
       thread,
+      writeLog,
       insist,
       handoff: this.#handoff,
       owe: (charge, onSettled) => {
@@ -200,12 +229,7 @@ export class Driver {
         this.#onSettled.push(onSettled);
       },
       deliverLate: (fact) => this.#lateFacts.push(fact),
-      confirmLease: () =>
-        env.outages.outlast(
-          () => this.#held.renew(),
-          () => true,
-          runId,
-        ),
+      confirmLease: () => this.#confirmLease(),
       showText: (attempt, text, kind) => this.#text.write(attempt, text, kind),
       showProgress: (progress) => this.#text.report({ context, definition }, progress),
     };
@@ -228,8 +252,8 @@ export class Driver {
       version > 0 ? await WorkingCopy.openPatiently(env, runId, this.#isWorthWaiting, payloads) : undefined;
     if (stored?.lease?.holder === this.#held.holder && !this.#held.signal.aborted) {
       this.#copy = stored;
-      // The run may have lost its thread's turn, so what it worked out in its turn is worked out again.
-      if (stored.membership && !cause?.isOutward) this.#cause = undefined;
+      // The run may have lost its thread's turn, or a race for a write, so what it worked out is worked out again.
+      if (stored.writeLog && !cause?.isOutward) this.#cause = undefined;
       else if (cause) this.#apply(cause.event, cause.charges);
       return true;
     }
@@ -245,8 +269,10 @@ export class Driver {
 }
 
 function receiptsIn(event: RunEvent): Fact[] {
-  const known = event.type === "calls.settled" ? event.outcomes.filter(({ status }) => status !== "unknown") : [];
-  return known.map((outcome) => ({ type: "receipt.arrived", outcome }));
+  if (event.type !== "calls.settled") return [];
+  return event.outcomes.flatMap((outcome) =>
+    outcome.status === "unknown" || outcome.status === "pending" ? [] : { type: "receipt.arrived", outcome },
+  );
 }
 
 /** Slow is whatever waits for a timer or for I/O, and so outlasts this turn of the event loop. */

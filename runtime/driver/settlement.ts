@@ -1,15 +1,19 @@
-import { PawlError, unless } from "../../base/errors.ts";
 import { close } from "../../execution/calls/reservations.ts";
 import { NEVER, within } from "../../execution/user-code.ts";
-import type { Erasable, Store } from "../../persistence/ports/store.ts";
-import type { RunIdentity, Unsettled } from "../../run/record.ts";
-import { isTerminal } from "../../run/states.ts";
+import type { FamilyNews, RunIdentity, Unsettled } from "../../run/record.ts";
 import { settle } from "../../transport/gates/metering.ts";
 import type { Environment } from "../environment.ts";
-import { WorkingCopy } from "./working-copy.ts";
+
+type TellFamily = (news: FamilyNews) => Promise<void>;
 
 /** Says no if this process has nobody to tell. */
-async function tell({ services }: Environment, run: RunIdentity, owed: Unsettled): Promise<boolean> {
+async function tell(
+  { services }: Environment,
+  run: RunIdentity,
+  owed: Unsettled,
+  tellFamily?: TellFamily,
+): Promise<boolean> {
+  if ("tell" in owed) return tellFamily?.(owed).then(() => true) ?? false;
   const { meter, reservations } = services;
   const patience = { services, signal: NEVER };
   // A store without reservations has none to close: its cap sent the call to a person.
@@ -20,16 +24,17 @@ async function tell({ services }: Environment, run: RunIdentity, owed: Unsettled
   return true;
 }
 
-/** Tells the meter of charges and the ledger of closings, perhaps again. Gives back what they could not be told of. */
+/** Tells the meter, the ledger and the run's family what each is owed, perhaps again. Gives back what is still owed. */
 export async function settleCharges(
   env: Environment,
   run: RunIdentity,
   charges: Unsettled[],
+  tellFamily?: TellFamily,
 ): Promise<Unsettled[] | undefined> {
   const left: Unsettled[] = [];
   for (const charge of charges) {
     try {
-      if (!(await tell(env, run, charge))) left.push(charge);
+      if (!(await tell(env, run, charge, tellFamily))) left.push(charge);
     } catch (error) {
       env.report(error);
       left.push(charge);
@@ -47,25 +52,4 @@ export async function settleUnrecorded(env: Environment, run: RunIdentity, charg
         () => true,
       ),
     );
-}
-
-/** A run is the only record of how its reservations are to be closed, so that comes before it is erased. */
-async function closeBeforeErasure(env: Environment, runId: string): Promise<void> {
-  const stored = env.services.reservations && (await env.store.load(runId));
-  // A lease is given up only once everything is settled.
-  if (!stored?.lease) return;
-  const copy = await WorkingCopy.open(env, runId).catch(unless("record_corrupt"));
-  if (!copy || !isTerminal(copy.record.state)) return;
-  const closings = copy.record.unsettled?.filter((owed) => "account" in owed) ?? [];
-  if (await settleCharges(env, copy.record.context.run, closings))
-    throw new PawlError(
-      "store_unavailable",
-      `Run ${runId} holds a reservation that can't be closed now. It is unchanged.`,
-    );
-}
-
-/** Every way of erasing a run goes through here, so that none of them strands a reservation. */
-export async function eraseSettled(env: Environment, runId: string, part: Erasable): ReturnType<Store["erase"]> {
-  if (part === "run") await closeBeforeErasure(env, runId);
-  return env.store.erase(runId, part);
 }

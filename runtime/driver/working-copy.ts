@@ -1,7 +1,6 @@
 import { PawlError } from "../../base/errors.ts";
 import type { Execution } from "../../execution/execution.ts";
 import { errorText } from "../../execution/user-code.ts";
-import { isWriteInFlight } from "../../guards/calls.ts";
 import { deadlineOf, statusOf, step } from "../../machines/step.ts";
 import type { Commit, CommitAnswer, InboxEntry, Lease } from "../../persistence/ports/store.ts";
 import { audienceOf, requestIdOf } from "../../run/approval.ts";
@@ -15,10 +14,12 @@ import { readRecord, saltIn, writeRecord } from "../../run/stored/format.ts";
 import { packEvents, unpackEvents } from "../../run/stored/log.ts";
 import { Payloads } from "../../run/stored/payloads.ts";
 import { threadKeyIn } from "../../run/thread/ids.ts";
+import { callsOf, isWrite } from "../../run/turn.ts";
 import type { Definition } from "../../workflow/definition.ts";
 import { parked } from "../catalogue.ts";
 import type { Environment } from "../environment.ts";
 import { Membership } from "../threads/membership.ts";
+import { changeForTree, WriteLog, writeLogKeyOf } from "../threads/write-log.ts";
 import { audit } from "./audit.ts";
 import { refreshed } from "./lease.ts";
 
@@ -34,12 +35,15 @@ export class WorkingCopy {
   readonly env: Environment;
   readonly payloads: Payloads;
   readonly membership: Membership | undefined;
+  readonly writeLog: WriteLog | undefined;
   /** With the steps that are not stored yet. */
   record: RunRecord;
   /** Of what is stored. 0: the run is not. */
   version = 0;
   lease: Lease | null = null;
   payloadsErased = false;
+  /** The latest commit was sent more than once. It may have been stored long before the store confirmed it. */
+  wasResent = false;
   #isWorthWaiting: (() => boolean) | undefined;
   #stored: RunRecord | undefined;
   #events: ControlEvent[] = [];
@@ -50,6 +54,9 @@ export class WorkingCopy {
     this.payloads = payloads;
     const key = threadKeyIn(record.context.run.id);
     this.membership = key === undefined ? undefined : new Membership(key);
+    // A deploy may have given the workflow children since the record was written.
+    const logKey = writeLogKeyOf({ ...record.context, policy: this.definition?.policy ?? record.context.policy });
+    this.writeLog = logKey === undefined ? undefined : new WriteLog(logKey);
   }
 
   /** `held` are the run's payloads as another copy has them, with those that it has not stored. */
@@ -92,8 +99,12 @@ export class WorkingCopy {
 
   /** Reads the run's thread, if it is in one. */
   get thread(): Execution["thread"] {
-    const { membership, env } = this;
-    return membership && (() => (membership.read ??= this.insist(() => env.threads.read(membership.key))));
+    return this.membership && this.#readLog;
+  }
+
+  get #readLog(): Execution["writeLog"] {
+    const { writeLog, env } = this;
+    return writeLog && (() => writeLog.read((key) => this.insist(() => env.threads.read(key))));
   }
 
   /** Whether there are steps to commit. */
@@ -119,6 +130,7 @@ export class WorkingCopy {
   /** A copy to read from, which later steps leave as it is. */
   snapshot(): WorkingCopy {
     return Object.assign(new WorkingCopy(this.env, this.record, this.payloads), {
+      version: this.version,
       payloadsErased: this.payloadsErased,
     });
   }
@@ -148,6 +160,7 @@ export class WorkingCopy {
       services: env.services,
       signal,
       thread: this.thread,
+      writeLog: this.#readLog,
       insist,
     };
   }
@@ -162,6 +175,7 @@ export class WorkingCopy {
     this.record = record;
     this.#events.push(...events);
     this.membership?.follow(record);
+    this.writeLog?.follow(record);
     return applied;
   }
 
@@ -193,15 +207,18 @@ export class WorkingCopy {
       opened,
       closed,
       correlation: run.correlationId && correlationOf(run.correlationId),
-      durable: isWriteInFlight(record.context),
+      durable: callsOf(record.context).some((call) => isWrite(call) && ["running", "pending"].includes(call.status)),
       dropsText: this.#dropsText(),
     };
     // A store that throws may have committed all the same, and it recognises the commit when it comes again.
-    const answer = await this.insist(() => this.#send(commit)).catch((cause: unknown) =>
-      Promise.reject(unconfirmed(env, run.id, cause)),
-    );
+    let tries = 0;
+    const answer = await this.insist(() => {
+      this.wasResent = ++tries > 1;
+      return this.#send(commit);
+    }).catch((cause: unknown) => Promise.reject(unconfirmed(env, run.id, cause)));
     if (answer !== "committed") return answer === "missing" ? answer : "conflict";
     this.membership?.committed();
+    this.writeLog?.committed();
     this.#stored = record;
     this.version += 1;
     if (lease !== "keep") this.lease = lease;
@@ -211,16 +228,20 @@ export class WorkingCopy {
     return answer;
   }
 
-  /** A thread changes in its run's own commit, so that no crash can fall between the two. */
+  /** A thread, or a tree's log of writes, changes in its run's own commit, so that no crash can fall between the two. */
   #send(commit: Commit): Promise<CommitAnswer> {
-    const { env, membership, payloads } = this;
+    const { env, membership, writeLog, payloads, record } = this;
+    const { context } = record;
     const send = (changes?: Partial<Commit>): Promise<CommitAnswer> =>
       env.store.commit({ ...commit, lease: refreshed(env, commit.lease), ...changes });
-    if (!membership) return send();
-    return env.threads.update<CommitAnswer>(membership.key, async (thread) => {
+    if (!writeLog || !(membership || writeLog.mayHaveEntries(context))) return send();
+    return env.threads.update<CommitAnswer>(writeLog.key, async (thread) => {
+      const writes = await writeLog.entriesFor(thread, { context, payloads });
       // It is sent all the same, since an earlier try may have landed, and only the store knows that.
-      if (membership.hasLostTurn(thread)) return send({ expectedVersion: NO_SUCH_VERSION });
-      const change = await membership.changeFor(thread, this.#stored, this.record, payloads);
+      if (!writes || membership?.hasLostTurn(thread)) return send({ expectedVersion: NO_SUCH_VERSION });
+      const change = membership
+        ? await membership.changeFor(thread, this.#stored, record, payloads, writes)
+        : changeForTree(thread, context, writes);
       // What was put since the commit was made does not count as saved by it: the try that landed may have lacked that.
       return send({ thread: change, payloads: payloads.unsaved() });
     });
@@ -246,7 +267,7 @@ export class WorkingCopy {
   /** Stores an event that changed nothing. A late receipt or a late bill is kept, however many came before it. */
   async note(): Promise<void> {
     const events = await this.#takeEvents();
-    const hasReceipt = events.some(({ trigger }) => trigger === "receipt.arrived");
+    const hasReceipt = events.some(({ trigger }) => trigger === "receipt.arrived" || trigger === "call.completed");
     const keep = hasReceipt || events.some(({ cost }) => cost !== undefined);
     const note = { events: packEvents(events), payloads: hasReceipt ? this.payloads.unsaved() : [], keep };
     const store = (): Promise<void> => this.env.store.note(this.runId, note);

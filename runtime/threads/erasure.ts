@@ -1,17 +1,20 @@
 import type { Erasable } from "../../persistence/ports/store.ts";
 import { liveRunsOf, withPlace } from "../../run/thread/head.ts";
-import { eraseSettled } from "../driver/settlement.ts";
 import type { Environment } from "../environment.ts";
+import { eraseWhole } from "../family/erasure.ts";
 import { changeOf } from "./registry.ts";
 
 const AT_ONCE = 200;
 
-/** Takes a finished run's turn out of its thread, for every process that has read it. Its writes stay known. */
-export async function eraseTurn({ threads }: Environment, key: string, runId: string): Promise<void> {
+/** Takes a finished run's turn out of its thread, with each summary that may tell of it. Its writes stay known. */
+export async function eraseTurn({ threads, store }: Environment, key: string, runId: string): Promise<void> {
   await threads.amend(key, (thread, head) =>
     changeOf(thread, withPlace(head, runId, "ended"), [{ kind: "erased", runId }]),
   );
-  await threads.read(key);
+  const { log } = await threads.read(key);
+  const { at = Infinity, erasedAt = 0 } = log.turnOf(runId) ?? {};
+  for (const summary of log.summaries.filter((each) => at < each.at && each.at < erasedAt))
+    await store.dropPayloads?.(summary.runId, summary.refs);
 }
 
 /**
@@ -38,7 +41,7 @@ export async function eraseThread(
   if (!isIdle) return 0;
   let erased = 0;
   for (let at = 0; at < runIds.length; at += AT_ONCE) {
-    const answers = await Promise.all(runIds.slice(at, at + AT_ONCE).map((runId) => eraseSettled(env, runId, part)));
+    const answers = await Promise.all(runIds.slice(at, at + AT_ONCE).map((runId) => eraseWhole(env, runId, part)));
     erased += answers.filter((answer) => answer === "erased").length;
   }
   if (part === "run") await threads.port.erase(key, version);

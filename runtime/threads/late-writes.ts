@@ -1,3 +1,4 @@
+import { entryOfWrite } from "../../execution/thread/writes.ts";
 import type { WorkingCopy } from "../driver/working-copy.ts";
 import { changeOf } from "./registry.ts";
 
@@ -6,11 +7,11 @@ import { changeOf } from "./registry.ts";
  * yet a later turn must not take the same write for the first.
  */
 export async function noteLateWrite(copy: WorkingCopy, callId: string): Promise<void> {
-  const { env, membership, runId } = copy;
-  if (!membership) return;
+  const { env, writeLog, record } = copy;
+  if (!writeLog) return;
   await copy.insist(() =>
-    env.threads.amend(membership.key, (thread, head) => {
-      const write = thread.log.turnOf(runId)?.writes.get(callId);
+    env.threads.amend(writeLog.key, (thread, head) => {
+      const write = entryOfWrite(thread, record.context.run, callId);
       if (write?.state !== "none") return undefined;
       const { at: _at, ...entry } = write;
       return changeOf(thread, head, [{ ...entry, state: "done" }]);

@@ -9,6 +9,7 @@ import { isInLine, lineLease } from "../driver/lease.ts";
 import { migrate } from "../driver/migration.ts";
 import { WorkingCopy } from "../driver/working-copy.ts";
 import type { Environment } from "../environment.ts";
+import { openDescendants } from "../family/relatives.ts";
 import { changeOf } from "./registry.ts";
 
 // Keeps a thread's line moving. A run that is not first holds no process and no slot: it rests in the store, due again
@@ -71,6 +72,23 @@ async function call(coordinator: Coordinator, first: WorkingCopy): Promise<void>
   await coordinator.enqueue(first);
 }
 
+const isUsable = (copy: WorkingCopy): Promise<true | undefined> => migrate(copy).then(() => true, unlessUnusable);
+
+/**
+ * A run keeps the turn while its children work, so the line stands still if one of them has lost its worker. Says
+ * whether one is parked, and no other process has taken it for a whole lease.
+ */
+async function rescueChildren({ env, background }: Coordinator, first: WorkingCopy): Promise<boolean> {
+  let isStuck = false;
+  for (const child of await openDescendants(first)) {
+    const lateMs = env.now() - Math.min(child.lease?.untilMs ?? Infinity, deadlineOf(child.record) ?? Infinity);
+    if (lateMs < (env.options.queue ? env.leaseMs : 0)) continue;
+    if (await isUsable(child)) background.lineUp(child);
+    else isStuck ||= lateMs >= env.leaseMs;
+  }
+  return isStuck;
+}
+
 /** An edit cancels the later turns before it is stored. One that came in between has left the conversation with them. */
 async function cancelReplaced(coordinator: Coordinator, { head, log }: Thread): Promise<void> {
   const replaced = (head ? liveRunsOf(head) : []).filter((runId) => log.turnOf(runId)?.droppedAt !== undefined);
@@ -88,12 +106,14 @@ export async function moveLine(coordinator: Coordinator, key: string): Promise<v
   if (runId === undefined || coordinator.isDriving(runId)) return;
   const first = await WorkingCopy.open(env, runId).catch(unlessUnusable);
   if (first) await call(coordinator, first);
-
   const deadlineAtMs = (first && deadlineOf(first.record)) ?? env.now();
+  const hasParkedChild = first && (await rescueChildren(coordinator, first));
+  if (hasParkedChild && (await putAside(env, key, runId, deadlineAtMs))) return moveLine(coordinator, key);
+
   const lateMs = env.now() - Math.min(first?.lease?.untilMs ?? Infinity, deadlineAtMs);
   // With a queue, the work is the workers', unless none has come for it.
   if (env.closing.aborted || (first && lateMs < (env.options.queue ? env.leaseMs : 0))) return;
-  if (first && (await migrate(first).then(() => true, unlessUnusable))) return coordinator.background.lineUp(first);
+  if (first && (await isUsable(first))) return coordinator.background.lineUp(first);
   if (first && lateMs < env.leaseMs) return;
   if (await putAside(env, key, runId, deadlineAtMs)) await moveLine(coordinator, key);
 }

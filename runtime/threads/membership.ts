@@ -1,16 +1,17 @@
 import { PawlError, unless } from "../../base/errors.ts";
 import { MAX_TURNS_IN_LINE } from "../../base/limits.ts";
+import { recalledBy } from "../../execution/calls/outputs.ts";
 import { withdrawnEntry } from "../../execution/thread/refusals.ts";
 import { saidEntry } from "../../execution/thread/telling.ts";
 import type { Thread } from "../../execution/thread/thread.ts";
-import { writeEntries } from "../../execution/thread/writes.ts";
 import { statusOf } from "../../machines/step.ts";
 import type { ThreadChange } from "../../persistence/ports/threads.ts";
-import type { RunRecord, Turn } from "../../run/record.ts";
+import type { Ref, RunRecord } from "../../run/record.ts";
 import { isTerminal } from "../../run/states.ts";
 import type { Payloads } from "../../run/stored/payloads.ts";
-import type { ThreadEntry } from "../../run/thread/entries.ts";
+import type { SummaryEntry, ThreadEntry, WriteEntry } from "../../run/thread/entries.ts";
 import { newHead, type Place, withPlace } from "../../run/thread/head.ts";
+import { callsOf } from "../../run/turn.ts";
 import { changeOf } from "./registry.ts";
 
 function placeFor(record: RunRecord): Place {
@@ -23,24 +24,27 @@ export class Membership {
   readonly key: string;
   /** For the run's first commit. */
   messageIds: string[] | undefined;
-  /** The thread as it was read after the run's latest commit. Only the run's own commits change its place. */
-  read: Promise<Thread> | undefined;
   /** The turn in which the steps since the last commit were worked out, if they needed one. */
   turnId: string | undefined;
-  /** Each tool turn since the last commit, as it last stood. */
-  readonly #turns = new Map<string | undefined, Turn>();
+  /** The payloads since the last commit that tell of earlier turns, each with the log's length when it was made. */
+  readonly #summaries = new Map<Ref, number>();
 
   constructor(key: string) {
     this.key = key;
   }
 
-  follow({ context: { turn } }: RunRecord): void {
-    if (turn) this.#turns.set(turn.previous, turn);
+  follow({ context }: RunRecord): void {
+    const { compaction, conversation } = context;
+    for (const recalled of callsOf(context).map(recalledBy))
+      if (recalled) this.#summaries.set(recalled, conversation?.base ?? 0);
+    const { drafted, due = [] } = compaction ?? {};
+    const [first] = drafted?.cuts ?? [];
+    if (drafted && first?.of === "thread") this.#summaries.set(drafted.text, first.at ?? 0);
+    for (const { of, summary, at = 0 } of due) if (of === "thread" && summary) this.#summaries.set(summary, at);
   }
 
   committed(): void {
-    this.#turns.clear();
-    this.read = undefined;
+    this.#summaries.clear();
     this.turnId = undefined;
   }
 
@@ -49,19 +53,27 @@ export class Membership {
     return this.turnId !== undefined && this.turnId !== head?.turnId;
   }
 
+  /** An erasure finds a summary by its entry. One that was under way during an erasure is not stored at all. */
+  #summaryEntries({ log }: Thread, runId: string, payloads: Payloads): SummaryEntry[] {
+    for (const [ref, at] of this.#summaries) if (at <= (log.erasedAt ?? -1)) payloads.withhold(ref);
+    const refs = [...this.#summaries.keys()].filter((ref) => !log.summaries.some((known) => known.refs.includes(ref)));
+    return refs.length > 0 ? [{ kind: "summary", runId, refs }] : [];
+  }
+
   /** Undefined if the commit leaves the thread as it is. */
   async changeFor(
     thread: Thread,
     stored: RunRecord | undefined,
     record: RunRecord,
     payloads: Payloads,
+    writes: WriteEntry[],
   ): Promise<ThreadChange | undefined> {
     const { context, state } = record;
     const { run, nowMs } = context;
     const reader = { context, payloads };
     const head = thread.head ?? newHead(run.thread ?? "", run, nowMs);
     const place = placeFor(record);
-    const entries: ThreadEntry[] = stored ? await writeEntries(reader, thread, this.#turns.values()) : [];
+    const entries: ThreadEntry[] = stored ? [...writes, ...this.#summaryEntries(thread, run.id, payloads)] : [];
     if (!stored) {
       if (head.line.length >= MAX_TURNS_IN_LINE && !head.line.includes(run.id)) throw lineIsFull();
       const { id: runId, salt, workflow, createdAtMs } = run;

@@ -1,7 +1,7 @@
 import type { Erasable } from "../../persistence/ports/store.ts";
 import { entryWithoutText } from "../../run/stored/log.ts";
-import { eraseSettled } from "../driver/settlement.ts";
 import type { Environment } from "../environment.ts";
+import { eraseWhole } from "../family/erasure.ts";
 import { eraseThread } from "../threads/erasure.ts";
 
 const BATCH = 200;
@@ -17,7 +17,7 @@ async function eraseOne(env: Environment, runId: string, part: Erasable): Promis
     });
     if (changed.length > 0) await store.rewriteLog(runId, changed);
   }
-  await eraseSettled(env, runId, part);
+  await eraseWhole(env, runId, part);
 }
 
 /** Removes one batch of what has outlived its retention. Says whether there may be more. */

@@ -4,7 +4,9 @@ import { PawlError } from "../../base/errors.ts";
 import { lazy } from "../../base/lazy.ts";
 import type { Queue } from "../../persistence/ports/queue.ts";
 import { checked } from "../api/access.ts";
+import { restOf } from "../api/waiting.ts";
 import type { Coordinator } from "../driver/coordinator.ts";
+import { WorkingCopy } from "../driver/working-copy.ts";
 import type { Environment } from "../environment.ts";
 import { applyRetention } from "./retention.ts";
 import { Slots } from "./slots.ts";
@@ -50,10 +52,14 @@ export async function workOnce(coordinator: Coordinator, options: WorkOptions): 
   if (perTenant !== undefined)
     throw new PawlError("invalid_argument", "`once` drives every due run, oldest first. Leave `perTenant` out.");
 
-  async function wake(runId: string): Promise<unknown> {
+  async function wake(runId: string): Promise<void> {
     // There may be no worker that would ever take the run's wake-up.
     await env.options.queue?.withdraw(runId).catch((error: unknown) => env.report(error));
-    return coordinator.seeThrough(coordinator.wake(runId));
+    const left = (await coordinator.seeThrough(coordinator.wake(runId))) ?? (await WorkingCopy.open(env, runId));
+    const { run, childCount } = left?.record.context ?? {};
+    if (env.closing.aborted || !(run?.ancestors || childCount)) return;
+    // What it has set going in its tree is seen through too, since this process may be frozen once it returns.
+    await restOf(coordinator, undefined, run?.ancestors?.[0]?.runId ?? runId, { onlyHere: true });
   }
 
   const slots = new Slots(env, { concurrency, stopping: env.closing, wake });

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { cutLink, type RedisServer, startCluster, until, untilInStep } from "../support/redis.ts";
 import { LEASE_MS } from "./shop.ts";
-import { runTrial, type Trial } from "./trial.ts";
+import { runTrial, type TrialSize } from "./trial.ts";
 import type { Workers } from "./workers.ts";
 
 interface Shard {
@@ -48,7 +48,7 @@ const FAULTS: Record<string, (turn: number, workers: Workers, shards: Shard[]) =
 };
 
 /** Four workers on three masters of this process's own, each with a replica, struck by each kind of fault in turn. */
-export async function clusterChaos(size: Pick<Trial, "runs" | "batch" | "chats" | "timeoutMs" | "onProgress">) {
+export async function clusterChaos(size: TrialSize) {
   const cluster = await startCluster({ replicated: true });
   const shards = cluster.servers.map((master, at) => ({ master, replica: cluster.replicas[at]! }));
   const names = Object.keys(FAULTS);

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Harness } from "pawl";
 import { ownerOf, threadOf } from "./chat-shop.ts";
 import type { ChatRecord } from "./chat-verdict.ts";
@@ -38,11 +37,8 @@ export class Customers {
 
   /** Turns that are sent together go to different workers, and a turn that is sent again goes to the next. */
   async #insist(chat: number, turn: number): Promise<void> {
-    for (let at = chat + turn; !this.#signal.aborted; at++) {
-      const runId = await this.#workers.send(at, { chat, turn, tenant: tenantOf(chat) });
-      if (runId) return void ((this.#sent[chat] ??= [])[turn] = runId);
-      await sleep(200);
-    }
+    const runId = await this.#workers.insist(chat + turn, { chat, turn, tenant: tenantOf(chat) }, this.#signal);
+    if (runId) (this.#sent[chat] ??= [])[turn] = runId;
   }
 
   async read(harness: Harness, number: number): Promise<ChatRecord> {

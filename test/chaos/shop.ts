@@ -1,5 +1,5 @@
 // The application under test. Each run is one order: a scripted model proposes a refund, a manager decides, a write
-// tool pays, and the model answers. Beside the orders, customers chat: see chat-shop.ts.
+// tool pays, and the model answers. Beside the orders, customers chat and have projects: see chat-shop.ts and project-shop.ts.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { createHarness, tool, workflow } from "pawl";
@@ -10,6 +10,7 @@ import { openQueue } from "../fleet/queue-description.ts";
 import { openStore, type StoreDescription } from "../support/store-description.ts";
 import { chatReply, chatWorkflow } from "./chat-shop.ts";
 import { logEffect } from "./effects.ts";
+import { projectReply, projectWorkflow } from "./project-shop.ts";
 
 export interface ShopSettings {
   where: StoreDescription;
@@ -60,8 +61,9 @@ export function openShop({ where, effectsDir }: ShopSettings, report: (message: 
   const chat = chatWorkflow(effectsDir, latency);
 
   const model = scriptedModel(
-    async ({ text, prompt }) => {
-      const said = chatReply(effectsDir, prompt);
+    async (call) => {
+      const { text, prompt } = call;
+      const said = chatReply(effectsDir, prompt) ?? projectReply(effectsDir, call);
       if (said) return latency().then(() => Object.assign(said, { usage: USAGE }));
       const order = Number(/order (\d+)/.exec(text)![1]);
       logEffect(effectsDir, { kind: "model", order });
@@ -78,7 +80,7 @@ export function openShop({ where, effectsDir }: ShopSettings, report: (message: 
   const store = openStore(where);
   const ledger = creditLedger(store, { price });
   const harness = createHarness({
-    workflows: [refund, chat],
+    workflows: [refund, chat, projectWorkflow(effectsDir, latency)],
     model,
     store,
     queue: where.kind === "sqlite" ? undefined : openQueue(where),

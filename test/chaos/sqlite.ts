@@ -3,10 +3,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { freshSqlite } from "../support/store-description.ts";
-import { runTrial, type Trial } from "./trial.ts";
+import { runTrial, type TrialSize } from "./trial.ts";
 
 /** Three workers on one SQLite file, with no queue. One of them is killed during each batch. */
-export async function sqliteChaos(size: Pick<Trial, "runs" | "batch" | "chats" | "timeoutMs" | "onProgress">) {
+export async function sqliteChaos(size: TrialSize) {
   const dir = mkdtempSync(join(tmpdir(), "pawl-chaos-db-"));
   const struck = { workersKilled: 0 };
   try {

@@ -9,6 +9,8 @@ import type { StoreDescription } from "../support/store-description.ts";
 import { judgeChats } from "./chat-verdict.ts";
 import { Customers } from "./customers.ts";
 import { readEffects } from "./effects.ts";
+import { judgeProjects } from "./project-verdict.ts";
+import { Projects } from "./projects.ts";
 import { isRefused, openShop, price, type Shop, TENANTS, tenantOf } from "./shop.ts";
 import { type Books, judge } from "./verdict.ts";
 import { startWorkers, type Workers } from "./workers.ts";
@@ -21,10 +23,14 @@ export interface Trial {
   workers: number;
   /** How many threads begin in each batch. Default: none. */
   chats?: number;
+  /** How many trees of runs begin in each batch. Default: none. */
+  projects?: number;
   timeoutMs: number;
   strike(round: number, workers: Workers): Promise<void>;
   onProgress?(started: number): void;
 }
+
+export type TrialSize = Omit<Trial, "where" | "workers" | "strike">;
 
 const GRANT = 1_000_000_000;
 const AT_ONCE = 16;
@@ -39,15 +45,16 @@ const wasTakenOver = (history: ControlEvent[]): boolean => history.some(({ trigg
 /** Everything that people and their applications do: start runs, decide, reconcile, and try again after an error. */
 class Office {
   readonly runIds: string[] = [];
-  /** The turns of chats for which the manager approved a call, knowing it to be a repeat. */
+  /** The turns of chats, and the parts of projects, for which the manager approved a call, knowing it to be a repeat. */
   readonly knownRepeats = new Set<string>();
   reconciled = 0;
+  readonly #projects: Projects;
   readonly #shop: Shop;
   readonly #effectsDir: string;
   readonly #signal: AbortSignal;
 
-  constructor(shop: Shop, effectsDir: string, signal: AbortSignal) {
-    [this.#shop, this.#effectsDir, this.#signal] = [shop, effectsDir, signal];
+  constructor(shop: Shop, effectsDir: string, projects: Projects, signal: AbortSignal) {
+    [this.#shop, this.#effectsDir, this.#projects, this.#signal] = [shop, effectsDir, projects, signal];
   }
 
   async insist<T>(call: () => Promise<T>): Promise<T> {
@@ -67,6 +74,10 @@ class Office {
     this.runIds[order] = (await this.insist(() => harness.start(refund, order, options))).runId;
   }
 
+  async callOff(): Promise<void> {
+    await each(this.#projects.toCallOff.splice(0), (runId) => this.insist(() => this.#shop.harness.cancel(runId)));
+  }
+
   /** Deals with whatever waits for a person, and says how many runs are live. */
   async attend(): Promise<number> {
     const { harness } = this.#shop;
@@ -75,13 +86,15 @@ class Office {
     const waiting = await list("waiting");
     const requests = await this.insist(() => harness.approvals.list({ limit: 1_000 }));
     await each(requests, ({ id, runId, digest, args, tenant, duplicateOf }) => {
-      const { order, chat } = args as { order: number; chat?: number };
-      const isApproved = chat === undefined ? !isRefused(order) : !duplicateOf || chat % 2 === 0;
+      const { order, chat, project } = args as { order: number; chat?: number; project?: number };
+      const number = chat ?? project;
+      const isApproved = number === undefined ? !isRefused(order) : !duplicateOf || number % 2 === 0;
       if (isApproved && duplicateOf) this.knownRepeats.add(runId);
       const decision = isApproved ? "approve" : "reject";
       const reviewer = { id: "manager", roles: ["manager"], tenant };
       return this.insist(() => harness.approvals.decide(id, { digest, reviewer, decision }));
     });
+    await this.#projects.callBack();
     const asked = new Set(requests.map(({ runId }) => runId));
     await each(
       waiting.filter(({ runId }) => !asked.has(runId)),
@@ -96,8 +109,12 @@ class Office {
     const [write] = (await harness.get(runId)).unknownWrites;
     if (!write || Date.parse(write.deadlineAt) > Date.now()) return;
     const { order } = write.args as { order: number };
+    // A root names its descendants' calls with their runs.
+    const named = write.runId ? write.callId : `${runId}:${write.callId}`;
     const happened = readEffects(this.#effectsDir).some((effect) =>
-      effect.kind === "payment" ? effect.runId === runId : effect.kind === "write" && effect.order === order,
+      "callId" in effect
+        ? `${effect.runId}:${effect.callId}` === named
+        : effect.kind === "write" && effect.order === order,
     );
     const finding = { callId: write.callId, happened, output: happened ? "Payment sent" : undefined };
     if ((await harness.reconcile(runId, finding)) === "recorded") this.reconciled += 1;
@@ -134,7 +151,9 @@ export async function runTrial(trial: Trial) {
   const shop = openShop(settings, (message) => errors.push(message));
   const workers = await startWorkers(trial.workers, settings, (message) => errors.push(message));
   const timeUp = AbortSignal.timeout(trial.timeoutMs);
-  const office = new Office(shop, effectsDir, timeUp);
+  const projects = new Projects(workers, effectsDir, timeUp);
+  const office = new Office(shop, effectsDir, projects, timeUp);
+  const { knownRepeats } = office;
   const customers = new Customers(workers, timeUp);
   try {
     await each(TENANTS, (tenant) => office.insist(() => shop.ledger.grant(tenant, GRANT, { id: "opening" })));
@@ -144,27 +163,37 @@ export async function runTrial(trial: Trial) {
       // Half are under way, some of them approved, when the fault strikes. The rest start in the midst of it.
       await each(orders.slice(0, half), (order) => office.start(order));
       await office.attendUntil((live) => live <= 3 * trial.batch);
+      // Half of the projects are some way along when it strikes, and the others are starting their children.
+      const early = Math.floor((trial.projects ?? 0) / 2);
+      await projects.begin(early);
       await customers.begin(trial.chats ?? 0);
       await sleep(100).then(() => office.attend());
+      await projects.begin((trial.projects ?? 0) - early);
       const starting = each(orders.slice(half), (order) => office.start(order));
-      await Promise.all([customers.goOn(), trial.strike(round, workers), starting, office.attend()]);
+      await Promise.all([customers.goOn(), trial.strike(round, workers), starting, office.attend(), office.callOff()]);
       trial.onProgress?.(office.runIds.length);
     }
     // A live run always has a due time, and so has a finished one until its charges are settled.
     const anyDue = () => office.insist(() => shop.store.due(Number.MAX_SAFE_INTEGER, { limit: 1 }));
     const settle = () => office.attendUntil(async () => (await anyDue()).length === 0);
     await settle();
-    await customers.finish();
+    await Promise.all([customers.finish(), projects.callBack()]);
     await settle();
 
     const [books, effects] = [await office.books(), readEffects(effectsDir)];
     const chats = await each(customers.chats, (chat) => office.insist(() => customers.read(shop.harness, chat)));
+    const trees = await each([...projects.runIds.keys()], (number) =>
+      office.insist(() => projects.read(shop.harness, number)),
+    );
+    const witnesses = { effects, knownRepeats, answers: projects.answers };
+    const inTrees = trees.flatMap(({ runs }) => runs);
     const faults = [
       ...(timeUp.aborted ? [`Time ran out, with ${office.runIds.length} of ${trial.runs} runs started.`] : []),
       ...workers.crashes,
       ...new Set(errors.filter((message) => !EXPECTED.test(message))),
       ...judge(books, effects),
-      ...judgeChats(chats, effects, office.knownRepeats),
+      ...judgeChats(chats, effects, knownRepeats),
+      ...judgeProjects(trees, witnesses),
     ];
     const histories = await each(office.runIds, (runId) => shop.harness.history(runId).catch(() => []));
     const counts = {
@@ -176,10 +205,16 @@ export async function runTrial(trial: Trial) {
       turns: chats.flatMap(({ sent }) => sent).length,
       turnsTakenOver: chats.flatMap(({ stored }) => stored).filter(({ history }) => wasTakenOver(history)).length,
       paymentsInThreads: effects.filter(({ kind }) => kind === "payment").length,
-      knownRepeats: office.knownRepeats.size,
+      trees: trees.length,
+      treesCancelled: trees.filter(({ runs }) => runs[0]?.run.status === "cancelled").length,
+      children: inTrees.length - trees.length,
+      takenOverInTrees: inTrees.filter(({ history }) => wasTakenOver(history)).length,
+      deferredCalls: projects.answers.size,
+      invoices: effects.filter(({ kind }) => kind === "invoice").length,
+      knownRepeats: knownRepeats.size,
       errorsReported: errors.length,
     };
-    return { faults, counts, books, chats, knownRepeats: office.knownRepeats, effects };
+    return { faults, counts, books, chats, trees, ...witnesses };
   } finally {
     await workers.stop();
     await shop.harness.close();

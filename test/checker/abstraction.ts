@@ -1,4 +1,5 @@
 import { POLICY, UNCHOSEN } from "../../checker/offers/calls.ts";
+import { messageDuring } from "../../checker/offers/conversation.ts";
 import { REQUESTER, TENANT } from "../../checker/offers/offer.ts";
 import { signatureOf } from "../../checker/offers/signatures.ts";
 import type { World } from "../../checker/world.ts";
@@ -7,7 +8,7 @@ import { digestOf, needsPerson } from "../../run/approval.ts";
 import { decisiveFailures, severityOf } from "../../run/checks.ts";
 import type { EventType, Fact, Screening } from "../../run/events.ts";
 import type { Call, Gate, RunContext, RunRecord, Terms } from "../../run/record.ts";
-import { callsOf } from "../../run/turn.ts";
+import { callsOf, isSettled } from "../../run/turn.ts";
 
 // When a real fact and one of the checker's offers count as the same. Only what is named here is
 // compared. Refs, hashes and amounts are opaque: of a ref or a hash, all that is kept is whether it
@@ -64,6 +65,8 @@ function verdictOf(setting: Setting, verdict: Screening) {
     isAsGranted: grant && grant.args === verdict.args && grant.policy === verdict.policy,
     terms: termsOf(setting, verdict.terms),
     isAutomatic: verdict.isAutomatic === true,
+    deferral: verdict.deferral && { byClient: verdict.deferral.byClient === true },
+    child: verdict.child?.workflow,
     needs: isAboutToReserve ? verdict.needs?.map(({ kind }) => kind) : undefined,
   };
 }
@@ -72,6 +75,12 @@ function verdictOf(setting: Setting, verdict: Screening) {
 function allRepeat({ context }: Setting, results: { repeat?: boolean }[]): boolean {
   return context.turn?.reply !== undefined && results.length > 0 && results.every(({ repeat }) => repeat);
 }
+
+/** A message or a token may have settled a call while the actor was at work on it. */
+const isAboutOpenCall =
+  ({ context }: Setting) =>
+  ({ callId }: { callId: string }): boolean =>
+    !callsOf(context).some((call) => call.id === callId && isSettled(call));
 
 const nothing = () => ({});
 const itsCode = ({ code }: { code: string }) => ({ code });
@@ -90,14 +99,17 @@ const KEPT: { [Type in EventType]?: (fact: Fact<Type>, setting: Setting) => obje
   "route.reserved": ({ owner }) => ({ owner }),
   "prompt.ready": (fact) => ({ hasPackage: fact.package !== undefined }),
   "preparation.failed": ({ code, fingerprint }, setting) => ({ code, recurs: hasRecurred(setting, fingerprint) }),
-  "request.built": ({ request, breakerOpen, busy }, { context }) => ({
+  "request.built": ({ request, breakerOpen, busy, conversation }, { context }) => ({
+    hasEachMessage: conversation && conversation.steers === context.steers?.length,
     breakerOpen,
     busy: busy?.code,
     wasSent: context.sent?.includes(request) === true,
   }),
+  "request.oversized": ({ toSummarise }) => ({ needsSummary: toSummarise !== undefined }),
   "request.blocked": itsCode,
   "model.replied": nothing,
-  "model.failed": ({ code, retryAfterMs, limit, isBusy = false }) => ({
+  "model.failed": ({ code, retryAfterMs, limit, ceiling, isBusy = false }) => ({
+    canShrink: ceiling !== undefined,
     code,
     limit,
     isBusy,
@@ -120,27 +132,26 @@ const KEPT: { [Type in EventType]?: (fact: Fact<Type>, setting: Setting) => obje
     };
   },
   "fallback.produced": nothing,
+  "fallback.delegated": ({ child }) => ({ child: child.workflow, isFallback: child.isFallback }),
   "fallback.failed": nothing,
   // Which tool an unplanned call is for is kept when it is screened.
   "calls.proposed": (fact, setting) => ({
     planned: fact.calls.map(({ tool, args }) => args !== undefined && classOf(setting, tool)),
     hasPackage: fact.package !== undefined,
   }),
-  "calls.screened": ({ verdicts }, setting) => ({
-    verdicts: verdicts.map((verdict) => verdictOf(setting, verdict)),
-    repeats: allRepeat(
-      setting,
-      verdicts.flatMap((verdict) => (verdict.denial ? verdict : [])),
-    ),
-  }),
+  "calls.screened": (fact, setting) => {
+    const verdicts = fact.verdicts.filter(isAboutOpenCall(setting));
+    const denials = verdicts.flatMap((verdict) => (verdict.denial ? verdict : []));
+    return { verdicts: verdicts.map((verdict) => verdictOf(setting, verdict)), repeats: allRepeat(setting, denials) };
+  },
   "call.reserved": ({ outcome }) => ({ outcome }),
-  "calls.settled": ({ outcomes }, setting) => ({
-    outcomes: outcomes.map(({ callId, status }) => [callId, status]),
-    repeats: allRepeat(
-      setting,
-      outcomes.filter(({ status }) => status !== "unknown"),
-    ),
-  }),
+  "calls.settled": (fact, setting) => {
+    const outcomes = fact.outcomes.filter(isAboutOpenCall(setting));
+    const known = outcomes.flatMap((outcome) =>
+      outcome.status === "unknown" || outcome.status === "pending" ? [] : outcome,
+    );
+    return { outcomes: outcomes.map(({ callId, status }) => [callId, status]), repeats: allRepeat(setting, known) };
+  },
   "approver.notified": ({ request }) => ({ request }),
   "approver.failed": ({ request, code }) => ({ request, code }),
   "approval.decided": (fact, { context }) => {
@@ -202,6 +213,8 @@ export function inCheckersNames(world: World, record: RunRecord): RunRecord {
     ...record,
     context: {
       ...context,
+      // A record does not say when its latest message came, so that is taken to have been during the open work.
+      steers: context.steers?.with(-1, messageDuring(record)),
       run: { ...run, tenant: TENANT, actor: REQUESTER },
       turn: turn && { ...turn, calls: turn.calls.map(rename) },
       plan: plan && {

@@ -6,7 +6,8 @@ vi.setConfig({ testTimeout: 300_000 });
 test("pawl check says that a workflow passed, and the most that a run can spend", async () => {
   const { code, stdout } = await inProcess().pawl("check", "support", "--calls-per-reply", "1");
   expect(stdout).toMatch(/^support: passed, \d+ states\n/);
-  expect(stdout).toMatch(/toolCalls +10\n/);
+  expect(stdout).toMatch(/toolCalls +40 +10 without pawl_recall\n/);
+  expect(stdout).toContain("This assumes that nobody steers.");
   expect(code).toBe(0);
 });
 
@@ -16,6 +17,15 @@ test("a check that hits a bound exits with 1, and --json reports on every workfl
   expect(json.reports.map(({ workflow }) => workflow)).toEqual(expect.arrayContaining(["echo", "order", "support"]));
   expect(json.reports[0].incomplete).toContain("more than 3 states");
   expect(code).toBe(1);
+});
+
+test("--steers and --in-thread widen the worst case, and nothing is then assumed", async () => {
+  const { pawl } = inProcess();
+  const [usual] = (await pawl("check", "echo", "--json")).json.reports;
+  const [wider] = (await pawl("check", "echo", "--json", "--steers", "--in-thread")).json.reports;
+  expect(usual).toMatchObject({ worstCase: { steers: 0, compactions: 0 }, assumes: expect.stringContaining("thread") });
+  expect(wider.worstCase).toMatchObject({ steers: 10, compactions: 100 });
+  expect(wider.assumes).toBeUndefined();
 });
 
 test("an unknown workflow is named", async () => {

@@ -1,8 +1,8 @@
-import { type Approver, createHarness, memoryStore, type Workflow, workflow } from "pawl";
+import { type Approver, asTool, createHarness, memoryStore, type Workflow, workflow } from "pawl";
 import { manualClock, reply, type ScriptStep, scriptedModel } from "pawl/testing";
 import { expect, test, vi } from "vitest";
 import { z } from "zod";
-import { offersAt, waitEndsAt } from "../../checker/offers/index.ts";
+import { nextDeadline, offersAt } from "../../checker/offers/index.ts";
 import { FAMILIAR, type Offer } from "../../checker/offers/offer.ts";
 import { edgeIdsOf, take } from "../../checker/transition.ts";
 import { type World, worldOf } from "../../checker/world.ts";
@@ -11,9 +11,10 @@ import type { RunEvent } from "../../run/events.ts";
 import type { RunRecord } from "../../run/record.ts";
 import { Payloads } from "../../run/stored/payloads.ts";
 import type { CheckBuilder } from "../../workflow/checks.ts";
+import { withDescendants } from "../../workflow/children.ts";
 import { simulate, workflows } from "../simulator/simulation.ts";
 import { abstractionOf, inCheckersNames, plans, REPORTED_TYPES } from "./abstraction.ts";
-import { CAP, toolOf } from "./workflows.ts";
+import { CAP, deferredOf, fallback, toolOf } from "./workflows.ts";
 
 // The checker runs no actor: checker/offers says what they can report. These tests listen to the
 // real ones, and look for each of their facts among the offers for the record that it was about.
@@ -63,7 +64,7 @@ async function reportsDuring(work: () => Promise<unknown>): Promise<Report[]> {
 /** What the checker lacks to stand for this report, if anything. */
 function gapIn(world: World, { record, event, result }: Report): string | undefined {
   // Once a deadline is overdue the chart hears nothing else, and nothing else is offered.
-  if ((waitEndsAt(record) ?? Infinity) <= record.context.nowMs) return undefined;
+  if (nextDeadline(record) <= record.context.nowMs) return undefined;
   const named = inCheckersNames(world, record);
   const { context } = named;
   const reported = abstractionOf(world, record.context, event);
@@ -87,6 +88,12 @@ function gapIn(world: World, { record, event, result }: Report): string | undefi
 const worldFor = ({ definition }: Workflow) =>
   worldOf(definition, { callsPerReply: CALLS_PER_REPLY, keepsNames: false });
 
+async function gapsIn(reports: Report[], root: Workflow): Promise<string[]> {
+  const worlds = new Map<string, World>();
+  for (const member of withDescendants([root])) worlds.set(member.id, await worldFor(member));
+  return reports.flatMap((report) => gapIn(worlds.get(report.record.context.run.workflow)!, report) ?? []);
+}
+
 test(`each fact that an actor reports under ${SEEDS + RULES_SEEDS} seeds of the simulator is among the offers`, async () => {
   const worlds = new Map<string, World>();
   for (const simulated of workflows) worlds.set(simulated.id, await worldFor(simulated));
@@ -101,8 +108,14 @@ test(`each fact that an actor reports under ${SEEDS + RULES_SEEDS} seeds of the 
     }
   }
   expect([...firstSeedOf].map(([gap, seed]) => `${seed}: ${gap}`)).toEqual([]);
-  // The simulator's workflows have no guards on their input. The scripted runs below do.
-  expect([...unheard]).toEqual(["request.refused", "input.incomplete", "request.blocked"]);
+  // These workflows have no guards on their input, no long results and no children. The scripted runs below do.
+  expect([...unheard]).toEqual([
+    "request.refused",
+    "input.incomplete",
+    "request.oversized",
+    "request.blocked",
+    "fallback.delegated",
+  ]);
 }, 600_000);
 
 const common = { id: "scripted", input: z.string() };
@@ -141,6 +154,10 @@ function down(): never {
 const yes = (): boolean => true;
 const ruledBy = (policy: object) => ({ tools: { act: toolOf({ risk: "write", ...policy }) } });
 const reviewed = (approval: object) => plain({ checks: (check: CheckBuilder<string>) => [check.review()], approval });
+
+const helper = workflow({ id: "helper", input: z.looseObject({}), prompt: () => "Help." });
+const LONG = "word ".repeat(8_000);
+const wordy = { tools: { act: toolOf({ risk: "write", run: () => LONG }) }, compaction: { atTokens: 4_000 } };
 
 // biome-ignore format: one run to a line.
 test.each<[string, Workflow<string>, ScriptStep[], Approver?]>([
@@ -181,12 +198,41 @@ test.each<[string, Workflow<string>, ScriptStep[], Approver?]>([
   ["a correction under a quorum", reviewed({ quorum: 2 }), [], rulesFirst({ value: "Better." })],
   ["a correction that changes the role", reviewed({ role: (text: string) => (text === "Done." ? "approver" : "chief") }), [], rules({ value: "Better." })],
   ["a corrected plan", planOf(["act"]), [], rulesFirst({ value: "Better." })],
+  ["deferred calls", plain({ tools: { act: deferredOf(), sign: deferredOf({ risk: "write", run: undefined }) } }), [reply.calls(["act", {}], ["sign", {}])]],
+  ["a child", plain({ tools: { act: asTool(helper) } }), [ACT]],
+  ["a fallback that is a child", plain({ fallback: { ...fallback, run: undefined, workflow: helper, input: () => ({}) } }), [reply.httpError(401)]],
+  ["a request that stubs can shorten", plain({ tools: { act: toolOf({ run: () => LONG }) } }), [ACT, reply.httpError(413)]],
+  ["a summary, and a recall after it", plain(wordy), [reply.call("act", { LONG }), reply.call("act", { n: 2 }), reply.httpError(413), "A summary.", reply.call("pawl_recall", { id: "c1" })]],
+  ["a summary that fails", plain(wordy), [reply.call("act", { LONG }), reply.call("act", { n: 2 }), reply.httpError(400)]],
 ])("so is each fact in a run with %s", async (_, scripted, steps, approver = rules({})) => {
   const model = scriptedModel([...steps, "Done."], { repeatLast: true });
   const harness = createHarness({ workflows: [scripted], model, approver, clock: manualClock(), store: memoryStore() });
   const reports = await reportsDuring(() => harness.run(scripted, "Go.", { actor: "ada" }));
   await harness.close();
-  const world = await worldFor(scripted);
   expect(reports.length).toBeGreaterThan(0);
-  expect(reports.flatMap((report) => gapIn(world, report) ?? [])).toEqual([]);
+  expect(await gapsIn(reports, scripted)).toEqual([]);
 });
+
+test.each(["inputGuards", "guardrails"])(
+  "so is the report of an actor that a message overtakes in its %s",
+  async (where) => {
+    let steering: Promise<unknown> | undefined;
+    const steer = async (_: unknown, { runId }: { runId: string }) => {
+      if (model.calls.length > 0) await (steering ??= harness.steer(runId, "Wait."));
+      return true;
+    };
+    const scripted = plain({ tools, [where]: where === "guardrails" ? { before: { steer } } : { steer } });
+    const model = scriptedModel([ACT, "Done."], { repeatLast: true });
+    const harness = createHarness({
+      workflows: [scripted],
+      model,
+      approver: rules({}),
+      clock: manualClock(),
+      store: memoryStore(),
+    });
+    const reports = await reportsDuring(() => harness.run(scripted, "Go."));
+    await harness.close();
+    expect(await steering).toBe("recorded");
+    expect(await gapsIn(reports, scripted)).toEqual([]);
+  },
+);

@@ -1,4 +1,5 @@
 import { COUNTED } from "../../checker/lines.ts";
+import { messageDuring } from "../../checker/offers/conversation.ts";
 import { offersAt } from "../../checker/offers/index.ts";
 import { firstSituation, type Situation, situationAfter, type Transition, takeAsIs } from "../../checker/transition.ts";
 import type { World } from "../../checker/world.ts";
@@ -15,6 +16,7 @@ const SERIAL = new Set([
   "settledAtMs",
   "unsettled",
   "freed",
+  "childUsage",
 ]);
 
 /** The whole record, counters and all. Only serial numbers are left out, and times are taken from the present. */
@@ -22,6 +24,7 @@ function identityOf({ record, memory }: Situation, { definition: { budget } }: W
   const { nowMs } = record.context;
   return JSON.stringify([{ ...record, effect: record.effect?.actor }, memory], (key, value) => {
     if (SERIAL.has(key)) return undefined;
+    if (key === "steers" && Array.isArray(value)) return [value.length, value.at(-1) === messageDuring(record)];
     if (key === "reservation") return value && { isHeld: value.isHeld };
     if (key === "tokens" || key === "activeMs") return value >= budget[key] || undefined;
     if (typeof value !== "number" || !/^(nowMs|untilMs|.*AtMs)$/.test(key)) return value;
@@ -41,6 +44,7 @@ export function searchExhaustively(world: World, visit: (transition: Transition)
       const { onlyWhile } = offer;
       if (onlyWhile && (situation.record.context.spent[onlyWhile] ?? 0) >= world.definition.budget[onlyWhile]) continue;
       const transition = takeAsIs(world, situation, offer);
+      if (offer.mayBeDeclined && !transition.applied) continue;
       visit(transition);
       const next = situationAfter(transition);
       for (const counted of COUNTED)

@@ -9,7 +9,7 @@ export async function graphOf(
   callsPerReply: number,
   watch?: (transition: Transition) => void,
 ): Promise<Graph> {
-  return explore(await worldOf(definition, { callsPerReply, keepsNames: false }), {
+  return explore(await worldOf(definition, { callsPerReply, keepsNames: false, steers: true }), {
     marksOf(transition) {
       watch?.(transition);
       return [];

@@ -21,7 +21,7 @@ test.each(WORKFLOWS)(
 test("between them, those checks take every edge of the chart", async () => {
   const untaken = new Set<string | undefined>(Object.keys(edge));
   for (const workflow of WORKFLOWS)
-    await graphOf(workflow, ["confirmed", "ruled"].includes(workflow.id) ? 2 : 1, ({ moves }) =>
+    await graphOf(workflow, ["confirmed", "ruled", "deferred", "parent"].includes(workflow.id) ? 2 : 1, ({ moves }) =>
       moves.forEach(({ transition }) => untaken.delete(transition)),
     );
   expect([...untaken]).toEqual([]);

@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { type Workflow, workflow } from "pawl";
+import { asTool, type Workflow, workflow } from "pawl";
 import { checkWorkflow } from "pawl/check";
 import { expect, test } from "vitest";
 import { z } from "zod";
@@ -11,7 +11,7 @@ import { shapeOf } from "../../checker/shape.ts";
 import { situationAfter, type Transition } from "../../checker/transition.ts";
 import { searchExhaustively } from "./exhaustive.ts";
 import { graphOf } from "./graph.ts";
-import { CAP, fallback, toolOf } from "./workflows.ts";
+import { CAP, deferredOf, fallback, toolOf } from "./workflows.ts";
 
 const NOTHING = Object.fromEntries(COUNTED.map((line) => [line, 0]));
 const passes = (): boolean => true;
@@ -85,10 +85,47 @@ const votes = workflow({
   budget: { ...NOTHING, modelCalls: 1, toolCalls: 1, approvals: 2 },
 });
 
+const steered = workflow({
+  id: "steered",
+  ...common,
+  tools: { act: toolOf({ risk: "write", once: () => "it" }) },
+  checks: (check) => [check.review()],
+  compaction: false,
+  budget: { ...NOTHING, modelCalls: 2, toolCalls: 1, approvals: 1, steers: 1 },
+});
+
+const compacted = workflow({
+  id: "compacted",
+  ...common,
+  tools: { look: toolOf() },
+  budget: { ...NOTHING, modelCalls: 3, compactions: 1 },
+});
+
+const deferred = workflow({
+  id: "deferred",
+  ...common,
+  tools: { render: deferredOf(), publish: deferredOf({ risk: "write" }) },
+  compaction: false,
+  budget: { ...NOTHING, modelCalls: 1, toolCalls: 2, approvals: 1 },
+});
+
+// It gets no share, since the graph leaves what a child spends to the search. tree.test.ts is about that.
+const child = workflow({ id: "child", ...common, input: z.looseObject({}), prompt: () => "Help." });
+const unfunded = { modelCalls: 0, toolCalls: 0, approvals: 0, tokens: 1 };
+
+const parent = workflow({
+  id: "parent",
+  ...common,
+  tools: { ask: asTool(child, { budget: unfunded }), act: toolOf({ risk: "write" }) },
+  fallback: { ...fallback, run: undefined, workflow: child, input: () => ({}), budget: unfunded },
+  compaction: false,
+  budget: { ...NOTHING, modelCalls: 1, toolCalls: 2, approvals: 1 },
+});
+
 const CASES = [
   ...seeded,
-  ...[twoCalls, plan, rules].map((workflow) => ({ workflow, callsPerReply: 2 })),
-  { workflow: votes, callsPerReply: 1 },
+  ...[twoCalls, plan, rules, deferred, parent].map((workflow) => ({ workflow, callsPerReply: 2 })),
+  ...[votes, steered, compacted].map((workflow) => ({ workflow, callsPerReply: 1 })),
 ];
 
 function standsFor({ conditions, spends }: Edge, transition: Transition): boolean {
@@ -128,7 +165,7 @@ test.each(CASES)(
       number === 0 || findPath(graph, { ends: ({ to }) => to === number, isAnyPath: true }, () => false) !== "none";
     expect(nodes.filter((_, number) => isFound(number) !== reached.has(number)).map(({ shape }) => shape)).toEqual([]);
 
-    const report = await checkWorkflow(workflow, { callsPerReply, timeoutMs: Infinity });
+    const report = await checkWorkflow(workflow, { callsPerReply, steers: true, inThread: false, timeoutMs: Infinity });
     expect(report).toMatchObject({ ok: true, worstCase: plain.worst });
   },
   300_000,

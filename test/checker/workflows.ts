@@ -1,4 +1,4 @@
-import { tool, workflow } from "pawl";
+import { asTool, tool, workflow } from "pawl";
 import { z } from "zod";
 
 // Small workflows that between them use every feature that the chart decides by.
@@ -38,6 +38,7 @@ const confirmed = workflow({
   output,
   prompt,
   tools: { erase: toolOf({ risk: "write", approval: { by: "requester" } }) },
+  inputGuards: { injection: passes },
   fallback,
   reconciliation: { expiresInMs: 5_000 },
 });
@@ -136,7 +137,53 @@ const rulesInPlans = workflow({
   approval: { role: "finance", quorum: () => 1 },
 });
 
-export const WORKFLOWS = [plain, tools, confirmed, checked, routed, planned, ruled, corrected, rulesInPlans];
+export const deferredOf = (policy: object = {}) =>
+  tool({ input: z.looseObject({}), risk: "read", deferred: true, run: () => {}, ...policy });
+
+const deferred = workflow({
+  id: "deferred",
+  input,
+  prompt,
+  tools: { render: deferredOf(), publish: deferredOf({ risk: "write", idempotent: true }) },
+  compaction: false,
+});
+
+const helper = workflow({ id: "helper", input: z.looseObject({}), prompt: () => "Help." });
+
+const parent = workflow({
+  id: "parent",
+  input,
+  prompt,
+  tools: { ask: asTool(helper), act: toolOf({ risk: "write" }) },
+  fallback: { ...fallback, run: undefined, workflow: helper, input: () => ({}) },
+});
+
+const pendingInPlans = workflow({
+  id: "pending-in-plans",
+  input,
+  tools: {
+    ask: asTool(helper, { budget: { modelCalls: 2 } }),
+    sign: deferredOf({ risk: "write", run: undefined, once: () => "form" }),
+  },
+  stages: (stages) =>
+    stages.model("plan", { output, prompt, checks: (check) => [check.review()] }).calls("carry_out", () => []),
+  transfer: { owner: "operations" },
+});
+
+export const WORKFLOWS = [
+  plain,
+  tools,
+  confirmed,
+  checked,
+  routed,
+  planned,
+  ruled,
+  corrected,
+  rulesInPlans,
+  deferred,
+  parent,
+  pendingInPlans,
+];
 
 /** Its tools are there for their variety. How two calls interleave under rules is left to `ruled`. */
 export const callsPerReplyFor = ({ id }: { id: string }): number => (id === rulesInPlans.id ? 1 : 2);

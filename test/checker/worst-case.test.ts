@@ -68,7 +68,7 @@ async function play(played: Workflow<string>, path: PathStep[] = []) {
   return usage;
 }
 
-const common = { input: z.string(), prompt: (text: string) => text };
+const common = { input: z.string(), prompt: (text: string) => text, compaction: false } as const;
 const write = toolOf({ risk: "write", run });
 const idempotent = toolOf({ risk: "write", idempotent: true, run });
 const automatic = toolOf({ risk: "write", approval: { auto: { when: () => true } }, run });
@@ -138,3 +138,34 @@ test.each(CASES)(
   },
   300_000,
 );
+
+test("a real run that is steered in each model call reaches the worst case with `steers`", async () => {
+  const steered = workflow({ id: "steered", ...common, budget: { replays: 0, regenerations: 0, repairs: 0 } });
+  const { worstCase } = await checkWorkflow(steered, { steers: true, timeoutMs: Infinity });
+  expect(worstCase).toMatchObject({ modelCalls: 11, steers: 10 });
+
+  const model = scriptedModel(async () => {
+    await harness.steer((await started).runId, `Message ${++serial}`);
+    return "Done.";
+  });
+  const harness = createHarness({ workflows: [steered], model, clock: manualClock(), store: memoryStore() });
+  const started = harness.start(steered, "Go.");
+  expect(await harness.wait((await started).runId)).toMatchObject({ status: "accepted", usage: { modelCalls: 11 } });
+  await harness.close();
+}, 300_000);
+
+test("after a compaction, a real run with only a write reaches the worst case through pawl_recall", async () => {
+  const long = toolOf({ risk: "write", run: () => "word ".repeat(2_000) });
+  const budget = { approvals: 2, toolCalls: 7 };
+  const recalling = workflow({ id: "recalling", ...common, tools: { long }, compaction: { atTokens: 1_000 }, budget });
+  const { worstCase, toolCallsWithoutRecall } = await checkWorkflow(recalling, { timeoutMs: Infinity });
+  expect([worstCase.toolCalls, toolCallsWithoutRecall]).toEqual([7, 2]);
+
+  const recalls = Array.from({ length: 5 }, (_, at): [string, unknown] => ["pawl_recall", { id: `c${at}` }]);
+  const turns = [reply.call("long", { n: 1 }), reply.call("long", { n: 2 }), reply.calls(...recalls)];
+  const model = scriptedModel(({ tools }) => (tools.length > 0 ? turns.shift() : undefined) ?? "Done.");
+  const options = { model, clock: manualClock(), store: memoryStore(), approver: () => "approve" as const };
+  const harness = createHarness({ workflows: [recalling], ...options });
+  expect(await harness.run(recalling, "Go.")).toMatchObject({ usage: { toolCalls: 7 } });
+  await harness.close();
+}, 300_000);

@@ -54,6 +54,7 @@ async function simulator(mode: Mode): Promise<Objection | undefined> {
 function detect(): Promise<Objection | undefined> {
   if (detector.startsWith("checker:")) return checker(detector.slice("checker:".length));
   if (detector === "paths") return paths();
+  if (detector === "trees") return simulator({ trees: true });
   return simulator({ threads: detector.includes("threads"), rules: detector.includes("rules") });
 }
 

@@ -1,5 +1,5 @@
-/** "checker:ID" checks one workflow of test/checker/workflows.ts. The last four are the simulator's modes. */
-export type Detector = `checker:${string}` | "paths" | "simulator" | "threads" | "rules" | "threads+rules";
+/** "checker:ID" checks one workflow of test/checker/workflows.ts. The last five are the simulator's modes. */
+export type Detector = `checker:${string}` | "paths" | "simulator" | "threads" | "rules" | "threads+rules" | "trees";
 
 export interface Objection {
   text: string;
@@ -84,4 +84,21 @@ export const FAULTS: Fault[] = [
   fault("correction: a rule approves revised arguments", "rules", "actors/screening.ts", "referral || revised ||", "referral ||"),
   fault("correction: it keeps the votes for the old candidate", "checker:corrected", "actions/approval.ts", "candidate: terms.subject, corrected: true", "candidate: terms.subject, corrected: true, requests: opened.requests?.map((request) => ({ ...request, votes: context.requests?.[0]?.votes }))"),
   fault("correction: under a quorum it gets no new request", "checker:corrected", "guards/approval.ts", "event.terms !== undefined &&", "false &&"),
+  fault("tree: a child's share is not set aside", "trees", "actions/lending.ts", "lent: shares.reduce(spend, lent)", "lent"),
+  fault("tree: a child is not held to its share", "trees", "runtime/family/children.ts", "{ ...child.share, lifetimeMs }", "{ lifetimeMs }"),
+  fault("tree: what a child spent comes back to its parent", "trees", "run/shares.ts", " + (spent[line] ?? 0)", ""),
+  fault("tree: a parent ends before its children", "trees", "guards/pending.ts", "isWriteInFlight(context) || hasLiveChildren(context)", "isWriteInFlight(context)"),
+  fault("tree: a child's id does not follow from its parent", "trees", "runtime/family/children.ts", "id: childIdIn(record.context, call),", "id: childIdIn(record.context, call) + (env.now() % 7 ? '' : 'a'),"),
+  fault("tree: a degraded child passes for accepted", "trees", "runtime/family/parent.ts", 'if (view.status === "accepted")', 'if (view.status === "accepted" || view.status === "degraded")'),
+  fault("tree: a child's receipts stay with the child", "trees", "runtime/family/parent.ts", "receipts: receipts.map(keep)", "receipts: []"),
+  fault("tree: its runs share no log of writes", "trees", "runtime/threads/write-log.ts", "homeOf(run.id) ?? (policy.hasChildren ? run.id : undefined)", "run.id.startsWith('run_t') ? homeOf(run.id) : undefined"),
+  fault("tree: a twin that came after screening is overlooked", "trees", "execution/thread/writes.ts", "isGoingAhead && log.writesLike", "false && log.writesLike"),
+  fault("token: its secret is not checked", "trees", "runtime/api/completions.ts", "!isTokenOf(context.run, callId, token) || ", ""),
+  fault("token: another tenant may use it", "trees", "runtime/api/completions.ts", " || !canSee(viewer, context.run)", ""),
+  fault("token: a malformed output is taken", "trees", "runtime/api/completions.ts", "if (!parsed.ok)", "if (false)"),
+  fault("token: it is left in audit copies", "trees", "tools/personal-data/credentials.ts", "pawlcb_", "pawlxx_"),
+  fault("steering: a candidate from before the message is accepted", "trees", "machines/control-loop.ts", '{ guard: "isSteered", target: "prepared", actions: "withdrawCandidate", meta: edge.withdrawCandidate },', ""),
+  fault("steering: calls from before the message run", "trees", "actions/screening.ts", "return isSteered(context) ?", "return false ?"),
+  fault("compaction: a result is split from its call", "trees", "run/conversation/cuts.ts", 'while (dropTo > 0 && list.messages[dropTo]?.role === "tool") dropTo++;', "if (dropTo > 0) dropTo++;"),
+  fault("compaction: a summary takes the place of a message", "trees", "run/conversation/cuts.ts", 'if (of === "thread") return isNotice(message)', "if (true) return isNotice(message)"),
 ];

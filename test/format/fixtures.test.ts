@@ -6,7 +6,7 @@ import { STATES } from "../../run/states.ts";
 import { tickUntil } from "../fleet/fleet.ts";
 import { eachSharedStore } from "../support/stores.ts";
 import { restoreRedis, restoreSqlite } from "./dumps.ts";
-import { type Name, openSpecimens, RULED, SPECIMENS, TENANT, THREAD, WRITTEN_AT_MS } from "./specimens.ts";
+import { LONG, type Name, openSpecimens, RULED, SPECIMENS, TENANT, THREAD, WRITTEN_AT_MS } from "./specimens.ts";
 
 const FIXTURES = new URL("../fixtures/", import.meta.url);
 const folders = readdirSync(FIXTURES).filter((name) => name.startsWith("format-"));
@@ -47,9 +47,9 @@ describe.each(folders)("%s", (folder) => {
       for (const name of names) expect({ [name]: await read(runs[name].runId) }).toMatchObject({ [name]: runs[name] });
       expect(await harness.get(runs.streamed.runId)).toMatchObject({ value: { at: new Date(WRITTEN_AT_MS) } });
       expect(await harness.runs.list({ tenant: TENANT, workflow: "specimen" })).toHaveLength(
-        names.filter((name) => !RULED.includes(name)).length,
+        names.filter((name) => ![...RULED, ...LONG].includes(name)).length,
       );
-      expect(await harness.approvals.list({ tenant: TENANT, role: "approver" })).toHaveLength(runs.waitingTurn ? 4 : 3);
+      expect(await harness.approvals.list({ tenant: TENANT, role: "approver" })).toHaveLength(runs.waitingTurn ? 5 : 3);
       expect(await ledger.balance(TENANT)).toEqual(balance);
       expect(await harness.doctor({ models: false })).toMatchObject({ ok: true });
     });
@@ -76,6 +76,7 @@ describe.each(folders)("%s", (folder) => {
         if (view.status !== "waiting") return view.status !== "running";
         if (view.on === "approval") await approve(runId);
         else if (view.on === "clarification") await harness.answer(runId, "This one.");
+        else if (view.on === "completion") await harness.complete(view.pending[0]!.token!, { output: true });
         else await harness.reconcile(runId, { callId: view.unknownWrites[0]!.callId, happened: true });
         return false;
       }
@@ -87,7 +88,7 @@ describe.each(folders)("%s", (folder) => {
       for (const name of live)
         expect([name, (await harness.get(runs[name].runId)).status]).toEqual([name, SPECIMENS[name][1]]);
       expect(writes.sort()).toEqual(
-        ["gatedWrite", "slowGuardrail", "slowReservation", "waitingTurn"].filter((name) => name in runs),
+        ["gatedWrite", "parent", "slowGuardrail", "slowReservation", "waitingTurn"].filter((name) => name in runs),
       );
       // The hold of a lost call lasts as long as the call might have.
       await clock.advance({ minutes: 35 });

@@ -1,7 +1,7 @@
 // The application that wrote the fixtures, and that resumes them. A run's input names the specimen that it is to be.
 // Every later release resumes the old fixtures with these workflows, so their versions, stages and tools must stay as they are.
 
-import { createHarness, type HarnessOptions, type StoreWithLedger, tool, workflow } from "pawl";
+import { asTool, createHarness, type HarnessOptions, type StoreWithLedger, tool, workflow } from "pawl";
 import { creditLedger } from "pawl/credits";
 import { type ManualClock, reply, type ScriptStep, scriptedModel } from "pawl/testing";
 import { z } from "zod";
@@ -38,12 +38,16 @@ export const SPECIMENS = {
   slowReservation: ["reserving", "accepted"],
   firstTurn: ["accepted", "accepted"],
   waitingTurn: ["awaitingApproval", "accepted"],
+  compacted: ["awaitingCompletion", "accepted"],
+  parent: ["awaitingCompletion", "accepted"],
+  slowStop: ["stopping", "cancelled"],
 } as const;
 
 export type Name = keyof typeof SPECIMENS;
 
 export const THREAD = "chat";
 export const RULED: readonly string[] = ["ruledWrite", "slowReservation"];
+export const LONG: readonly string[] = ["compacted", "parent", "slowStop"];
 const TURNS: readonly string[] = ["firstTurn", "waitingTurn"];
 const WRITERS = ["slowGuardrail", "slowWrite", "gatedWrite", "unknownWrite", "finishedWrite", "waitingTurn", ...RULED];
 const ANSWER = { text: "Grüße, 'quoted'\n🙂", at: "2030-01-01T00:00:00.000Z" };
@@ -113,6 +117,39 @@ export function openSpecimens(
     },
   });
 
+  const helper = workflow({
+    id: "helper",
+    input: z.string(),
+    prompt: (name) => name,
+    model: scriptedModel(({ prompt, text }) => (prompt.length > 1 ? "Paid." : reply.call("pay", { name: text }))),
+    tools: {
+      pay: tool({
+        input: z.object({ name: z.string() }),
+        risk: "write",
+        run: ({ name }) => (writes.push(name), stall(name, "slowStop").then(() => "paid")),
+      }),
+    },
+  });
+
+  // "compacted" reads pages until it has been summarised, and then waits for its client.
+  const long = workflow({
+    id: "long",
+    input: z.string(),
+    prompt: (name) => name,
+    compaction: { atTokens: 700 },
+    model: scriptedModel(({ prompt, text }) => {
+      if (text.includes("Summarise it")) return "The pages were read.";
+      if (!text.startsWith("compacted")) return prompt.length > 1 ? "Done." : reply.call("helper", { value: text });
+      if (text.includes("confirm(")) return "Done.";
+      return text.includes("The pages were read.") ? reply.call("confirm") : reply.call("read", { at: prompt.length });
+    }),
+    tools: {
+      helper: asTool(helper),
+      confirm: tool({ input: z.object({}), risk: "read", deferred: true }),
+      read: tool({ input: z.object({ at: z.int() }), risk: "read", run: ({ at }) => `Page ${at}. `.repeat(60) }),
+    },
+  });
+
   const model = scriptedModel(async ({ prompt, text }): Promise<ScriptStep> => {
     const name = Object.keys(SPECIMENS).findLast((each) => new RegExp(`^${each}$`, "m").test(text))!;
     await stall(name, "slowModel");
@@ -129,7 +166,7 @@ export function openSpecimens(
   const reserve: typeof book.reserve = (...args) => stall(latest, "slowReservation").then(() => book.reserve!(...args));
   const stalling: StoreWithLedger = { ...store, ledger: { ...book, reserve } };
   const harness = createHarness({
-    workflows: [specimen, ruled],
+    workflows: [specimen, ruled, long],
     model,
     store: stalling,
     clock,
@@ -143,7 +180,8 @@ export function openSpecimens(
     const options = { key: name, tenant: TENANT, actor: "ada", stream: name === "streamed" };
     const thread = TURNS.includes(name) ? THREAD : undefined;
     latest = name;
-    const { runId } = await harness.start(RULED.includes(name) ? "ruled" : "specimen", name, { ...options, thread });
+    const id = LONG.includes(name) ? "long" : RULED.includes(name) ? "ruled" : "specimen";
+    const { runId } = await harness.start(id, name, { ...options, thread });
     if (name === "slowApprover") slowApproverId = runId;
     return runId;
   }

@@ -15,17 +15,33 @@ export interface PageOptions {
   body?: object;
   messages?: Message[];
   unsent?: UnsentOptions;
+  /** Runs the page's tools. Without it they are cards, for the test to fill in. */
+  run?: (tool: string, input: any) => unknown;
 }
 
 /** The AI SDK's own client, which useChat wraps, with plain state in place of React's. */
 function chatOn(sdk: typeof ai6) {
   return class extends sdk.AbstractChat<Message> {
-    readonly traffic: { requests: number; finished: number; everShown: Set<string>; posted: any[] };
+    readonly traffic: {
+      requests: number;
+      unanswered: number;
+      finished: number;
+      everShown: Set<string>;
+      posted: any[];
+      toolCalls: unknown[];
+    };
     readonly client: ChatClient<Message>;
 
     constructor(url: string, login = "user", send: typeof fetch = fetch, options: PageOptions = {}) {
-      const { id = "chat-1", workflow = "chat", helped, body, messages = [], unsent } = options;
-      const traffic = { requests: 0, finished: 0, everShown: new Set<string>(), posted: [] as any[] };
+      const { id = "chat-1", workflow = "chat", helped, body, messages = [], unsent, run } = options;
+      const traffic = {
+        requests: 0,
+        unanswered: 0,
+        finished: 0,
+        everShown: new Set<string>(),
+        posted: [] as any[],
+        toolCalls: [] as unknown[],
+      };
       const state: ChatState<Message> = {
         status: "ready",
         error: undefined,
@@ -41,7 +57,8 @@ function chatOn(sdk: typeof ai6) {
       const counted: typeof fetch = (to, init) => {
         traffic.requests++;
         if (typeof init?.body === "string") traffic.posted.push(JSON.parse(init.body));
-        return send(to, init);
+        traffic.unanswered++;
+        return send(to, init).finally(() => traffic.unanswered--);
       };
       const stock = { api: `${url}/chat/${workflow}`, headers: { authorization: login }, body, fetch: counted };
       const client = chatClient<Message>({ ...stock, unsent });
@@ -51,7 +68,13 @@ function chatOn(sdk: typeof ai6) {
         transport: new sdk.DefaultChatTransport(helped ? client.transport : stock),
         sendAutomaticallyWhen: helped
           ? client.sendAutomaticallyWhen
-          : sdk.lastAssistantMessageIsCompleteWithApprovalResponses,
+          : (chat) =>
+              sdk.lastAssistantMessageIsCompleteWithApprovalResponses(chat) ||
+              sdk.lastAssistantMessageIsCompleteWithToolCalls(chat),
+        onToolCall: ({ toolCall: { toolName: tool, toolCallId, input } }) => {
+          traffic.toolCalls.push([tool, input]);
+          if (run) void this.addToolOutput({ tool, toolCallId, output: run(tool, input) });
+        },
         onFinish: () => traffic.finished++,
       });
       this.traffic = traffic;

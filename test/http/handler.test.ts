@@ -291,16 +291,17 @@ describe("the OpenAPI document", () => {
   test("describes what the endpoints send", async () => {
     const { send, run } = await site();
     const { runId } = await run("please lookup and please refund");
-    const { paths } = (await send("admin", "/openapi.json")).body;
+    const { paths, components } = (await send("admin", "/openapi.json")).body;
     for (const path of [
       "/runs",
       "/runs/{runId}",
       "/runs/{runId}/history",
+      "/runs/{runId}/tree",
       "/approvals",
       "/workflows/{workflow}/config",
     ]) {
       const { body } = await send("admin", path.replace("{runId}", runId).replace("{workflow}", "support"));
-      const schema = new Validator(json(paths[path].get.responses[200]), "2020-12");
+      const schema = new Validator({ ...json(paths[path].get.responses[200]), components }, "2020-12");
       expect([schema.validate(body).errors, schema.validate({}).valid]).toEqual([[], false]);
     }
   });

@@ -31,6 +31,8 @@ async function scene() {
     listRuns: ["/runs"],
     getRun: [`/runs/${gated.runId}`],
     getHistory: [`/runs/${gated.runId}/history`],
+    getTree: [`/runs/${gated.runId}/tree`],
+    steerRun: [`/runs/${gated.runId}/steer`, { message: "Hurry" }],
     streamRun: [`/runs/${gated.runId}/stream`],
     cancelRun: [`/runs/${gated.runId}/cancel`, {}],
     answerRun: [`/runs/${asking.runId}/answer`, { answer: "A1" }],
@@ -83,6 +85,8 @@ const RULES: Record<string, [entitled: string, wrongRole: number, otherTenant: n
   listRuns: ["user", 200, 200],
   getRun: ["user", 404, 404],
   getHistory: ["user", 404, 404],
+  getTree: ["user", 404, 404],
+  steerRun: ["user", 404, 404],
   streamRun: ["user", 404, 404],
   cancelRun: ["user", 404, 404],
   answerRun: ["user", 404, 404],
@@ -109,7 +113,8 @@ test("the rules cover every endpoint that the handler documents", async () => {
   const { body } = await (await site()).send("user", "/openapi.json");
   const ids = Object.values<any>(body.paths).map(({ get, post }) => (get ?? post).operationId);
   const served = new Set([...ids.map((id) => id.replace(/^start_.*/, "startRun")), "getOpenApi"]);
-  expect(served).toEqual(new Set(Object.keys(RULES)));
+  // It needs no login, and has tests of its own.
+  expect(served).toEqual(new Set([...Object.keys(RULES), "completeCall"]));
 });
 
 describe.each(Object.entries(RULES))("%s", (id, [entitled, wrongRole, otherTenant]) => {

@@ -19,7 +19,7 @@ test("nineteen reads of 30 MB in one reply are stored on Redis", { timeout: 600_
   const errors: Error[] = [];
   const harness = createHarness({
     workflows: [study],
-    model: scriptedModel([reply.calls(...times(19, (page): [string, unknown] => ["read", { page }]))], {
+    model: scriptedModel([reply.calls(...times(19, (page): [string, unknown] => ["read", { page }])), "Read."], {
       record: false,
     }),
     store,
@@ -27,8 +27,8 @@ test("nineteen reads of 30 MB in one reply are stored on Redis", { timeout: 600_
   });
   onTestFinished(() => harness.close());
   const result = await harness.run(study, "Read it all");
-  // No model could read that much, and the run says so.
-  expect(result).toMatchObject({ status: "failed", reason: { exhausted: "tokens" }, usage: { toolCalls: 19 } });
+  // No model could read that much, so it is sent the start of each, and the store has them whole.
+  expect(result).toMatchObject({ status: "accepted", value: "Read.", usage: { toolCalls: 19 } });
   expect(errors).toEqual([]);
   expect(Object.values(await store.payloads(result.runId)).filter((text) => text.length >= 30 * MB)).toHaveLength(19);
 });

@@ -4,6 +4,7 @@ import "../../scripts/build-studio.ts";
 import { startStudio } from "../../visualizer/server.ts";
 import { launchBrowser } from "../support/browser.ts";
 import { BILL, bills, refunds } from "../support/finance.ts";
+import { longWork, tokens } from "../visualizer/long-work.ts";
 import { fillShop, MANAGER, openShop, shopScript } from "../visualizer/shop.ts";
 
 const browser = await launchBrowser();
@@ -233,4 +234,62 @@ test("a vote is not shown as final, a referral says why, and a rule names no rev
   await click("link", "Watch the run");
   for (const words of ["vote 1, by manager-1", "approved by manager-1 and manager-2"]) await click("option", words);
   expect(errors).toEqual([]);
+});
+
+const openLongWork = () => ({
+  harness: createHarness({ workflows: longWork, store: memoryStore(), approver: () => "pending" }),
+});
+
+test.each([1440, 390])("at %i px a tree is walked, and an approval in a child carries its root on", async (width) => {
+  const { harness } = openLongWork();
+  const { runId } = await harness.run("lead", { job: "A film" });
+  const { page, errors, click, sees, isIn, region } = await openPage({ harness }, { width });
+  await page.getByLabel("Workflow").selectOption("renderer");
+  await expect
+    .poll(() => page.locator("tbody tr").allInnerTexts())
+    .toEqual([expect.stringContaining("renderer child")]);
+  await page.locator("tbody a").click();
+  await isIn("awaitingCompletion");
+  await sees("Tool render: pending");
+  await sees("<b>bold</b>", region("Outcome"));
+  const rows = async () =>
+    (await region("Tree").locator("> ul > li").allInnerTexts()).map((row) => row.replace(/\s+/g, " "));
+  expect(await rows()).toEqual(
+    [
+      "lead waiting model calls 3 of 20",
+      "payer c1 waiting model calls 1 of 3",
+      "renderer c2 waiting model calls 1 of 4",
+    ].map((start) => expect.stringContaining(start)),
+  );
+  expect(await page.evaluate("document.documentElement.scrollWidth")).toBe(width);
+  expect(await page.locator("main b").count()).toBe(0);
+  expect(await page.content()).not.toContain(tokens.at(-1));
+
+  // A child that has ended still shows what becomes of its tree.
+  await harness.complete(tokens.at(-1), { output: { url: "film.mp4" } });
+  await isIn("accepted");
+  await harness.steer(runId, "Be <b>brief</b>.");
+  await region("Tree").getByRole("link", { name: "lead" }).click();
+  await click("option", "Steered");
+  await sees("Be <b>brief</b>.", region("Event"));
+  await click("option", "Child run payer started");
+  await sees("model calls 3", region("Event"));
+
+  await click("link", "Review the request");
+  await sees("lead › payer", page.locator(".requests"));
+  await page.getByRole("navigation", { name: "Ancestry" }).getByRole("link", { name: "lead" }).waitFor();
+  await click("button", "Approve");
+  await click("link", "Watch the run");
+  await expect.poll(async () => (await rows())[0], { timeout: 60_000 }).toContain("lead accepted");
+  expect(errors).toEqual([]);
+});
+
+test("the timeline tells of a compaction, and a run that stands alone has no tree", async () => {
+  const { harness } = openLongWork();
+  const { runId } = await harness.run("reader", { job: "A book" });
+  const { click, sees, region } = await openPage({ harness });
+  await click("link", runId);
+  await click("option", "Compacted");
+  await sees("to make room", region("Event"));
+  expect(await region("Tree").count()).toBe(0);
 });

@@ -2,10 +2,11 @@ import { reply } from "pawl/testing";
 import { DAY_MS } from "../../run/budget.ts";
 import type { CheckResult, Disposition } from "../../run/checks.ts";
 import type { Fact, ProposedCall } from "../../run/events.ts";
-import { type BoundCall, ROUTER, type RunContext } from "../../run/record.ts";
+import { type BoundCall, type Cut, ROUTER, type RunContext, SUMMARISER } from "../../run/record.ts";
 import type { ActorName } from "../../run/states.ts";
-import { CALL_CUES, POLICY, termsOf } from "./call-cues.ts";
+import { BULK, CALL_CUES, POLICY, termsOf } from "./call-cues.ts";
 import { type Cue, type Cues, down, mayGoUnanswered, silently, through } from "./cue.ts";
+import { childOn } from "./pending-cues.ts";
 import type { Setting } from "./settings.ts";
 
 // What each actor can say. Here a payload's ref is its content in short, so later cues can read it back.
@@ -23,10 +24,13 @@ function replied(text: string, step: unknown): Cue {
 }
 
 /** A call's arguments are the number of its turn and its place there, so no two are alike unless a turn is repeated. */
-function answer(text: string, turn: number): Cue {
+function answer(text: string, turn: number, padding?: string): Cue {
   if (!text.startsWith("calls:")) return replied(text, reply.json({ verdict: text }));
   const tools = text.slice("calls:".length).split(",");
-  return replied(`${text}#${turn}`, reply.calls(...tools.map((tool, at): [string, unknown] => [tool, { turn, at }])));
+  return replied(
+    `${text}#${turn}`,
+    reply.calls(...tools.map((tool, at): [string, unknown] => [tool, { turn, at, padding }])),
+  );
 }
 
 function callsIn(text: string): ProposedCall[] {
@@ -50,6 +54,18 @@ function checked(context: RunContext, setting: Setting, verdict: string): Fact {
   const hasTerms = verdict === "review" || (setting.waiver && !isViable);
   const terms = hasTerms ? { ...termsOf(setting, verdict, []), ...plan } : undefined;
   return { type: "candidate.checked", checks, value: verdict, terms, judge, detail: verdict, fingerprint: verdict };
+}
+
+/** Once the provider has refused a request, Pawl knows its limit, and compacts each one that would pass it. */
+function oversized(
+  { compaction, attemptType, conversation, consulting }: RunContext,
+  { bulk }: Setting,
+): Cue | undefined {
+  const hasGrown = attemptType === "compact" || (bulk === "results" && conversation?.lacksTurn);
+  if (!compaction?.ceiling || compaction.due || consulting || !hasGrown) return undefined;
+  const toSummarise = bulk === "arguments" && compaction.forgoneAt === undefined ? "the first turn" : undefined;
+  const cut = { of: "run", dropTo: toSummarise ? 2 : 0, stubTo: 2, writeTools: [], room: 1 } satisfies Cut;
+  return silently("the request is too long", { type: "request.oversized", cuts: [cut], toSummarise });
 }
 
 export const ACTOR_CUES: Record<ActorName, Cues> = {
@@ -101,8 +117,11 @@ export const ACTOR_CUES: Record<ActorName, Cues> = {
 
   clearance({ record: { context } }, setting) {
     const { mishaps, breaker } = setting;
-    const { prompt, answers, callCount, feedback, consulting } = context;
-    const request = JSON.stringify([prompt, answers, callCount, feedback, consulting]);
+    const tooLong = oversized(context, setting);
+    if (tooLong) return [tooLong];
+    const { prompt, answers, callCount, feedback, consulting, steers, spent } = context;
+    const request = JSON.stringify([prompt, answers, callCount, feedback, consulting, steers, spent.compactions]);
+    const conversation = { stage: 0, start: "start", last: "last", answers: 0, steers: steers?.length };
     const breakerOpen = breaker === true && context.spent.modelCalls !== undefined;
     const isHeldBack = mishaps.includes("busy") && context.triedRoutes !== undefined && !context.spent.throttles;
     const isGuarded = mishaps.includes("guards") && context.spent.modelCalls === undefined && !context.failure;
@@ -114,6 +133,7 @@ export const ACTOR_CUES: Record<ActorName, Cues> = {
         inputTokens: 1,
         leastCost: 0,
         breakerOpen,
+        conversation: consulting ? undefined : conversation,
         // Both routes have one model, and its limiter is still paused for the wait that the first was asked for.
         busy: isHeldBack ? { code: "rate_limited", retryAfterMs: LONGEST_PAUSE_MS } : undefined,
       }),
@@ -124,21 +144,33 @@ export const ACTOR_CUES: Record<ActorName, Cues> = {
           code: "blocked",
           unanswered: true,
         }),
-      isGuarded && through("inputGuard", "an input guard blocks", false, { type: "request.blocked", code: "blocked" }),
+      (isGuarded || consulting === SUMMARISER) &&
+        through("inputGuard", "an input guard blocks", false, { type: "request.blocked", code: "blocked" }),
       isGuarded &&
         through("resolve", "no model resolves", down, { type: "preparation.failed", code: "config_unavailable" }),
     ];
   },
 
-  invocation({ record: { context } }, { replies, routes = [], mishaps }) {
+  invocation({ record: { context } }, { replies, routes = [], mishaps, bulk }) {
+    if (context.consulting === SUMMARISER) {
+      const refused = { type: "model.failed", code: "provider_rejected", ...spent } as const;
+      return [
+        replied("a summary", "It has read twice."),
+        through("model", "the provider refuses to summarise", reply.httpError(400), refused),
+      ];
+    }
+    const { modelCalls = 0 } = context.spent;
+    // The latest turn is never summarised, so long arguments can be got rid of only once another has followed.
+    const isTooLarge = bulk && context.callCount === (bulk === "results" ? 1 : 2) && !context.compaction?.ceiling;
+    const padding = bulk === "arguments" && modelCalls === 1 ? BULK : undefined;
     const [last] = context.turn?.calls ?? [];
-    const canRepeat = last?.tool === "read" && last.status === "succeeded";
+    const canRepeat = last?.tool === "read" && last.status === "succeeded" && !bulk;
     const sayings =
       context.consulting === ROUTER
         ? [...routes, "nothing"].map((route) => replied(route, reply.json({ route })))
         : context.consulting
           ? ["pass", "fail"].map((opinion) => replied(opinion, reply.json({ pass: opinion === "pass" })))
-          : replies.map((text) => answer(text, context.spent.modelCalls ?? 0));
+          : replies.map((text) => answer(text, modelCalls, padding));
     return [
       ...sayings,
       canRepeat && { ...answer("calls:read", Number.parseInt(last.input)), type: "the model repeats its read" },
@@ -156,6 +188,13 @@ export const ACTOR_CUES: Record<ActorName, Cues> = {
             ...spent,
           },
         ),
+      isTooLarge &&
+        through("model", "the provider refuses the request as too large", reply.httpError(413), {
+          type: "model.failed",
+          code: "request_too_large",
+          ceiling: { model: "scripted", tokens: 1 },
+          ...spent,
+        }),
       mishaps.includes("provider") &&
         through("model", "the provider is down", reply.httpError(503), {
           type: "model.failed",
@@ -195,12 +234,18 @@ export const ACTOR_CUES: Record<ActorName, Cues> = {
     return [silently("calls are proposed", { type: "calls.proposed", calls: callsIn(text), previous: last?.input })];
   },
 
-  fallback: () => [
-    ...["good", "review", "reject"].map((verdict) =>
-      through("fallback", `the fallback says ${verdict}`, { verdict }, { type: "fallback.produced", value: verdict }),
-    ),
-    through("fallback", "the fallback throws", down, { type: "fallback.failed" }),
-  ],
+  fallback({ record: { context } }, setting) {
+    if (context.childCount) return [silently("the fallback's child has no value", { type: "fallback.failed" })];
+    const child = { ...childOn("0.0"), isFallback: true };
+    if (setting.fallback === "child")
+      return [silently("the fallback starts a child", { type: "fallback.delegated", child })];
+    return [
+      ...["good", "review", "reject"].map((verdict) =>
+        through("fallback", `the fallback says ${verdict}`, { verdict }, { type: "fallback.produced", value: verdict }),
+      ),
+      through("fallback", "the fallback throws", down, { type: "fallback.failed" }),
+    ];
+  },
 
   ...CALL_CUES,
 };

@@ -1,8 +1,9 @@
+import type { Completion } from "pawl";
 import type { Fact, Reviewer } from "../../run/events.ts";
 import type { RunContext, RunRecord } from "../../run/record.ts";
 import type { Setting } from "./settings.ts";
 
-/** The workflow's own functions, the model, the approver and the ledger. The last four are asked only when a cue names them. */
+/** The workflow's own functions, the model, the approver and the ledger. The last five are asked only when a cue names them. */
 export type Hook =
   | "admission"
   | "requires"
@@ -15,11 +16,17 @@ export type Hook =
   | "resolve"
   | "inputGuard"
   | "check"
-  | "guardrail";
+  | "guardrail"
+  | "evidence";
+
+/** What a child does, once it is let go. */
+export type ChildFate = "is accepted" | "fails" | "waits";
 
 /** What is done to a run from outside. */
 export type Act =
-  | { kind: "cancel" | "answer" | "wake" | "stall" | "crash" | "receipt" }
+  | { kind: "cancel" | "answer" | "wake" | "stall" | "crash" | "receipt" | "steer" }
+  | { kind: "complete"; callId: string; completion: Completion }
+  | { kind: "release"; child: string; fate: ChildFate }
   | { kind: "reconcile"; callId: string; happened: boolean }
   | {
       kind: "decide";
@@ -44,6 +51,8 @@ export interface Cue {
   hook?: Hook;
   value?: unknown;
   act?: Act;
+  /** It has no act, and still is no result of the open effect. */
+  isFromChild?: true;
 }
 
 /** A node of the graph. */

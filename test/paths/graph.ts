@@ -7,13 +7,17 @@ import { isTerminal } from "../../run/states.ts";
 import { ACTOR_CUES } from "./actor-cues.ts";
 import type { Cue, Edge, Path, Waypoint } from "./cue.ts";
 import { outsideCues } from "./outside-cues.ts";
+import { stoppingCue } from "./pending-cues.ts";
 import { SETTINGS, type Setting } from "./settings.ts";
 import { workflowFor } from "./workflow.ts";
 
 export const START_MS = Date.UTC(2030, 0, 1);
 
-export function eventsOf({ effect, context }: RunRecord, { facts, act, atMs = context.nowMs }: Cue): RunEvent[] {
-  return facts.map((fact) => ({ ...fact, atMs, effectId: act ? undefined : effect?.id }));
+export function eventsOf(
+  { effect, context }: RunRecord,
+  { facts, act, isFromChild, atMs = context.nowMs }: Cue,
+): RunEvent[] {
+  return facts.map((fact) => ({ ...fact, atMs, effectId: act || isFromChild ? undefined : effect?.id }));
 }
 
 function advance(place: Waypoint, cue: Cue): Waypoint {
@@ -34,6 +38,8 @@ function advance(place: Waypoint, cue: Cue): Waypoint {
 function cuesAt(place: Waypoint, setting: Setting): Cue[] {
   const { state, effect } = place.record;
   if (isTerminal(state)) return [];
+  const stopping = stoppingCue(place);
+  if (stopping) return [stopping];
   const cues = [...(effect ? ACTOR_CUES[effect.actor](place, setting) : []), ...outsideCues(place, setting)];
   return cues.filter((cue) => cue !== false && cue !== undefined);
 }
@@ -41,14 +47,16 @@ function cuesAt(place: Waypoint, setting: Setting): Cue[] {
 const nameOf = ({ transition, from, reason }: Edge): string => `${transition} from ${from} for ${reason}`;
 
 /** Leaves out counters, times and the past. Places that differ only in those count as one, and the first found stands for all. */
-function serialize({ record: { state, context }, cue, edges, straggler }: Waypoint): string {
+function serialize({ record: { state, context }, cue, edges, straggler }: Waypoint, { bulk }: Setting): string {
   const { route, consulting, opinions, reply, fallback, turn, requests, ending, outputs, attemptType } = context;
   if (isTerminal(state)) return edges.map(nameOf).join();
-  const calls = turn?.calls.map(({ tool, status, input, referral }) => [
+  const calls = turn?.calls.map(({ tool, status, input, referral, child, reconciled }) => [
     tool,
     status,
     input === turn.previous,
     referral,
+    child?.isWaiting,
+    reconciled,
   ]);
   const asked = requests?.map(({ kind, announced, votes }) => [kind, announced, votes]);
   const task = [route?.name, outputs.length, attemptType, consulting, opinions, reply?.replace(/#.*/, ""), fallback];
@@ -62,6 +70,8 @@ function serialize({ record: { state, context }, cue, edges, straggler }: Waypoi
     ending,
     context.warned,
     straggler !== undefined,
+    [context.steers, context.steersSent],
+    bulk && [Math.min(context.callCount ?? 0, 3), context.compaction?.ceiling, context.spent.compactions],
   ]);
 }
 
@@ -72,7 +82,7 @@ function shortestPaths(setting: Setting): { start: Waypoint; ways: Cue[][]; ends
   const start: Waypoint = { record: newRecord(run, policy, budget), edges: [] };
   const paths = getShortestPaths(fromTransition(advance, start), {
     events: ({ context }) => cuesAt(context, setting),
-    serializeState: ({ context }) => serialize(context),
+    serializeState: ({ context }) => serialize(context, setting),
     serializeEvent: ({ type }) => type,
   });
   return {

@@ -1,9 +1,11 @@
 import { deadlineOf, isBackingOff } from "../../machines/step.ts";
+import { maySteer } from "../../guards/conversation.ts";
 import { digestOf } from "../../run/approval.ts";
 import type { Fact } from "../../run/events.ts";
 import type { OpenRequest, RunContext } from "../../run/record.ts";
 import { POLICY, termsOf } from "./call-cues.ts";
 import type { Act, Cue, Cues, Waypoint } from "./cue.ts";
+import { pendingCues } from "./pending-cues.ts";
 import { LEASE_MS, type Setting } from "./settings.ts";
 
 // What people, clocks and crashes can do to a run.
@@ -94,6 +96,7 @@ export const outsideCues: Cues = (place, setting) => {
     ...requests.flatMap((open) =>
       decisions(context, setting, open, mishaps.includes("deploy") && !effect && context.run.workflowVersion === 1),
     ),
+    ...pendingCues(place, setting),
     state === "awaitingClarification" &&
       by({ kind: "answer" }, "the requester answers", {
         type: "clarification.answered",
@@ -111,6 +114,10 @@ export const outsideCues: Cues = (place, setting) => {
     isDueFirst && by({ kind: "wake" }, "the deadline passes", passed, dueAtMs),
     mishaps.includes("cancel") &&
       by({ kind: "cancel" }, "the run is cancelled", { type: "run.cancelled", code: "cancelled" }),
+    mishaps.includes("steer") &&
+      !context.steers &&
+      maySteer(context) &&
+      by({ kind: "steer" }, "the requester steers", { type: "run.steered", message: "message" }),
     mayCrash && by({ kind: "crash" }, "the worker crashes", { type: "worker.lost" }, nowMs + LEASE_MS),
     mayCrash &&
       isWriting &&

@@ -16,7 +16,7 @@ const WAYS: Record<string, string[]> = {
   admitted: ["routed", "prepared", "awaitingClarification", "recoverable", "rejected"],
   routed: ["prepared", "screening", "recoverable"],
   prepared: ["invoking", "admitted", "recoverable", "rejected"],
-  invoking: ["validating", "admitted", "recoverable"],
+  invoking: ["validating", "admitted", "prepared", "recoverable"],
   validating: [
     "accepted",
     "degraded",
@@ -28,13 +28,25 @@ const WAYS: Record<string, string[]> = {
     "awaitingApproval",
   ],
   recoverable: ["prepared", "routed", "admitted", "fallingBack", "awaitingClarification", "awaitingApproval"],
-  fallingBack: ["validating", "recoverable"],
-  screening: ["reserving", "dispatching", "awaitingApproval", "prepared", "validating", "recoverable"],
+  fallingBack: ["validating", "recoverable", "awaitingCompletion"],
+  screening: [
+    "reserving",
+    "dispatching",
+    "awaitingApproval",
+    "awaitingCompletion",
+    "awaitingReconciliation",
+    "prepared",
+    "validating",
+    "recoverable",
+    "fallingBack",
+    "stopping",
+  ],
   reserving: ["screening"],
-  dispatching: ["screening", "awaitingReconciliation"],
+  dispatching: ["screening", "awaitingReconciliation", "stopping"],
   awaitingClarification: ["admitted"],
   awaitingApproval: ["accepted", "degraded", "rejected", "admitted", "prepared", "screening", "recoverable"],
-  awaitingReconciliation: ["screening"],
+  awaitingCompletion: ["screening"],
+  awaitingReconciliation: ["screening", "stopping"],
 };
 const ANYWHERE = ["cancelled", "failed", "transferred"];
 

@@ -1,5 +1,5 @@
 import type { ControlEvent } from "pawl";
-import type { Edge, Hook, Waypoint } from "./cue.ts";
+import type { ChildFate, Edge, Hook, Waypoint } from "./cue.ts";
 import { type Path, storyOf } from "./cue.ts";
 
 /** Only a replay that has gone wrong waits this long. */
@@ -22,6 +22,9 @@ export class Prompter {
   /** The hook that is being held back. */
   held?: { carryOn(): void; give(value: unknown): void };
   committedEdges = 0;
+  /** By call id. */
+  readonly tokens = new Map<string, string>();
+  readonly #children = new Map<string, { fate: Promise<ChildFate>; release(fate: ChildFate): void }>();
   readonly #story: string;
   #trouble?: unknown;
   #onChange = (): void => {};
@@ -59,6 +62,16 @@ export class Prompter {
     return isAwaited ? this.#hold(async () => this.lingerInScreening()) : true;
   }
 
+  /** The child that was given this input. */
+  child(input: string) {
+    if (!this.#children.has(input)) {
+      let release!: (fate: ChildFate) => void;
+      const fate = new Promise<ChildFate>((resolve) => (release = resolve));
+      this.#children.set(input, { fate, release });
+    }
+    return this.#children.get(input)!;
+  }
+
   #hold<T>(askAgain: () => Promise<T>): Promise<T> {
     return new Promise((resolve) => {
       this.held = { carryOn: () => resolve(askAgain()), give: (value) => resolve(value as T) };
@@ -66,8 +79,8 @@ export class Prompter {
     });
   }
 
-  hear({ transition }: ControlEvent): void {
-    if (!transition) return;
+  hear({ transition, workflow }: ControlEvent): void {
+    if (!transition || workflow !== "walk") return;
     const wanted = this.expected[this.committedEdges++]?.transition;
     if (transition !== wanted) this.fail(new Error(`The runtime took ${transition}, where the path has ${wanted}`));
     this.#onChange();

@@ -60,6 +60,12 @@ export async function replay(
         return harness.answer(runId, `Answer ${++answers}`);
       case "reconcile":
         return harness.reconcile(runId, { callId: act.callId, happened: act.happened });
+      case "steer":
+        return harness.steer(runId, "Be brief.");
+      case "complete":
+        return harness.complete(prompter.tokens.get(act.callId)!, act.completion);
+      case "release":
+        return prompter.child(act.child).release(act.fate);
       case "receipt":
         return straggler?.give("done");
       case "wake":

@@ -1,17 +1,23 @@
 import type { Budget } from "pawl";
 
+// biome-ignore format: a list of names.
+type Mishap =
+  | "guards" | "provider" | "cancel" | "crash" | "lifetime" | "deploy" | "busy" | "unanswered" | "steer" | "rescreening";
+
 /** One workflow to walk the chart under. Each turns on a few features and offers a few replies, to keep its graph small. */
 export interface Setting {
   name: string;
   /** What the model may say. The first is what ends a path. A verdict is named for the `onFail` that it provokes. */
   replies: string[];
   /** Further things that may happen. */
-  mishaps: ("guards" | "provider" | "cancel" | "crash" | "lifetime" | "deploy" | "busy" | "unanswered")[];
+  mishaps: Mishap[];
   routes?: string[];
   router?: true;
   safeRoute?: string;
   judge?: true;
-  fallback?: true;
+  fallback?: true | "child";
+  /** What makes the conversation too long for the provider: each read's result, or the first call's arguments. */
+  bulk?: "results" | "arguments";
   waiver?: true;
   owner?: string;
   /** A stage that lists one write follows the model's. */
@@ -87,4 +93,19 @@ export const SETTINGS: Setting[] = [
     budget: { clarifications: 0, approvals: 0, toolCalls: 0, takeovers: 0 },
   },
   { name: "one call", replies: ["good", "review", "calls:read"], mishaps: [], budget: { modelCalls: 1 } },
+  { name: "steering", replies: ["good", "review", "calls:write"], mishaps: ["steer"] },
+  { name: "steering past a judge", replies: ["good"], mishaps: ["steer", "provider"], judge: true },
+  { name: "long results", replies: ["good", "calls:read"], mishaps: [], bulk: "results", budget: { compactions: 1 } },
+  { name: "long arguments", replies: ["good", "calls:read"], mishaps: [], bulk: "arguments" },
+  { name: "a deferred write", replies: ["good", "calls:publish"], mishaps: ["cancel"] },
+  { name: "a deferred read beside a write", replies: ["good", "calls:render,write"], mishaps: ["rescreening"] },
+  {
+    name: "a deferred read beside a rule",
+    replies: ["good", "calls:render,capped"],
+    mishaps: [],
+    budget: { approvals: 0 },
+  },
+  { name: "a child", replies: ["good", "calls:child,read"], mishaps: ["cancel", "crash"], budget: { takeovers: 0 } },
+  { name: "a child beside a write", replies: ["good", "calls:child,read,write"], mishaps: ["rescreening"] },
+  { name: "a fallback that is a child", replies: ["good", "degrade"], mishaps: [], fallback: "child" },
 ];

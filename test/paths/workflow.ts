@@ -1,5 +1,6 @@
-import { tool, type Workflow, workflow } from "pawl";
+import { asTool, tool, type Workflow, workflow } from "pawl";
 import { z } from "zod";
+import { DAY_MS } from "../../run/budget.ts";
 import { DISPOSITIONS } from "../../run/checks.ts";
 import type { CheckBuilder } from "../../workflow/checks.ts";
 import { down } from "./cue.ts";
@@ -9,12 +10,37 @@ import type { Setting } from "./settings.ts";
 const cap = { per: (_: unknown, { runId }: { runId: string }) => runId, max: 100, windowMs: 1_000 };
 const output = z.object({ verdict: z.string() });
 
+const input = z.object({ turn: z.number(), at: z.number() });
+
+/** A child that calls no model and no tool, and is held back before its one stage. */
+function errandFor(prompter: () => Prompter) {
+  return workflow({
+    id: "errand",
+    input,
+    requires: {
+      async released({ turn, at }) {
+        const fate = await prompter().child(`${turn}.${at}`).fate;
+        if (fate === "fails") throw down;
+        return fate === "is accepted" || "May I?";
+      },
+    },
+    tools: { unused: tool({ input, risk: "read", run() {} }) },
+    stages: (stages) => stages.calls("nothing", () => []),
+    clarification: { expiresInMs: 30 * DAY_MS },
+    budget: { checkRetries: 0 },
+  });
+}
+
 /** A real workflow, whose every function asks the prompter what the path wants of it. */
 export function workflowFor(setting: Setting, version: number, prompter: () => Prompter): Workflow<string> {
   const { routes, router, safeRoute, role, quorum, owner } = setting;
   const approval = role === undefined ? {} : { role, quorum };
   const run = () => prompter().ask("tool");
-  const input = z.object({ turn: z.number(), at: z.number() });
+  const handOn = (_: unknown, { callId, token }: { callId: string; token: string }) => {
+    prompter().tokens.set(callId, token);
+    return run();
+  };
+  const evidence = () => prompter().askIfCued("evidence") ?? "None.";
   const dispositions = DISPOSITIONS.filter((onFail) => onFail !== "reroute" || routes);
   const route = (name: string) => ({
     when: () => prompter().eligible.includes(name),
@@ -41,6 +67,8 @@ export function workflowFor(setting: Setting, version: number, prompter: () => P
       ...(setting.judge ? [check.judge("judged", { criteria: "It is kind." })] : []),
     ],
   };
+  const errand = errandFor(prompter);
+  const label = { label: "canned", lost: [], notice: "A stock answer." };
   return workflow({
     id: "walk",
     version,
@@ -65,19 +93,20 @@ export function workflowFor(setting: Setting, version: number, prompter: () => P
       : task),
     tools: {
       read: tool({ input, risk: "read", run }),
-      write: tool({ input, risk: "write", approval, run }),
+      write: tool({ input, risk: "write", approval: { ...approval, evidence }, run }),
+      render: tool({ input, risk: "read", deferred: true, run: handOn }),
+      publish: tool({ input, risk: "write", deferred: true, run: handOn }),
+      child: asTool(errand),
       idempotent: tool({ input, risk: "write", idempotent: true, approval, run }),
       named: tool({ input, risk: "write", once: ({ turn }, { runId }) => `${runId} ${turn}`, approval, run }),
       capped: tool({ input, risk: "write", approval: { auto: { when: () => true, cap } }, run }),
     },
     guardrails: { before: { slow: () => prompter().askIfCued("guardrail") ?? prompter().lingerInScreening() } },
     approval,
-    fallback: setting.fallback && {
-      label: "canned",
-      lost: [],
-      notice: "A stock answer.",
-      run: () => prompter().ask("fallback"),
-    },
+    fallback:
+      setting.fallback === "child"
+        ? { ...label, workflow: errand, input: () => ({ turn: 0, at: 0 }) }
+        : setting.fallback && { ...label, run: () => prompter().ask("fallback") },
     waiver: setting.waiver,
     transfer: owner === undefined ? undefined : { owner },
     rerouteOn: setting.mishaps.includes("busy") ? ["rate_limited"] : undefined,

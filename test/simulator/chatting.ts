@@ -45,9 +45,9 @@ export function sendTurns(world: World, people: People, hasRules: boolean): Chat
 }
 
 /** Once all is quiet, one more turn shows that each thread is free, and what it remembers. */
-export function sendLastTurns(world: World, people: People, chats: Chat[]): void {
+export function sendLastTurns(world: World, people: People, chats: Chat[], workflow: WorkflowId): void {
   for (const chat of chats) {
-    chat.last = addTurn(world, chat, "support");
+    chat.last = addTurn(world, chat, workflow);
     people.request(chat.last, START_MS + STORM_MS - world.nowMs);
   }
 }

@@ -14,9 +14,18 @@ const edges =
   (event: ControlEvent) =>
     ids.includes(event.transition ?? "");
 
+const isRunning = ({ kind, call }: ControlEvent): boolean => kind === "call" && call?.status === "running";
+
+/** A child and a client's tool are pending without having run. No model asked for a fallback's child. */
+const isPendingAtOnce = ({ call }: ControlEvent, at: number, all: ControlEvent[]): boolean =>
+  call?.status === "pending" &&
+  call.toolCallId !== "fallback" &&
+  all.findIndex((other) => other.call?.id === call.id) === at;
+
 /** The events that each cost one unit of a budget. */
-const SPENDERS = {
-  toolCalls: ({ kind, call }: ControlEvent) => kind === "call" && call?.status === "running",
+export const SPENDERS = {
+  toolCalls: (event: ControlEvent, at: number, all: ControlEvent[]) =>
+    isRunning(event) || isPendingAtOnce(event, at, all),
   repairs: edges("repair", "revise"),
   replays: edges("replay", "repeatCalls"),
   regenerations: edges("regenerate"),
@@ -40,7 +49,7 @@ export function countedCalls(events: ControlEvent[]): number {
 }
 
 export async function afterCommit<Answer>(world: World, process: Process, commit: Commit, answer: Answer) {
-  const subject = world.cases.namedIn(commit.record);
+  const subject = world.cases.of(commit);
   const { key } = subject;
   const stored = await world.store.load(commit.runId);
   if (stored && stored.version !== subject.version) {
@@ -57,7 +66,8 @@ export async function afterCommit<Answer>(world: World, process: Process, commit
     Object.assign(subject, { runId: commit.runId, version: stored.version, record, lease: stored.lease });
     subject.commitIds.add(commit.id);
     checkRecord(world, subject, record, commit);
-    subject.chat?.follow(subject, events, commit);
+    const asks = world.inbox.follow(subject, commit);
+    subject.chat?.follow(subject, events, commit, asks);
     world.onCommit(subject, events, commit);
   } else if (answer === "conflict") world.fault("version conflict", `${process.name}, ${key}`);
   // A store remembers only its latest commits, so an older one that comes again may be told "conflict".
@@ -67,6 +77,9 @@ export async function afterCommit<Answer>(world: World, process: Process, commit
   world.check("G2", isTrue, `${key}: wrong answer to a commit`);
   return answer;
 }
+
+const isStopping = (subject?: Case): boolean =>
+  subject?.events.some(({ transition = "" }) => /^(defer|stop(?!Circling))/.test(transition)) === true;
 
 function describe({ transition, call }: ControlEvent): string {
   return transition ?? `(${call?.id} ${call?.tool} ${call?.status})`;
@@ -91,16 +104,17 @@ function follow(world: World, process: Process, subject: Case, event: ControlEve
     const lost = subject.attempts.get(subject.record?.context.attempt?.id ?? "");
     world.check("runtime", lost?.process !== process || !lost.isSent, `${key} was taken over by its own process`);
   }
-  if (event.transition === "fault")
+  if (event.transition === "fault" || event.transition === "stopAfterFault")
     world.check("runtime", subject.hasFaultyCode, `${key} blames user code that did nothing wrong`);
-  if (event.transition === "cancel" || event.transition === "finishCancelling")
-    world.check("runtime", subject.hasBeenCancelled, `${key} was cancelled by nobody`);
+  if (event.trigger === "run.cancelled")
+    world.check("runtime", subject.hasBeenCancelled || isStopping(subject.parent), `${key} was cancelled by nobody`);
   if (event.from === "invoking" && event.trigger.startsWith("model.")) {
     const attempt = subject.attempts.get(subject.record?.context.attempt?.id ?? "");
     const isOwn = attempt?.process === process && !attempt.committed;
     const isReported = attempt?.reported?.inputTokens === event.usage?.inputTokens;
     world.check("G3", isOwn && (isReported || event.trigger === "model.failed"), `${key} took another attempt's reply`);
     if (attempt) attempt.committed = event.usage;
+    if (event.transition === "receiveReply") subject.lastAnswered = attempt;
   }
   const decided = event.approvals?.find(({ decision }) => decision !== undefined);
   if (decided && !event.transition.endsWith("Overreach")) {
@@ -119,8 +133,9 @@ function follow(world: World, process: Process, subject: Case, event: ControlEve
 function noteIntentions(process: Process, subject: Case, record: RunRecord, commit: Commit, events: ControlEvent[]) {
   for (const { id } of commit.opened) subject.requestIds.add(id);
   for (const event of events) {
-    if (event.transition === "invoke") subject.attempts.set(event.attempt?.id ?? "", { process });
-    if (!SPENDERS.toolCalls(event)) continue;
+    if (event.transition === "invoke")
+      subject.attempts.set(event.attempt?.id ?? "", { process, follows: subject.lastAnswered });
+    if (!isRunning(event)) continue;
     const call = record.context.turn?.calls.find(({ id }) => id === event.call?.id);
     if (!call) continue;
     const dispatch = {

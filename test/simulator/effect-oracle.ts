@@ -15,7 +15,19 @@ export function beforeHold(world: World, { runId, id, tenant }: Attempt) {
   return attempt;
 }
 
+/**
+ * No process can know of an end that comes after the store's last answer to it, however long that answer takes to
+ * arrive. So a call that begins on such an answer was under way when its root ended. Any other is a violation.
+ */
+function checkRootLives(world: World, subject: Case | undefined, what: string): void {
+  if (!subject?.parent || !subject.root.hasEnded) return;
+  const wasUnderWay = world.running.heardAsOf < subject.root.endedAtStep;
+  world.check("tree", wasUnderWay, `${subject.key} began ${what} after its root had ended`);
+  world.fault(`${what} under way when its root ended`, subject.key);
+}
+
 export function beforeModelCall(world: World, subject: Case) {
+  checkRootLives(world, subject, "a model call");
   const unsent = [...subject.attempts.values()].filter(({ process, isSent }) => process === world.running && !isSent);
   const attempt = unsent.findLast(({ isHeld }) => isHeld);
   world.check("G1", unsent.length > 0, `${subject.key}: a model call was made that is not committed`);
@@ -25,7 +37,10 @@ export function beforeModelCall(world: World, subject: Case) {
 }
 
 export function beforeToolCall(world: World, { runId, callId }: ToolRun): Dispatch | undefined {
-  const dispatches = world.cases.ofRun(runId)?.dispatches.get(callId);
+  const subject = world.cases.ofRun(runId);
+  checkRootLives(world, subject, "a tool call");
+  if (subject) subject.used.toolCalls += 1;
+  const dispatches = subject?.dispatches.get(callId);
   const dispatch = dispatches?.findLast(({ process, isRun }) => process === world.running && !isRun);
   world.check("G1", dispatch, `call ${callId} ran without a commit of its own`);
   if (dispatch) dispatch.isRun = true;

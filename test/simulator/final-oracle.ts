@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { ControlEvent, Harness, RunView } from "pawl";
 import type { Case } from "./cases.ts";
-import { countedCalls } from "./commit-oracle.ts";
+import { countedCalls, SPENDERS } from "./commit-oracle.ts";
 import type { Process } from "./process.ts";
 import type { Answer } from "./workflows.ts";
 import type { World } from "./world.ts";
@@ -11,8 +11,23 @@ import type { World } from "./world.ts";
 /** Whatever the store did to it, such a process may have lost nothing that it learnt. */
 export const isAlive = ({ isDead }: Process): boolean => !isDead;
 
-export async function checkEnding(world: World, harness: Harness, subject: Case): Promise<void> {
+type Used = Record<"modelCalls" | "toolCalls" | "outputTokens", number>;
+
+function ownUsage({ events, attempts }: Case, history: ControlEvent[]): Used {
+  const late = history.filter(({ kind, usage }) => kind === "ignored" && usage);
+  const outputTokens = [...attempts].reduce(
+    (sum, [id, { committed }]) =>
+      sum + ((committed ?? late.find(({ attempt }) => attempt?.id === id)?.usage)?.outputTokens ?? 0),
+    0,
+  );
+  return { modelCalls: countedCalls(events), toolCalls: events.filter(SPENDERS.toolCalls).length, outputTokens };
+}
+
+/** Checks the run and its descendants, and gives what they used together. */
+export async function checkEnding(world: World, harness: Harness, subject: Case): Promise<Used> {
   const { key, runId, events } = subject;
+  const below: Used[] = [];
+  for (const child of subject.children) below.push(await checkEnding(world, harness, child));
   const result = await harness.get(runId);
   const history = await harness.history(runId);
   world.count(`ended ${result.status}`);
@@ -23,18 +38,21 @@ export async function checkEnding(world: World, harness: Harness, subject: Case)
     kept.every(({ id, transition }, at) => id === events[at]?.id && transition === events[at].transition);
   world.check("G3", isSame, `${key}: its history is not what was committed`);
   world.check("G7", (await harness.approvals.list({ runId })).length === 0, `${key} left a request open`);
-  world.check("G9", result.usage.modelCalls === countedCalls(events), `${key} miscounts its model calls`);
-  const late = history.filter(({ kind, usage }) => kind === "ignored" && usage);
-  const tokens = [...subject.attempts].reduce(
-    (sum, [id, { committed }]) =>
-      sum + ((committed ?? late.find(({ attempt }) => attempt?.id === id)?.usage)?.outputTokens ?? 0),
-    0,
-  );
-  world.check("G9", result.usage.outputTokens === tokens, `${key} miscounts its tokens`);
+  const own = ownUsage(subject, history);
+  for (const line of ["modelCalls", "toolCalls", "outputTokens"] as const) {
+    const used = below.reduce((sum, child) => sum + child[line], own[line]);
+    world.check("G9", result.usage[line] === used, `${key} reports ${result.usage[line]} ${line}, and used ${used}`);
+    own[line] = used;
+  }
   if ("reason" in result)
     world.check("G10", !result.reason.message.includes("@"), `${key}: its reason holds an address`);
   checkValue(world, subject, result);
-  checkWrites(world, subject, result, history);
+  for (const writer of subject.family) checkWrites(world, subject, writer, result, history);
+  const isOfFamily = ({ runId: writer = runId }) => subject.family.some((each) => each.runId === writer);
+  world.check("G8", result.receipts.every(isOfFamily), `${key} has a receipt from another tree`);
+  const named = new Set(result.receipts.map(({ callId }) => callId));
+  world.check("G8", named.size === result.receipts.length, `${key} has one receipt twice`);
+  return own;
 }
 
 function checkValue(world: World, subject: Case, result: RunView): void {
@@ -42,7 +60,9 @@ function checkValue(world: World, subject: Case, result: RunView): void {
   world.check("G6", "value" in result === (result.status === "accepted"), `${key} is ${result.status} and has a value`);
   if (result.status !== "accepted" && result.status !== "degraded") return;
   const value = (result.status === "accepted" ? result.value : result.partial) as Answer;
-  const known = subject.answers.get(value.serial);
+  const standIn = subject.children.find(({ isFallback }) => isFallback);
+  const lent = standIn?.state === "accepted" ? standIn.answers.get(value.serial) : undefined;
+  const known = lent ? { ...lent, source: "fallback" } : subject.answers.get(value.serial);
   if (!known || known.quality !== value.quality)
     return world.check("G5", false, `${key} gave an answer that nobody made`);
   const approvedAs = [...subject.winners.values()]
@@ -70,24 +90,31 @@ function checkValue(world: World, subject: Case, result: RunView): void {
     `${key} has the wrong label`,
   );
   world.check("G7", source !== "model" || approvedAs.includes("waiver"), `${key} was waived by nobody`);
-  const hasWritten = source === "fallback" && result.receipts.length > 0;
+  const hasWritten = source === "fallback" && result.receipts.some(({ runId }) => !runId || runId !== standIn?.runId);
   world.check("G6", !hasWritten, `${key} fell back after a write, which its fallback does not allow`);
 }
 
-function checkWrites(world: World, subject: Case, { receipts, unknownWrites }: RunView, history: ControlEvent[]): void {
+/** `result` and `history` are those of `subject`, which is the writer or a run above it. */
+function checkWrites(world: World, subject: Case, writer: Case, result: RunView, history: ControlEvent[]): void {
+  const ofWriter = <Write extends { runId?: string; callId: string }>(writes: Write[]): Write[] =>
+    writes
+      .filter(({ runId = subject.runId }) => runId === writer.runId)
+      .map((write) => ({ ...write, callId: write.callId.replace(`${writer.runId}:`, "") }));
+  const [receipts, unknownWrites] = [ofWriter(result.receipts), ofWriter(result.unknownWrites)];
   for (const { callId, args, idempotencyKey } of receipts) {
-    const write = subject.writes.get(callId);
+    const write = writer.writes.get(callId);
     const isTrue = write?.happened && write.key === idempotencyKey && isDeepStrictEqual(write.args, args);
     world.check("G8", isTrue, `${subject.key} has a receipt for ${callId}, which did not happen so`);
   }
-  for (const [callId, { happened, told }] of subject.writes) {
+  for (const [callId, { happened, told }] of writer.writes) {
     if (!happened || receipts.some((receipt) => receipt.callId === callId)) continue;
     const isListed = unknownWrites.some((write) => write.callId === callId);
     world.check(
       "G8",
-      isListed || subject.ruledOutEarly.has(callId),
-      `${subject.key} is silent about ${callId}, which happened`,
+      isListed || writer.ruledOutEarly.has(callId),
+      `${subject.key} is silent about ${callId} of ${writer.key}, which happened`,
     );
+    if (writer !== subject) continue;
     const isNoted = history.some(
       ({ trigger, call }) => trigger === "receipt.arrived" && (call?.id ?? callId) === callId,
     );

@@ -4,10 +4,7 @@ import { beforeHold } from "./effect-oracle.ts";
 import { isAlive } from "./final-oracle.ts";
 import type { Process } from "./process.ts";
 import { BUDGETS } from "./workflows.ts";
-import { TENANTS, type World } from "./world.ts";
-
-export const price = (usage: { inputTokens: number; outputTokens: number }): number =>
-  usage.inputTokens + 3 * usage.outputTokens;
+import { price, TENANTS, type World } from "./world.ts";
 
 const chargesOf = (entries: AttemptEntry[], runId: string): number =>
   entries.reduce((sum, entry) => sum + (entry.runId === runId && entry.state === "charged" ? entry.credits : 0), 0);

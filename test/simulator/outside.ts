@@ -9,7 +9,7 @@ import { ADDRESS, SECRET, type World } from "./world.ts";
 export const TIMEOUT_MS = 1_800;
 
 /** What the turns of a thread ask for again and again. */
-const USUAL_ORDER = { serial: 0, contact: ADDRESS };
+export const USUAL_ORDER = { serial: 0, contact: ADDRESS };
 
 const CALLS = { lookup: 4, charge: 4, ship: 4, refund: 3, missing: 0.3 };
 /** `refund` has every rule. */
@@ -33,7 +33,7 @@ export class Surroundings implements Outside {
   }
 
   /** Mostly quick, sometimes longer than a lease, and now and then past `limitMs`. */
-  #take(limitMs: number, moment: string, isDear = moment === "in a write"): Promise<void> {
+  take(limitMs: number, moment: string, isDear = moment === "in a write"): Promise<void> {
     const { random, running } = this.#world;
     // Writes and dear calls are few, and most hangs on them, so they get more than their share of trouble.
     const trouble = isDear ? 4 : 1;
@@ -93,7 +93,7 @@ export class Surroundings implements Outside {
       await world.running.sleep(world.random.between(1, 20));
       return reply.httpError(429, { headers: waitMs ? { "retry-after-ms": `${waitMs}` } : {} });
     }
-    await this.#take(TIMEOUT_MS, "in a model call", subject.isWordy);
+    await this.take(TIMEOUT_MS, "in a model call", subject.isWordy);
     const fate = world.random.weighted({ answers: 30, unavailable: 2, unauthorized: 0.4, cutOff: 1 });
     if (fate === "unavailable" || fate === "unauthorized")
       return reply.httpError(fate === "unavailable" ? 503 : 401, { body: { error: `Ask ${ADDRESS}` } });
@@ -111,7 +111,7 @@ export class Surroundings implements Outside {
     if (fate === "instant") return;
     world.cases.namedIn(input).hasFaultyCode = true;
     if (fate === "throws") throw new Error(`No file on ${ADDRESS}`);
-    await this.#take(TIMEOUT_MS, "in user code");
+    await this.take(TIMEOUT_MS, "in user code");
   }
 
   lookUp(): true {
@@ -135,7 +135,7 @@ export class Surroundings implements Outside {
 
   async read(args: unknown, run: ToolRun): Promise<unknown> {
     beforeToolCall(this.#world, run);
-    await this.#take(TOOL_MS, "in a read");
+    await this.take(TOOL_MS, "in a read");
     if (this.#world.random.chance(0.1)) throw new Error(`No file on ${ADDRESS}`);
     return args;
   }
@@ -149,7 +149,7 @@ export class Surroundings implements Outside {
     const subject = world.cases.ofRun(run.runId);
     world.log(`${running.name}: ${subject?.key} ${run.callId} ${name} ${fate}`);
     subject?.chat?.checkWrite(subject, run.callId);
-    await this.#take(TOOL_MS, "in a write");
+    await this.take(TOOL_MS, "in a write");
     if (fate === "declines") throw new ToolFailure("Declined.");
     if (fate !== "succeeds") throw new Error(`The line to ${ADDRESS} dropped.`);
     write.told.push(running);
@@ -160,8 +160,8 @@ export class Surroundings implements Outside {
     const world = this.#world;
     const subject = world.cases.ofRun(request.runId);
     world.check("G1", subject?.requestIds.has(request.id), "a request was announced that is not committed");
-    subject?.chat?.checkAsked(subject, request);
-    await this.#take(TIMEOUT_MS, "in the approver");
+    world.inbox.checkAsked(request);
+    await this.take(TIMEOUT_MS, "in the approver");
     const answer = world.random.weighted({ pending: 12, person: 6, approve: 4, unavailable: 0.4, throws: 0.4 });
     if (answer === "throws") throw new Error(`No chat with ${ADDRESS}`);
     if (answer === "pending" || answer === "unavailable") return answer;

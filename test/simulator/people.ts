@@ -14,7 +14,7 @@ export class People {
     this.#world = world;
   }
 
-  #visit(withinMs: number, act: (harness: Harness, process: Process) => Promise<unknown>): void {
+  visit(withinMs: number, act: (harness: Harness, process: Process) => Promise<unknown>, afterMs = 0): void {
     const world = this.#world;
     const arrive = (): void => {
       if (world.processes.length === 0) return void world.scheduler.after(100, arrive);
@@ -23,7 +23,7 @@ export class People {
       process.deliver(0, () => void act(process.harness, process).catch((error) => checkError(world, error)));
     };
     world.underWay += 1;
-    world.scheduler.after(world.random.between(0, withinMs), arrive);
+    world.scheduler.after(afterMs + world.random.between(0, withinMs), arrive);
   }
 
   /** Nobody knows whether a request arrived, so it is sent again until its run exists, and sometimes after. */
@@ -33,7 +33,7 @@ export class People {
     if (copies > 1) this.#world.count("concurrent keyed starts");
     scheduler.after(withinMs, () => {
       for (let copy = 0; copy < copies; copy++)
-        this.#visit(random.pick([3, 3, 400]), (harness) => this.#start(harness, subject));
+        this.visit(random.pick([3, 3, 400]), (harness) => this.#start(harness, subject));
       scheduler.after(1_000, () => subject.record || this.request(subject, 0));
     });
   }
@@ -58,22 +58,27 @@ export class People {
       withinMs: number,
       act: (harness: Harness, process: Process) => Promise<unknown>,
     ) => {
-      for (let left = random.pick(counts); left > 0; left--) this.#visit(withinMs, act);
+      for (let left = random.pick(counts); left > 0; left--) this.visit(withinMs, act);
     };
     const hasEntered = (state: string) => subject.state === state && events.some(({ from }) => from !== state);
     for (const { id } of commit.opened)
       times([0, 1, 1, 1, 1, 2], random.pick([60, 300, 900]), (harness) => this.#review(harness, subject, id));
     if (hasEntered("awaitingClarification"))
-      times([0, 1, 1, 2], 1_700, (harness) => harness.answer(subject.runId, random.pick(["billing", TEXT])));
+      times([0, 1, 1, 2], 1_700, (harness) => harness.answer(this.#addressOf(subject), random.pick(["billing", TEXT])));
     if (hasEntered("awaitingReconciliation"))
       times([0, 1, 1, 1, 2], 1_500, (harness, process) => this.#reconcile(harness, process, subject));
     if (random.chance(subject.hasEnded ? 0.1 : subject.state === "dispatching" ? 0.07 : 0.015))
       times([1, 1, 2], 80, (harness) => this.#cancel(harness, subject));
-    if (random.chance(0.02)) this.#visit(100, (harness) => this.#stray(harness, subject));
+    if (random.chance(0.02)) this.visit(100, (harness) => this.#stray(harness, subject));
+  }
+
+  /** A child is reached by its own id, or through its root. */
+  #addressOf({ runId, parent, root }: Case): string {
+    return parent && this.#world.random.chance(0.5) ? root.runId : runId;
   }
 
   async #cancel(harness: Harness, subject: Case): Promise<void> {
-    this.#world.fault("cancellation", subject.key);
+    this.#world.fault(subject.parent ? "cancellation of a child" : "cancellation", subject.key);
     subject.hasBeenCancelled = true;
     checkTold(this.#world, subject, await harness.cancel(subject.runId, { note: TEXT }));
   }
@@ -96,13 +101,14 @@ export class People {
 
   async #review(harness: Harness, subject: Case, id: string): Promise<void> {
     const { random } = this.#world;
-    const request = (await harness.approvals.list({ runId: subject.runId })).find((listed) => listed.id === id);
+    const request = (await harness.approvals.list({ runId: this.#addressOf(subject) })).find(
+      (listed) => listed.id === id,
+    );
     if (!request) return;
     const reviewers = random.pick([1, 1, 2, 3]);
     if (reviewers > 1) this.#world.count("concurrent decisions");
     const withinMs = random.weighted({ prompt: 8, tardy: 1 }) === "prompt" ? 15 : 3_000;
-    for (let left = reviewers; left > 0; left--)
-      this.#visit(withinMs, (other) => this.#decide(other, subject, request));
+    for (let left = reviewers; left > 0; left--) this.visit(withinMs, (other) => this.#decide(other, subject, request));
   }
 
   async #decide(harness: Harness, subject: Case, saw: ApprovalRequest): Promise<void> {
@@ -150,7 +156,7 @@ export class People {
     };
     if (random.chance(0.15)) {
       world.fault("duplicate decision", subject.key);
-      this.#visit(random.pick([5, 600]), send);
+      this.visit(random.pick([5, 600]), send);
     }
     await send(harness);
   }
@@ -158,18 +164,26 @@ export class People {
   /** The operator looks at the service and says what they see, though not always after waiting for the deadline. */
   async #reconcile(harness: Harness, process: Process, subject: Case): Promise<void> {
     const world = this.#world;
-    const [unknown] = (await harness.get(subject.runId)).unknownWrites;
+    const address = this.#addressOf(subject);
+    const { unknownWrites } = await harness.get(address);
+    const unknown = unknownWrites.find(({ runId = address }) => runId === subject.runId);
     if (!unknown) return;
-    const { callId, deadlineAt } = unknown;
-    const happened = subject.writes.get(callId)?.happened === true;
+    const { callId: named, deadlineAt } = unknown;
+    const callId = named.split(":").at(-1)!;
+    // A job that has not reported yet may not show at its service.
+    const job = subject.jobs.get(callId);
+    const isHidden = job !== undefined && !job.isSent && world.random.chance(0.6);
+    if (isHidden) subject.ruledOutEarly.add(callId);
+    const happened = !isHidden && subject.writes.get(callId)?.happened === true;
     if (!happened && world.nowMs < Date.parse(deadlineAt) + MOST_SKEW_MS) {
-      if (world.random.chance(0.3)) return this.#visit(1_500, (other, at) => this.#reconcile(other, at, subject));
+      if (world.random.chance(0.3)) return this.visit(1_500, (other, at) => this.#reconcile(other, at, subject));
       subject.ruledOutEarly.add(callId);
     }
-    const answer = await harness.reconcile(subject.runId, { callId, happened, operator: "operator" });
+    const answer = await harness.reconcile(address, { callId: named, happened, operator: "operator" });
     world.fault(`reconciliation ${answer}`, `${subject.key} ${callId}, ${happened ? "happened" : "did not happen"}`);
+    if (isHidden && answer === "recorded") job.report();
     const isInTime = happened || process.clock.now() >= Date.parse(deadlineAt);
     world.check("G8", answer !== "recorded" || isInTime, `${subject.key}: a write was ruled out before its deadline`);
-    if (answer === "too_early") this.#visit(1_500, (other, at) => this.#reconcile(other, at, subject));
+    if (answer === "too_early") this.visit(1_500, (other, at) => this.#reconcile(other, at, subject));
   }
 }

@@ -16,6 +16,8 @@ export class Process {
   isDead = false;
   /** Replies and outside work that have yet to reach it. */
   awaited = 0;
+  /** The step at which the store gave the answer that it last received. */
+  heardAsOf = 0;
   readonly #world: World;
   readonly #onDeath: () => void;
   #pausedUntilMs = 0;
@@ -115,6 +117,7 @@ export class Process {
         this.deliver(this.#latencyMs(name), () => reject(new PawlError("store_unavailable", INJECTED)));
       };
       const land = async (): Promise<void> => {
+        const landedAt = world.steps;
         const answer = await perform();
         world.underWay -= 1;
         if (name in world.store.ledger && TENANTS.includes(subject as string))
@@ -122,7 +125,11 @@ export class Process {
         this.tempt(isCommit ? "after a commit" : "at another call");
         const isLost = world.nowMs < this.#cutOffUntilMs || world.strikes("loss");
         if (isLost) fail(isCommit ? "lost reply to a commit" : "lost reply to another call");
-        else this.deliver(this.#latencyMs(name), () => resolve(answer));
+        else
+          this.deliver(this.#latencyMs(name), () => {
+            this.heardAsOf = landedAt;
+            resolve(answer);
+          });
       };
       if (isCommit) this.tempt("before a commit");
       if (this.isDead) return;

@@ -1,3 +1,5 @@
+import crypto from "node:crypto";
+
 /** The only source of chance in a simulation. */
 export class Random {
   #state: number;
@@ -31,5 +33,18 @@ export class Random {
     const entries = Object.entries(weights as Record<K, number>) as [K, number][];
     let left = this.next() * entries.reduce((sum, [, weight]) => sum + weight, 0);
     return entries.find(([, weight]) => (left -= weight) < 0)![0];
+  }
+}
+
+/** A child's id follows from its parent's salt, and ids break ties in the store. So salts have to follow from the seed. */
+export async function withSeededUuids<T>(seed: number, work: () => Promise<T>): Promise<T> {
+  const random = new Random(-seed);
+  const digits = (count: number) => Array.from({ length: count }, () => random.between(0, 15).toString(16)).join("");
+  const { randomUUID } = crypto;
+  crypto.randomUUID = () => `${digits(8)}-${digits(4)}-${digits(4)}-${digits(4)}-${digits(12)}`;
+  try {
+    return await work();
+  } finally {
+    crypto.randomUUID = randomUUID;
   }
 }

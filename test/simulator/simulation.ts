@@ -3,14 +3,18 @@ import { Case } from "./cases.ts";
 import { sendLastTurns, sendTurns } from "./chatting.ts";
 import { checkError, checkPublished } from "./effect-oracle.ts";
 import { checkEnding } from "./final-oracle.ts";
-import { Books, price } from "./ledger-oracle.ts";
+import { Books } from "./ledger-oracle.ts";
 import { Surroundings, TIMEOUT_MS } from "./outside.ts";
 import { People } from "./people.ts";
 import { Process } from "./process.ts";
 import { unreliableQueue } from "./queue.ts";
+import { withSeededUuids } from "./random.ts";
 import { Auditor } from "./rules-oracle.ts";
+import { checkTreeEnding } from "./trees/final-oracle.ts";
+import { Forest } from "./trees/forest.ts";
+import { defineTreeWorkflows } from "./trees/workflows.ts";
 import { BUDGETS, defineWorkflows } from "./workflows.ts";
-import { LEASE_MS, TENANTS, World } from "./world.ts";
+import { LEASE_MS, price, TENANTS, World } from "./world.ts";
 
 export interface Report {
   seed: number;
@@ -27,6 +31,8 @@ const MOST_STEPS = 20_000;
 
 let surroundings: Surroundings | undefined;
 export const workflows = Object.values(defineWorkflows(() => surroundings!));
+let forest: Forest | undefined;
+const treeWorkflows = defineTreeWorkflows(() => forest!.services);
 
 function sendRuns(world: World, people: People): void {
   const { random, cases } = world;
@@ -54,22 +60,30 @@ function sendRuledRuns(world: World, people: People): void {
   }
 }
 
-/** What a seed plays. With neither, it plays runs that stand alone and whose tools have no rules. */
+/** What a seed plays. With none of these, it plays runs that stand alone and whose tools have no rules. */
 export interface Mode {
   /** The runs are the turns of one or two threads. */
   threads?: boolean;
   /** The tools have `once`, `auto`, a cap, and a computed role and quorum. */
   rules?: boolean;
+  /** The runs start children, defer calls, are steered and compact their conversations. It goes with neither of the others. */
+  trees?: boolean;
 }
 
 /** Plays one seed. The workflows are shared, so wait for one simulation before starting the next. */
-export async function simulate(seed: number, options: Mode & { trace?: boolean } = {}): Promise<Report> {
-  const { trace = false, threads = false, rules = false } = options;
+export function simulate(seed: number, options: Mode & { trace?: boolean } = {}): Promise<Report> {
+  return withSeededUuids(seed, () => play(seed, options));
+}
+
+async function play(seed: number, options: Mode & { trace?: boolean }): Promise<Report> {
+  const { trace = false, threads = false, rules = false, trees = false } = options;
   const world = new World(seed, trace);
   const { random, scheduler, processes, cases } = world;
-  const { model, approver } = (surroundings = new Surroundings(world));
+  const { approver } = (surroundings = new Surroundings(world));
   const books = new Books(world);
   const people = new People(world);
+  forest = trees ? new Forest(world, surroundings, people) : undefined;
+  const application = { workflows: trees ? treeWorkflows : workflows, model: (forest?.provider ?? surroundings).model };
   const queueFor = random.chance(0.2) ? unreliableQueue(world) : undefined;
   let started = 0;
 
@@ -79,12 +93,11 @@ export async function simulate(seed: number, options: Mode & { trace?: boolean }
       scheduler.after(random.between(1, 2 * LEASE_MS), boot);
     });
     process.harness = createHarness({
-      workflows,
-      model,
+      ...application,
       approver,
       store: process.store,
       clock: process.clock,
-      meter: books.meterFor(process),
+      meter: forest?.meter ?? books.meterFor(process),
       queue: queueFor?.(process),
       leaseMs: LEASE_MS,
       transport: { timeoutMs: TIMEOUT_MS },
@@ -96,44 +109,47 @@ export async function simulate(seed: number, options: Mode & { trace?: boolean }
     process.after(random.between(0, 300), () => process.harness.work({ sweepMs: 500 }));
   }
 
-  await books.open();
-  world.onCommit = (subject, events, commit) => people.react(subject, events, commit);
+  if (!trees) await books.open();
+  world.onCommit = (subject, events, commit) => {
+    forest?.react(subject, events);
+    people.react(subject, events, commit);
+  };
   const auditor = rules ? new Auditor(world) : undefined;
   for (let left = random.pick([1, 2, 2, 3, 3]); left > 0; left--) boot();
-  const chats = threads ? sendTurns(world, people, rules) : [];
-  if (!threads) (rules ? sendRuledRuns : sendRuns)(world, people);
+  const chats = forest?.plant() ?? (threads ? sendTurns(world, people, rules) : []);
+  if (!threads && !trees) (rules ? sendRuledRuns : sendRuns)(world, people);
 
   const isQuiet = (): boolean =>
     world.underWay === 0 &&
     world.nowMs >= world.troubleUntilMs &&
     processes.every(({ awaited }) => awaited === 0) &&
     cases.all.every(({ hasEnded, lease }) => hasEnded && !lease);
-  let steps = 0;
   async function playOut(): Promise<void> {
     const latestEndMs = world.nowMs + LATEST_END_MS;
     while (world.violations.length === 0 && !isQuiet()) {
       await scheduler.step();
       for (const tenant of world.changedAccounts.splice(0)) await books.audit(tenant);
       for (const chat of chats) chat.checkMoving();
-      if (++steps < MOST_STEPS && world.nowMs < latestEndMs) continue;
+      if (++world.steps < MOST_STEPS && world.nowMs < latestEndMs) continue;
       const states = cases.all.map(({ key, state }) => `${key} is ${state}`);
       world.check("G4", false, `it never came to rest: ${states.join(", ")}`);
     }
   }
   await playOut();
-  sendLastTurns(world, people, chats);
+  sendLastTurns(world, people, chats, trees ? "lead" : "support");
   await playOut();
 
   if (world.violations.length === 0) {
     const observer = createHarness({
-      workflows,
-      model,
+      ...application,
       store: world.store,
       price,
       clock: { now: () => world.nowMs, after: () => () => {} },
     });
-    for (const subject of cases.all)
-      await checkEnding(world, observer, subject).catch((error) => checkError(world, error));
+    for (const subject of cases.all) {
+      if (!subject.parent) await checkEnding(world, observer, subject).catch((error) => checkError(world, error));
+      if (trees) await checkTreeEnding(world, observer, subject);
+    }
     for (const chat of chats) await chat.checkEnding(observer);
     world.check(
       "G4",
@@ -141,9 +157,9 @@ export async function simulate(seed: number, options: Mode & { trace?: boolean }
       "a run that has ended is still due",
     );
     await auditor?.checkEnding();
-    await books.close(observer);
+    if (!trees) await books.close(observer);
   }
-  return { seed, violations: world.violations, steps, counts: world.counts, trace: world.trace };
+  return { seed, violations: world.violations, steps: world.steps, counts: world.counts, trace: world.trace };
 }
 
 export function addCounts(total: Record<string, number>, { counts }: Report): void {

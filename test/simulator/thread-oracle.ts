@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
-import type { ApprovalRequest, Commit, ControlEvent, Harness } from "pawl";
+import type { Commit, ControlEvent, Harness } from "pawl";
 import type { ScriptedCall } from "pawl/testing";
 import type { Case } from "./cases.ts";
-import { MOST_SKEW_MS, START_MS, STORM_MS, type World } from "./world.ts";
+import { START_MS, STORM_MS, type World } from "./world.ts";
 
 // Keeps a thread's line, branch and writes a second time, from nothing but the order in which its runs' commits land.
 // It never reads the thread's own head or log.
@@ -23,8 +23,13 @@ const hasSpoken = ({ events }: Case): boolean => events.some(({ transition }) =>
 const isWork = ({ transition, call }: ControlEvent): boolean => transition === "invoke" || call?.status === "running";
 
 /** What may have been the cause of a run's end is kept from later turns. */
-const mayBeLeftOut = ({ state, events }: Case): boolean =>
-  state === "rejected" || events.some(({ reason }) => reason === "provider_rejected");
+const mayBeLeftOut = ({ state, events, record }: Case): boolean =>
+  state === "rejected" ||
+  events.some(({ reason }) => reason === "provider_rejected") ||
+  [record?.context.failure, record?.context.origin].some(
+    (failure) =>
+      (failure?.exhausted === "tokens" && !record?.context.lent?.tokens) || failure?.code === "request_too_large",
+  );
 
 export class Chat {
   readonly id: string;
@@ -40,9 +45,6 @@ export class Chat {
   #movedAtMs = 0;
   /** The calls that were dispatched, in that order. */
   readonly #dispatched: { subject: Case; callId: string }[] = [];
-  readonly #open = new Set<string>();
-  /** By request id: when it was opened, which others were open then, and what the approver was shown. */
-  readonly #requests = new Map<string, { atMs: number; beside: string[]; shown?: ApprovalRequest }>();
 
   constructor(world: World, id: string, tenant: string) {
     this.#world = world;
@@ -54,13 +56,11 @@ export class Chat {
     this.#world.check("thread", holds, otherwise);
   }
 
-  /** `subject` has taken the commit in already. */
-  follow(subject: Case, events: ControlEvent[], commit: Commit): void {
+  /** `subject` has taken the commit in already. `asks` says that it opens a request for approval. */
+  follow(subject: Case, events: ControlEvent[], commit: Commit, asks: boolean): void {
     const [first] = this.#line;
-    // A vote stores its request again, to show who has approved. That asks nobody anything, and needs no turn.
-    const opened = commit.opened.filter(({ id }) => !this.#requests.has(id));
     this.#check(
-      first === subject || !(events.some(isWork) || opened.length > 0),
+      first === subject || !(events.some(isWork) || asks),
       `${subject.key} worked in the turn of ${first?.key}`,
     );
     if (subject.version === 1) this.#add(subject);
@@ -69,10 +69,6 @@ export class Chat {
       if (call?.status === "running") this.#dispatched.push({ subject, callId: call.id });
       if (reason === "duplicate_call") this.#world.count("twin denied");
     }
-    for (const { id } of commit.closed) this.#open.delete(id);
-    const beside = [...this.#open].filter((id) => !subject.requestIds.has(id));
-    for (const { id } of opened) this.#requests.set(id, { atMs: this.#world.nowMs, beside });
-    for (const { id } of commit.opened) this.#open.add(id);
     this.#place(subject, commit.listing.status === "running");
     if (first === subject || first !== this.#line[0]) this.#movedAtMs = this.#world.nowMs;
     if (first !== this.#line[0]) this.#outlook = this.#lookBack();
@@ -122,18 +118,6 @@ export class Chat {
     for (const { key, answers } of answered) {
       const isHeld = [...answers.keys()].some((serial) => said.includes(`"serial":${serial},"quality"`));
       this.#check(isHeld, `${request} has lost the answer to ${key}`);
-    }
-  }
-
-  checkAsked({ key }: Case, shown: ApprovalRequest): void {
-    const request = this.#requests.get(shown.id);
-    if (!request || shown.kind !== "call") return;
-    request.shown = shown;
-    for (const id of request.beside) {
-      const other = this.#requests.get(id)?.shown;
-      const isTwin = other?.kind === "call" && other.tool === shown.tool && isDeepStrictEqual(other.args, shown.args);
-      const isLive = isTwin && Date.parse(other.expiresAt) > request.atMs + MOST_SKEW_MS;
-      this.#check(!isLive, `${key} asks for a ${shown.tool} that another turn still waits for`);
     }
   }
 

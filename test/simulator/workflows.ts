@@ -5,7 +5,7 @@ import type { CheckBuilder } from "../../workflow/checks.ts";
 import { ruledTools } from "./rules.ts";
 
 /** A candidate wears its quality on its sleeve, so an oracle needs no check to know what it deserves. */
-const answer = z.object({
+export const answer = z.object({
   serial: z.number(),
   quality: z.enum([
     "good",
@@ -41,7 +41,7 @@ export interface Outside {
 export const TOOL_MS = 1_500;
 
 // All times are short, so that a seed has few idle steps.
-const common = {
+export const common = {
   input: z.string(),
   clarification: { expiresInMs: 1_500 },
   reconciliation: { expiresInMs: 3_000 },
@@ -51,7 +51,7 @@ const prompt = (input: string, { route }: RunInfo & { route?: string }) => `${ro
 const counted = { repairs: 2, replays: 2, clarifications: 2, regenerations: 1, reprepares: 1, replans: 1, reroutes: 1 };
 const patience = { throttles: 3, checkRetries: 1 };
 const roomy = { ...counted, ...patience, modelCalls: 6, toolCalls: 6, approvals: 4, takeovers: 3, lifetimeMs: 9_000 };
-export const BUDGETS = {
+const PLAIN_BUDGETS = {
   // Three calls that write all that they may, or two that are written off.
   extract: { ...roomy, cost: 10_000 },
   triage: roomy,
@@ -70,14 +70,26 @@ export const BUDGETS = {
   plan: roomy,
   ruled: roomy,
 };
+const lead = { ...roomy, modelCalls: 30, toolCalls: 24, approvals: 12, lifetimeMs: 7_000 };
+export const TREE_BUDGETS = {
+  lead,
+  fewCalls: { ...lead, modelCalls: 8, toolCalls: 5, approvals: 2 },
+  fewTokens: { ...lead, tokens: 9_000 },
+  lowCost: { ...lead, cost: 45_000 },
+  shortLife: { ...lead, takeovers: 0, lifetimeMs: 1_200 },
+  middle: { ...lead, modelCalls: 16, toolCalls: 12, approvals: 6, takeovers: 1 },
+  leaf: { ...lead, modelCalls: 8, toolCalls: 8, approvals: 4, compactions: 1 },
+};
+export const BUDGETS = { ...PLAIN_BUDGETS, ...TREE_BUDGETS };
 export type WorkflowId = keyof typeof BUDGETS;
+export type TreeWorkflowId = keyof typeof TREE_BUDGETS;
 
 function isAllowed({ quality }: Answer): boolean | Promise<never> {
   if (quality === "throws") throw new Error("The policy service is down.");
   return quality === "hangs" ? new Promise(() => {}) : quality !== "forbidden";
 }
 
-const checks = <S extends Parameters<Parameters<CheckBuilder<Answer>["policy"]>[1]>[1]>(
+export const checks = <S extends Parameters<Parameters<CheckBuilder<Answer>["policy"]>[1]>[1]>(
   check: CheckBuilder<Answer, S>,
 ) => [
   check.constraint("sloppy", ({ quality, text }) => quality !== "sloppy" || `Tidy up: ${text}`),
@@ -86,31 +98,37 @@ const checks = <S extends Parameters<Parameters<CheckBuilder<Answer>["policy"]>[
   check.policy("foreign", ({ quality }) => quality !== "foreign", { onFail: "transfer", owner: "legal" }),
 ];
 
-/** Defined once for all seeds, because that costs more than a seed does. */
-export function defineWorkflows(outside: () => Outside): Record<WorkflowId, Workflow<string>> {
-  const input = z.object({ serial: z.number(), contact: z.string() });
+export const order = z.object({ serial: z.number(), contact: z.string() });
+export const APPROVAL = { role: "manager", expiresInMs: 2_000 };
+
+export function plainTools(outside: () => Pick<Outside, "read" | "write">) {
   const write = (name: string, idempotent: boolean, role?: string) =>
     tool({
-      input,
+      input: order,
       risk: "write",
       idempotent,
       timeoutMs: TOOL_MS,
       approval: { ...(role && { role }), expiresInMs: 2_000 },
       run: (args, run) => outside().write(name, args, run),
     });
-  const tools = {
-    lookup: tool({ input, risk: "read", timeoutMs: TOOL_MS, run: (args, run) => outside().read(args, run) }),
+  return {
+    lookup: tool({ input: order, risk: "read", timeoutMs: TOOL_MS, run: (args, run) => outside().read(args, run) }),
     charge: write("charge", true),
     ship: write("ship", false),
     refund: write("refund", false, "manager"),
   };
+}
+
+/** Defined once for all seeds, because that costs more than a seed does. */
+export function defineWorkflows(outside: () => Outside): Record<keyof typeof PLAIN_BUDGETS, Workflow<string>> {
+  const tools = plainTools(outside);
   const fallback = {
     label: "canned",
     lost: ["detail"],
     notice: "This is a stock answer.",
     run: (scope: { input: string }) => outside().fallback(scope.input),
   };
-  const approval = { role: "manager", expiresInMs: 2_000 };
+  const approval = APPROVAL;
 
   return {
     extract: workflow({

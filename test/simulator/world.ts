@@ -1,5 +1,6 @@
 import { type Commit, type ControlEvent, memoryStore } from "pawl";
 import { type Case, Cases } from "./cases.ts";
+import { Inbox } from "./inbox-oracle.ts";
 import type { Process } from "./process.ts";
 import { Random } from "./random.ts";
 import { Scheduler } from "./scheduler.ts";
@@ -15,7 +16,11 @@ export const TENANTS = ["acme", "globex"];
 export const SECRET = "xyzzy";
 export const ADDRESS = "pat@example.com";
 
-export type Guarantee = `G${1 | 2 | 3 | 4 | 5 | 6 | 7 | 8 | 9 | 10}` | "ledger" | "thread" | "runtime";
+export const price = (usage: { inputTokens: number; outputTokens: number }): number =>
+  usage.inputTokens + 3 * usage.outputTokens;
+
+type Topic = "ledger" | "thread" | "tree" | "token" | "steering" | "compaction" | "runtime";
+export type Guarantee = `G${1 | 2 | 3 | 4 | 5 | 6 | 7 | 8 | 9 | 10}` | Topic;
 
 /** All that one seed's processes, people and oracles share. */
 export class World {
@@ -23,6 +28,7 @@ export class World {
   readonly scheduler = new Scheduler(START_MS);
   readonly store = memoryStore();
   readonly cases = new Cases();
+  readonly inbox = new Inbox(this, MOST_SKEW_MS);
   /** The living ones. */
   readonly processes: Process[] = [];
   /** The one whose code this step runs. */
@@ -30,6 +36,10 @@ export class World {
   /** The run whose credit was held last. Its model call follows in the same step. */
   calling: Case | undefined;
   onCommit: (subject: Case, events: ControlEvent[], commit: Commit) => void = () => {};
+  /** How many tasks have run. It orders what happens in one millisecond. */
+  steps = 0;
+  /** In trees: the writes that were dispatched, in that order. */
+  readonly dispatched: { subject: Case; callId: string }[] = [];
   /** Visits that have not begun, and requests that have not reached the store. */
   underWay = 0;
   /** Until then, a process may be waiting to try the store again. */
@@ -98,5 +108,10 @@ export class World {
 
   checkDiscreet(text: string, where: string): void {
     this.check("G10", !text.includes(SECRET) && !text.includes(ADDRESS), `${where} holds a prompt or an address`);
+    this.checkNoToken(text, where);
+  }
+
+  checkNoToken(text: string, where: string): void {
+    this.check("token", !/pawlcb_\w+_[\da-f]{32}/.test(text), `${where} holds a token`);
   }
 }

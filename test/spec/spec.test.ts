@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { tool, workflow } from "pawl";
+import { asTool, tool, workflow } from "pawl";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { specOf } from "../../checker/spec/index.ts";
@@ -52,6 +52,34 @@ test("a specification states the workflow's own checks, recoveries, fallback and
   expect(rowOf(spec, "`nothing`")).toMatch(/`negative` .* amount, each check .* \| never after a write/);
   expect(rowOf(spec, "a call of `refund`")).toContain("role `manager` | 1 | 3 days | the call is denied");
   expect(rowOf(spec, "a candidate of `(fallback)`")).toContain("transferred");
+});
+
+test("a specification states the workflow's deferred tools, children, compaction and steering", async () => {
+  const common = { input: z.object({}), prompt: () => "Go." };
+  const helper = workflow({ ...common, id: "helper", version: 3 });
+  const spec = await specOf(
+    workflow({
+      ...common,
+      id: "lead",
+      tools: {
+        ask: asTool(helper, { budget: { modelCalls: 4 } }),
+        sign: tool({ input: z.object({}), risk: "write", deferred: { expiresInMs: 7_200_000 } }),
+      },
+      fallback: { label: "brief", lost: [], notice: "Brief.", workflow: helper },
+      compaction: { atTokens: 30_000 },
+      budget: { steers: 3 },
+    }),
+  );
+  expect(rowOf(spec, "`sign` | the requester's client")).toContain("2 h | the outcome is unknown");
+  expect(rowOf(spec, "`ask` | `helper`")).toContain("version 3 | 4 `modelCalls`; otherwise an even share");
+  expect(rowOf(spec, "the fallback | `helper`")).toContain("what is left");
+  expect(rowOf(spec, "compaction |")).toContain("30,000 tokens");
+  expect(rowOf(spec, "compact |")).toMatch(/`request_too_large` .* 100 `compactions` \| `prepared`/);
+  expect(rowOf(spec, "steering |")).toContain("3 `steers`");
+
+  const uncompacted = await specOf(workflow({ ...common, id: "whole", compaction: false }));
+  expect(rowOf(uncompacted, "compaction |")).toBeUndefined();
+  expect(rowOf(uncompacted, "compact |")).not.toContain("request_too_large");
 });
 
 test("a workflow's own words can't break out of their cell", async () => {

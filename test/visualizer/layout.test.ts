@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { chartEdges } from "../../machines/graph.ts";
-import { STATES, TERMINAL_STATES, WAITING_STATES, WORKING_STATES } from "../../run/states.ts";
+import { STATES, WAITING_STATES, WORKING_STATES } from "../../run/states.ts";
 import { bundlesOf, isChip, routeOf } from "../../visualizer/chart/bundles.ts";
-import { BOXES, pointsOf, ROUTES, wayOut } from "../../visualizer/chart/layout.ts";
+import { BOXES, isLettered, pointsOf, ROUTES, wayOut } from "../../visualizer/chart/layout.ts";
 
 const unplaced = (edges) => bundlesOf(edges).flatMap((bundle) => (routeOf(bundle) || isChip(bundle) ? [] : bundle.key));
 
@@ -11,7 +11,7 @@ const lines = Object.entries(ROUTES).map(([key, [line, count]]) => {
   return { key, from, to, count, points: pointsOf(line) };
 });
 const waysOut = [...WORKING_STATES, ...WAITING_STATES].flatMap((from) =>
-  TERMINAL_STATES.map((to) => ({ key: `${from}>${to}`, from, to, points: wayOut(from, to) })),
+  STATES.filter(isLettered).map((to) => ({ key: `${from}>${to}`, from, to, points: wayOut(from, to) })),
 );
 
 /** A segment as a box with no width or no height. */
@@ -66,7 +66,7 @@ test("lines to different states never run together, and few cross", () => {
       ),
     );
   expect(meetings.filter(({ isParallel }) => isParallel)).toEqual([]);
-  expect(new Set(meetings.map(({ at }) => at)).size).toBeLessThanOrEqual(10);
+  expect(new Set(meetings.map(({ at }) => at)).size).toBeLessThanOrEqual(17);
 });
 
 test("the widest counts cover no state and no other count", () => {

@@ -31,6 +31,7 @@ const SECRET_KEYS = [
 const PASSED_AROUND = [
   `(?:AIza|ya29\\.)${atLeast(16, BASE64URL)}`, // Google
   "A[KS]IA[A-Z0-9]{16}", // AWS
+  `pawlcb_${atLeast(16, BASE64URL)}`, // a deferred call's token
   `(?<![_-])eyJ${atLeast(8, BASE64URL)}\\.${atLeast(2, BASE64URL)}\\.[${BASE64URL}.]*`, // JWT
 ];
 

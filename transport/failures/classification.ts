@@ -3,7 +3,7 @@ import type { ModelFailure, ModelFailureCode } from "../../base/model.ts";
 import type { SpecUsage } from "../model-spec.ts";
 import { type Evidence, gather } from "./evidence.ts";
 import { usageIn } from "./raw-signs.ts";
-import { outputRoomIn, saysTooLarge } from "./size-complaints.ts";
+import { outputRoomIn, saysTooLarge, windowIn } from "./size-complaints.ts";
 import { isDailyLimit, statedWaitMs } from "./stated-waits.ts";
 
 export interface Classified {
@@ -68,6 +68,8 @@ export function classify(error: unknown, circumstances: Circumstances): Classifi
   const isRefused = code === "provider_rejected" || code === "request_too_large";
   const outputRoom = isRefused && outputRoomIn(evidence.words, circumstances.outputTokens);
   if (outputRoom) failure.outputRoom = outputRoom;
+  const window = code === "request_too_large" && windowIn(evidence.words);
+  if (window) failure.window = window;
   if (code === "model_timeout" && evidence.labels.includes("UND_ERR_HEADERS_TIMEOUT")) failure.neededMoreTime = true;
   const billable = circumstances.stream === "flowing" || isBillable(code, evidence);
   if (!billable && isBusy(code, evidence)) failure.isBusy = true;

@@ -34,6 +34,27 @@ export function saysTooLarge(words: string, isRateLimit: boolean): boolean {
   return (isRateLimit ? OVERFLOW_OF_A_RATE : OVERFLOW).test(words);
 }
 
+/** Each captures the size of the window. */
+const WINDOWS = [
+  /\d+ tokens > (\d+) maximum/gi,
+  /(?:context|prompt|model|input)[ _](?:length|window|size|limit)(?: is| of)?(?: only)? \(?(\d+)(?![\d.]| ?\+)/gi,
+  /number of tokens allowed \((\d+)|only supports (?:up to )?(\d+)|configured limit of (\d+)/gi,
+];
+/** A smaller number is no window. */
+const LEAST_WINDOW = 1_000;
+
+export function windowIn(words: string): number | undefined {
+  const plain = withoutSeparators(words);
+  const stated = WINDOWS.flatMap((pattern) => [...plain.matchAll(pattern)]).flatMap((match) =>
+    match.slice(1).map(Number),
+  );
+  // A complaint may give the request's own length in the same words, and that is the larger.
+  const windows = stated.filter((tokens) => tokens >= LEAST_WINDOW);
+  return windows.length > 0 ? Math.min(...windows) : undefined;
+}
+
+const withoutSeparators = (words: string): string => words.replace(/(?<=\d),(?=\d{3}\b)/g, "");
+
 /** Where the prompt and the output limit are too much together, these capture the size of each. */
 const SHARED_CONTEXT = [
   /context length is (?:only )?(?<window>\d+).{0,200}?(?:has |\(|at least )(?<input>\d+) (?:input tokens|in the messages|in your prompt|of text input)/is,
@@ -58,7 +79,7 @@ export function outputRoomIn(words: string, sent: number): OutputRoom | undefine
     return tokens >= LEAST_ROOM && tokens < sent ? { tokens, of: "context" } : undefined;
   }
   if (!LIMIT_NAME.test(words) || !TOO_HIGH.test(words)) return undefined;
-  const numbers = [...words.replace(/(?<=\d),(?=\d{3}\b)/g, "").matchAll(/(?<![\w.-])(\d+)(?![\w-])( \(exclusive)?/g)];
+  const numbers = [...withoutSeparators(words).matchAll(/(?<![\w.-])(\d+)(?![\w-])( \(exclusive)?/g)];
   const stated = numbers.map(([, digits, exclusive]) => Number(digits) - (exclusive ? 1 : 0));
   const lower = stated.filter((tokens) => tokens >= LEAST_ROOM && tokens < sent);
   if (lower.length > 0) return { tokens: Math.max(...lower), of: "model" };

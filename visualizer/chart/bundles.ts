@@ -1,7 +1,7 @@
 import type { ChartEdge, ChartState } from "../../machines/graph.ts";
 import type { ControlEvent } from "../../run/control-event.ts";
-import { isTerminal, type State } from "../../run/states.ts";
-import { ANY, ROUTES, type Vertex } from "./layout.ts";
+import type { State } from "../../run/states.ts";
+import { ANY, isLettered, ROUTES, type Vertex } from "./layout.ts";
 
 export interface Chart {
   states: readonly ChartState[];
@@ -38,7 +38,7 @@ export function bundlesOf(edges: readonly ChartEdge[]): Bundle[] {
 export const routeOf = ({ key }: Bundle) => ROUTES[key as keyof typeof ROUTES];
 
 export const isChip = (bundle: Bundle): boolean =>
-  !routeOf(bundle) && (bundle.from === bundle.to || isTerminal(bundle.to));
+  !routeOf(bundle) && (bundle.from === bundle.to || isLettered(bundle.to));
 
 export const vertexName = (vertex: Vertex): string => (vertex === ANY ? "any live state" : vertex);
 

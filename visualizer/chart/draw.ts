@@ -6,6 +6,7 @@ import {
   type Box,
   CELL_PX,
   GROUPS,
+  isLettered,
   MAIN_LINE_Y,
   type Point,
   pointsOf,
@@ -103,11 +104,10 @@ export function drawChart<Node>(h: Element<Node>, chart: Chart, { marks, control
     return [h("g", { class: "count" }, pill, h("text", { x: px(x), y: px(y) + 4 }, text))];
   }
 
-  function disc(x: number, y: number, vertex: Vertex): Node[] {
+  /** With the letter of a state, or without one a loop. */
+  function disc(x: number, y: number, vertex?: Vertex): Node[] {
     const loop = `M${x + 3.5} ${y - 1.5}a3.8 3.8 0 1 0 0 3M${x + 4} ${y - 4.5}v3.3h-3.3`;
-    const sign = isTerminal(vertex)
-      ? h("text", { x, y: y + 3.7 }, vertex.charAt(0).toUpperCase())
-      : h("path", { d: loop });
+    const sign = vertex ? h("text", { x, y: y + 3.7 }, vertex.charAt(0).toUpperCase()) : h("path", { d: loop });
     return [h("circle", { cx: x, cy: y, r: 8.5 }), sign];
   }
 
@@ -124,15 +124,23 @@ export function drawChart<Node>(h: Element<Node>, chart: Chart, { marks, control
     const name = (x: number, y: number): Node => h("text", { class: "name", x, y }, vertexName(vertex));
     const chip = (bundle: Bundle, at: number): Node => {
       const x = middleX + (at - (chips.length - 1) / 2) * CHIP_PITCH_PX;
-      return bundled(bundle, `chip is-${bundle.to}`, ...disc(x, middleY + 11, bundle.to));
+      const to = bundle.to === vertex ? undefined : bundle.to;
+      return bundled(bundle, `chip is-${bundle.to}`, ...disc(x, middleY + 11, to));
     };
+    const letter = isLettered(vertex)
+      ? [h("g", { class: `chip is-${vertex}` }, ...disc(box.x + 19, middleY, vertex))]
+      : [];
     const inside = isTerminal(vertex)
       ? [
-          h("g", { class: `chip is-${vertex}` }, ...disc(box.x + 19, middleY, vertex)),
+          ...letter,
           name(box.x + 35, middleY + 5),
           ...badge([BOXES[vertex][0] + BOXES[vertex][2] - 1.6, BOXES[vertex][1]], path ? 0 : arrivals),
         ]
-      : [name(middleX, chips.length > 0 ? middleY - 5 : middleY + 5), ...chips.map(chip)];
+      : [
+          ...letter,
+          name(middleX + 8 * letter.length, chips.length > 0 ? middleY - 5 : middleY + 5),
+          ...chips.map(chip),
+        ];
     const frame = h("rect", { class: "box", ...box, rx: kind === "terminal" ? 20 : 8 });
     return h("g", { class: names, "data-state": vertex }, h("title", {}, description), frame, ...inside);
   }
@@ -143,7 +151,8 @@ export function drawChart<Node>(h: Element<Node>, chart: Chart, { marks, control
   });
   // Where lines merge, the busier one is on top.
   const lines = bundles.toSorted((a, b) => Number(isLast(a)) - Number(isLast(b)) || countOf(a) - countOf(b));
-  const endsByChip = last && isTerminal(last.to) && bundles.some((bundle) => isLast(bundle) && isChip(bundle));
+  const endsByChip =
+    last && last.from !== last.to && isLettered(last.to) && bundles.some((bundle) => isLast(bundle) && isChip(bundle));
   const counts = bundles.flatMap((bundle) => {
     const route = routeOf(bundle);
     return route ? badge(route[1], countOf(bundle)) : [];
@@ -161,4 +170,5 @@ export function drawChart<Node>(h: Element<Node>, chart: Chart, { marks, control
   );
 }
 
-export const LEGEND = "A letter in a state is an edge to that ending. A loop is an edge that stays in its state.";
+export const LEGEND =
+  "A letter in a state is an edge to the state with that letter. A loop is an edge that stays in its state.";

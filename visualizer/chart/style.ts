@@ -16,12 +16,13 @@ const COLOURS = {
   transferred: ["#7c3fc4", "#c29af5"],
   rejected: ["#b8490e", "#ff9d61"],
   failed: ["#c4263c", "#ff8090"],
+  stopping: ["#0b7285", "#5cc8db"],
   cancelled: ["#5d677c", "#a3adc2"],
 } as const;
 
 type Colour = keyof typeof COLOURS;
 
-const ENDINGS = ["accepted", "degraded", "transferred", "rejected", "failed", "cancelled"] as const;
+const LETTERED = ["accepted", "degraded", "transferred", "rejected", "failed", "cancelled", "stopping"] as const;
 
 const FONTS = '-apple-system, BlinkMacSystemFont, "Segoe UI", Roboto, "Liberation Sans", Arial, sans-serif';
 
@@ -42,11 +43,11 @@ const SHAPES = `
 .chart .count { pointer-events: none; }`;
 
 function paint(c: (colour: Colour) => string): string {
-  const ending = (name: Colour): string => `
+  const lettered = (name: Colour): string => `
 .chart .chip.is-${name} circle { stroke: ${c(name)}; }
 .chart .chip.is-${name} text { fill: ${c(name)}; }
-.chart .chip.taken.is-${name} circle, .chart .visited.is-${name} .chip circle { fill: ${c(name)}; }
-.chart .chip.taken.is-${name} text, .chart .visited.is-${name} .chip text { fill: ${c("card")}; }
+.chart .chip.taken.is-${name} circle, .chart .visited.is-${name} .chip.is-${name} circle { fill: ${c(name)}; }
+.chart .chip.taken.is-${name} text, .chart .visited.is-${name} .chip.is-${name} text { fill: ${c("card")}; }
 .chart .visited.is-${name} .box { stroke: ${c(name)}; fill: ${c("card")}; }`;
   return `
 .chart .paper, .chart .chip circle { fill: ${c("card")}; }
@@ -64,7 +65,7 @@ function paint(c: (colour: Colour) => string): string {
 .chart .edge.taken .head, .chart .count rect, .chart .chip.taken circle { fill: ${c("accent")}; }
 .chart .count text { fill: ${c("card")}; }
 .chart .chip.taken path { stroke: ${c("card")}; }
-.chart .visited .box { fill: ${c("tint")}; stroke: ${c("accent")}; }${ENDINGS.map(ending).join("")}`;
+.chart .visited .box { fill: ${c("tint")}; stroke: ${c("accent")}; }${LETTERED.map(lettered).join("")}`;
 }
 
 /** For a file. It holds no variables, which few programs but browsers understand. */

@@ -1,8 +1,10 @@
 import type { ApprovalRequest } from "../../run/approval-request.ts";
 import type { InboxRow } from "../api.ts";
 import { votesText } from "../decisions.ts";
+import { ancestryText } from "../family.ts";
 import { linkTo } from "./address.ts";
 import { DecisionForm } from "./decision.tsx";
+import { Ancestry } from "./family.tsx";
 import { PAGE_SIZE } from "./loading.ts";
 import { Empty, Facts, Text, Value } from "./parts.tsx";
 import { type Decided, type PageState, store } from "./store.ts";
@@ -35,6 +37,7 @@ function Request({ request, reviewer }: { request: ApprovalRequest; reviewer: Pa
         </h2>
         <a href={linkTo("runs", runId)}>See its run</a>
       </header>
+      <Ancestry of={request} />
       <Facts
         of={{
           Workflow: workflow,
@@ -113,7 +116,7 @@ export function Inbox(state: PageState) {
         </strong>
         <span class="muted small">
           <Text
-            of={[request.workflow, request.tenant, request.requester, moment(request.openedAt), votesText(request)]
+            of={[ancestryText(request), request.tenant, request.requester, moment(request.openedAt), votesText(request)]
               .filter(Boolean)
               .join(" · ")}
           />

@@ -11,7 +11,8 @@ const WHILE_RUNNING_MS = 400;
 const AT_REST_MS = 2_000;
 
 async function loadRun(id: string, known: RunReport | undefined): Promise<RunReport> {
-  if (known?.view && isTerminal(known.view.status)) return known;
+  // A root ends after all its descendants, so nothing in its tree changes after that.
+  if (known?.view && isTerminal(known.view.status) && isTerminal(known.tree?.status ?? known.view.status)) return known;
   // This one is no part of the log: it is added after whatever comes last.
   const kept = known?.events.filter(({ reason }) => reason !== "events_dropped") ?? [];
   const report = await ask<RunReport>(`runs/${encodeURIComponent(id)}${searchOf({ skip: kept.length })}`);

@@ -1,6 +1,5 @@
 import { RUN_STATUSES } from "../../run/states.ts";
-import type { RunSummary } from "../../runtime/api/records.ts";
-import type { Setup } from "../api.ts";
+import type { RunRow, Setup } from "../api.ts";
 import { linkTo } from "./address.ts";
 import { PAGE_SIZE } from "./loading.ts";
 import { anyOf, Choice, Empty, Status, Text } from "./parts.tsx";
@@ -16,7 +15,7 @@ function Field({ label, value = "", onEnter }: { label: string; value?: string; 
   );
 }
 
-function Row({ run: { runId, workflow, status, tenant, actor, createdAt, endedAt } }: { run: RunSummary }) {
+function Row({ run: { runId, workflow, status, tenant, actor, createdAt, endedAt, isChild } }: { run: RunRow }) {
   return (
     <tr>
       <td class="run-id">
@@ -24,6 +23,7 @@ function Row({ run: { runId, workflow, status, tenant, actor, createdAt, endedAt
       </td>
       <td>
         <Text of={workflow} />
+        {isChild && <span class="muted small"> child</span>}
       </td>
       <td>
         <Status of={status} />
@@ -40,7 +40,7 @@ function Row({ run: { runId, workflow, status, tenant, actor, createdAt, endedAt
   );
 }
 
-function Table({ runs }: { runs: RunSummary[] }) {
+function Table({ runs }: { runs: RunRow[] }) {
   return (
     <table class="runs">
       <thead>

@@ -1,10 +1,11 @@
 import { BUDGET_LINES, type BudgetLine } from "../../run/budget.ts";
 import type { ControlEvent } from "../../run/control-event.ts";
-import type { RunView } from "../../run/result.ts";
+import type { AwaitedCall, RunView, Wait } from "../../run/result.ts";
 import type { RunReport, Setup } from "../api.ts";
 import { marksOf } from "../chart/bundles.ts";
 import { linkTo } from "./address.ts";
 import { ChartCard } from "./chart.tsx";
+import { Ancestry, TreeCard } from "./family.tsx";
 import { Facts, Gauge, Message, Status, Text, Value } from "./parts.tsx";
 import { Step } from "./step.tsx";
 import type { PageState } from "./store.ts";
@@ -46,6 +47,29 @@ function Budget({ events }: { events: ControlEvent[] }) {
   );
 }
 
+const COMMANDS: Record<Wait["on"], string | undefined> = {
+  approval: undefined,
+  clarification: "answer",
+  reconciliation: "reconcile",
+  completion: "complete",
+};
+
+function Pending({ call: { runId, tool, args, expiresAt, token }, isOwn }: { call: AwaitedCall; isOwn: boolean }) {
+  return (
+    <>
+      <p>
+        The call of{" "}
+        <code>
+          <Text of={tool} />
+        </code>{" "}
+        is pending until {moment(expiresAt)}. {!isOwn && <a href={linkTo("runs", runId)}>See its run</a>}
+      </p>
+      <Value label="Its arguments" of={args} />
+      <Value label="Its token" of={token} />
+    </>
+  );
+}
+
 function Standing({ view }: { view: RunView }) {
   if (view.status === "running") return <p class="muted">The run is at work. This page follows it.</p>;
   if (view.status === "accepted") return <Value label="Value" of={view.value} />;
@@ -62,12 +86,13 @@ function Standing({ view }: { view: RunView }) {
   return (
     <>
       <p>
-        It waits for {view.on} until {moment(view.expiresAt)}.{" "}
-        {view.on !== "approval" && (
-          <Message of={`Use \`pawl ${view.on === "clarification" ? "answer" : "reconcile"}\`.`} />
-        )}
+        It waits for {view.on}. Its next deadline is {moment(view.expiresAt)}.{" "}
+        {COMMANDS[view.on] && <Message of={`Use \`pawl ${COMMANDS[view.on]}\`.`} />}
       </p>
       {view.on === "clarification" && <Value label="Question" of={view.question} />}
+      {view.pending?.map((call) => (
+        <Pending key={`${call.runId} ${call.callId}`} call={call} isOwn={call.runId === view.runId} />
+      ))}
     </>
   );
 }
@@ -91,12 +116,13 @@ function Outcome({ view, unreadable }: RunReport) {
 }
 
 export function Run({ address, setup, bundle, step, run }: PageState & { setup: Setup; run: RunReport }) {
-  const { events, view } = run;
+  const { events, view, tree } = run;
   const at = step ?? events.length - 1;
   const [first, shown, upToShown] = [events[0], events[at], events.slice(0, at + 1)];
   const [request] = view?.status === "waiting" && view.on === "approval" ? view.approvalIds : [];
   return (
     <>
+      {view && <Ancestry of={view} />}
       <header class="title">
         <div class="run-title">
           <h1>
@@ -114,6 +140,7 @@ export function Run({ address, setup, bundle, step, run }: PageState & { setup: 
           </a>
         )}
       </header>
+      {tree && <TreeCard tree={tree} runId={address.id} />}
       <div class="run">
         <div class="side">
           {shown && <Timeline events={events} step={at} />}

@@ -4,6 +4,8 @@ import type { ControlEvent } from "../../run/control-event.ts";
 import { describeReason } from "../../run/reasons.ts";
 import { tokensText } from "../figures.ts";
 import { correctionOf, decisionText } from "../decisions.ts";
+import { amountsText } from "../family.ts";
+import { linkTo } from "./address.ts";
 import { Changes } from "./editor.tsx";
 import { Facts, Message, Text, Value } from "./parts.tsx";
 import { ask } from "./requests.ts";
@@ -96,6 +98,7 @@ export function Step({ event, events }: { event: ControlEvent; events: ControlEv
             ))}
         </ul>
       )}
+      {call?.child && <a href={linkTo("runs", call.child.runId)}>Open the child run</a>}
       <Payloads key={`${event.id} ${event.kind} ${at}`} event={event} />
       <Facts
         of={{
@@ -106,7 +109,10 @@ export function Step({ event, events }: { event: ControlEvent; events: ControlEv
           Decision: decisionText(event, events),
           Stage: stage,
           Risk: call?.risk,
+          Share: call?.child?.share && amountsText(call.child.share),
+          Spent: call?.child?.spent && amountsText(call.child.spent),
           Model: attempt?.model,
+          Asked: attempt?.consulting && `as ${attempt.consulting}`,
           Usage: usage && tokensText(usage),
           At: moment(at),
         }}

@@ -1,13 +1,12 @@
 import { createStore } from "@xstate/store";
 import type { StillOpen } from "../../integrations/deciding.ts";
-import type { RunSummary } from "../../runtime/api/records.ts";
-import type { InboxRow, OpenedRequest, RunReport, Setup } from "../api.ts";
+import type { InboxRow, OpenedRequest, RunReport, RunRow, Setup } from "../api.ts";
 import type { Overview } from "../overview.ts";
 import type { Address } from "./address.ts";
 
 /** What has been loaded for the address at hand. */
 export interface Loaded {
-  runs?: RunSummary[];
+  runs?: RunRow[];
   run?: RunReport;
   overview?: Overview;
   inbox?: InboxRow[];

@@ -1,8 +1,10 @@
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import type { EdgeId } from "../../machines/edges.ts";
 import type { ControlEvent } from "../../run/control-event.ts";
 import { ADVANCES } from "../../run/reasons.ts";
 import { isTerminal, isWaiting } from "../../run/states.ts";
 import { decisionText } from "../decisions.ts";
+import { childHeadline, LONG_WORK_HEADLINES } from "../long-work.ts";
 import { Text } from "./parts.tsx";
 import { store } from "./store.ts";
 import { between, figure } from "./wording.ts";
@@ -10,6 +12,7 @@ import { between, figure } from "./wording.ts";
 const PAGE_STEPS = 10;
 const CALL_TONES = {
   running: "running",
+  pending: "waiting",
   succeeded: "accepted",
   unknown: "degraded",
   failed: "failed",
@@ -18,8 +21,8 @@ const CALL_TONES = {
 
 export function headlineOf({ kind, call, from, to, trigger, transition }: ControlEvent): string {
   if (kind === "ignored") return `Ignored ${trigger}`;
-  if (call) return `Tool ${call.tool}: ${call.status}`;
-  return from === to ? `${to}: ${transition}` : `${from} → ${to}`;
+  if (call) return childHeadline(call) ?? `Tool ${call.tool}: ${call.status}`;
+  return LONG_WORK_HEADLINES[transition as EdgeId] ?? (from === to ? `${to}: ${transition}` : `${from} → ${to}`);
 }
 
 function toneOf({ kind, to, reason, call }: ControlEvent): string {

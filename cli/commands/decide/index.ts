@@ -4,12 +4,13 @@ import { type StillOpen, submitDecision } from "../../../integrations/deciding.t
 import { parseRequestId } from "../../../run/approval.ts";
 import type { ApprovalRequest, Ruling } from "../../../run/approval-request.ts";
 import { votesText } from "../../../visualizer/decisions.ts";
+import { carryOn } from "../../../visualizer/root.ts";
 import { collect } from "../../arguments.ts";
 import { globalsOf, withHarness } from "../../config.ts";
 import { usageError } from "../../errors.ts";
 import { EXIT } from "../../exit-codes.ts";
 import { finishWith, next, refuse, statusPart } from "../../outcome.ts";
-import { block, dim, note, print, printJson } from "../../output.ts";
+import { dim, note, print, printJson } from "../../output.ts";
 import { requestLines } from "../../request.ts";
 import { agrees, canAsk } from "../../terminal.ts";
 import { type CorrectionOptions, correctedSubject, correctionLines, isCorrecting } from "./correction.ts";
@@ -55,12 +56,6 @@ function refusalText(answer: Refusal, request: ApprovalRequest | undefined, revi
   return REFUSALS[answer] + (answer === "forbidden" && request ? ` ${whoMayDecide(request)}` : "");
 }
 
-function refuseCorrection(command: Command, defect: string): void {
-  if (globalsOf(command).json) return refuse(command, "invalid", defect);
-  refuse(command, "invalid", "The correction does not fit, and the request stays open.");
-  note(...block(defect, "  "));
-}
-
 function finishOpen(command: Command, runId: string, stillOpen: StillOpen, isVote: boolean): void {
   const standing = isVote
     ? `Your approval is counted. The request stays open with ${votesText(stillOpen)}.`
@@ -99,13 +94,14 @@ async function decide(verb: Verb, id: string, options: Options, command: Command
     const change = verb === "approve" ? { value: corrected } : { args: corrected };
     const decision = { decision: verb, digest, reviewer, note: options.note, to: options.to, ...change };
     const outcome = await submitDecision(harness, harness, id, decision);
-    if (outcome.answer === "invalid") return refuseCorrection(command, outcome.defect);
+    if (outcome.answer === "invalid")
+      return refuse(command, "invalid", "The correction does not fit, and the request stays open.", outcome.defect);
     if (outcome.answer !== "recorded")
       return refuse(command, outcome.answer, refusalText(outcome.answer, request, reviewer.id));
     const { stillOpen } = outcome;
     // A vote gives the run nothing to do. After a correction it has to tell the approver of the new request.
     if (stillOpen?.id === id) return finishOpen(command, runId, stillOpen, true);
-    const result = await harness.wait(runId);
+    const result = await carryOn(harness, runId);
     if (stillOpen && result.status === "waiting") finishOpen(command, runId, stillOpen, false);
     else finishWith(command, result);
   });

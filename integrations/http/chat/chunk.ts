@@ -46,7 +46,15 @@ export function partsOf(chunks: Chunk[]): MessagePart[] {
 
 const NO_OUTCOME = { output: undefined, errorText: undefined, preliminary: undefined };
 
-function calledPart({ toolName, toolCallId, input, providerExecuted }: Chunk): MessagePart {
+function calledPart({ toolName, toolCallId, input, providerExecuted, providerMetadata }: Chunk): MessagePart {
   const type = `tool-${String(toolName)}`;
-  return { type, toolCallId, state: "input-available", input, providerExecuted, ...NO_OUTCOME };
+  return {
+    type,
+    toolCallId,
+    state: "input-available",
+    input,
+    providerExecuted,
+    callProviderMetadata: providerMetadata,
+    ...NO_OUTCOME,
+  };
 }

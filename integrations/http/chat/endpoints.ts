@@ -1,12 +1,14 @@
 import { z } from "zod";
 import { nameSchema } from "../../../runtime/api/access.ts";
 import { endpoint, type Visit } from "../endpoint.ts";
-import { assertExposed, exposedWorkflow, workflowIdOf } from "../exposure.ts";
+import { assertExposed, exposedWorkflow, rootWorkflowOf } from "../exposure.ts";
 import { json } from "../json.ts";
 import { Problem } from "../problems.ts";
+import { exchangesOf } from "./exchanges.ts";
 import { changesOf, chatPageQuery, chatPageSchema, pageOf, shownMessages, titleOf } from "./history.ts";
-import { answersIn, type MessagePosition, parseMessageId } from "./ids.ts";
-import { approvalResponse, saidIn, uiMessage } from "./input.ts";
+import { type MessagePosition, parseMessageId } from "./ids.ts";
+import { approvalResponse, saidIn, toolOutput, uiMessage } from "./input.ts";
+import { completeLateOutputs, completeOutputs, outputsIn } from "./outputs.ts";
 import { decideLateResponses, decideResponses, responsesIn } from "./responses.ts";
 import { send } from "./sending.ts";
 import { messageStream } from "./stream.ts";
@@ -18,10 +20,13 @@ const chatSchema = z
     id: nameSchema()
       .refine((id) => id !== "." && id !== "..", "A URL can't hold this id, so the chat could never be loaded")
       .describe("The chat's id, which names a thread of the caller's."),
-    message: uiMessage.optional().describe("The new message, or the one whose approvals have responses."),
+    message: uiMessage
+      .optional()
+      .describe("The new message, or the one whose approvals have responses or whose calls have outputs."),
     messages: z.array(uiMessage).min(1).optional().describe("In place of `message`: the whole chat."),
     previousIds: z.array(nameSchema()).max(100).optional().describe("With `message`: the ids of the last before it."),
     responses: z.array(approvalResponse).optional().describe("To approvals in other messages."),
+    toolOutputs: z.array(toolOutput).optional().describe("Of the page's calls in other messages."),
     trigger: z.enum(["submit-message", "regenerate-message"]).default("submit-message"),
     messageId: nameSchema().optional(),
     redoId: nameSchema().optional().describe("Names one edit or regeneration, so that it is safe to send again."),
@@ -30,7 +35,7 @@ const chatSchema = z
 
 async function assertOwn(visit: Visit, position: MessagePosition | undefined): Promise<MessagePosition> {
   if (!position) throw new Problem("not_found");
-  assertExposed(visit, await workflowIdOf(visit, position.runId));
+  assertExposed(visit, await rootWorkflowOf(visit, position.runId));
   return position;
 }
 
@@ -43,11 +48,24 @@ export const sendChat = endpoint({
   responses: { 200: ["A UI message stream", "text/event-stream"] },
   async handle(visit, { path, body }) {
     const workflow = exposedWorkflow(visit, path.workflow);
-    const { id, message, messages: whole, previousIds, responses = [], trigger, messageId, redoId, ...fields } = body;
+    const {
+      id,
+      message,
+      messages: whole,
+      previousIds,
+      responses = [],
+      toolOutputs = [],
+      trigger,
+      messageId,
+      redoId,
+      ...fields
+    } = body;
     const messages = whole ?? (message ? [message] : []);
     const last = messages.at(-1);
     const named = messages.find((each) => each.id === messageId) ?? last;
-    const late = [...messages.filter((each) => each !== named).flatMap(responsesIn), ...responses];
+    const others = messages.filter((each) => each !== named);
+    const late = [...others.flatMap(responsesIn), ...responses];
+    const lateOutputs = [...others.flatMap(outputsIn), ...toolOutputs];
 
     if (trigger === "submit-message" && named?.role === "assistant") {
       const position = await assertOwn(visit, parseMessageId(named.id));
@@ -58,11 +76,14 @@ export const sendChat = endpoint({
         visit,
         late.filter((response) => !ownIds.has(response.id)),
       );
+      await completeLateOutputs(visit, lateOutputs);
+      await completeOutputs(visit, outputsIn(named));
       return messageStream(visit, position, named.parts);
     }
 
     if (last?.role !== "user") throw new Problem("invalid_request", "The last message must be the user's.");
     await decideLateResponses(visit, late);
+    await completeLateOutputs(visit, lateOutputs);
     const earlier = messages.slice(0, -1);
     const position = await send(visit, {
       workflow,
@@ -135,8 +156,8 @@ export const chatChanges = endpoint({
 
 async function lastPositionIn(visit: Visit, chatId: string): Promise<MessagePosition | undefined> {
   const { runId } = (await turnsOf(visit, chatId).catch(unlessUnsupported))?.at(-1) ?? {};
-  const events = runId === undefined ? undefined : await visit.client.history(runId).catch(unlessGone);
-  return runId === undefined || !events ? undefined : { runId, answers: answersIn(events) };
+  const exchanges = runId === undefined ? undefined : await exchangesOf(visit, runId).catch(unlessGone);
+  return runId === undefined || !exchanges ? undefined : { runId, answers: exchanges.length };
 }
 
 export const resumeChat = endpoint({

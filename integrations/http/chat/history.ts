@@ -2,11 +2,12 @@ import { z } from "zod";
 import { nameSchema } from "../../../runtime/api/access.ts";
 import type { Visit } from "../endpoint.ts";
 import { Problem } from "../problems.ts";
+import { exchangesOf } from "./exchanges.ts";
 import { fileIn } from "./files.ts";
 import { answerIdOf, parseMessageId } from "./ids.ts";
 import type { Said } from "./input.ts";
 import { assistantMessageOf } from "./stream.ts";
-import { exchangesIn, saidInTurn, type Turn, unlessGone } from "./turns.ts";
+import { saidInTurn, type Turn, unlessGone } from "./turns.ts";
 
 // A thread as the AI SDK's UI messages. It is built from inputs and runs, so nothing that a prompt added is in it.
 
@@ -47,7 +48,7 @@ function shown({ id, message: { role, content } }: Said): Shown & { role: string
 /** All that follows a turn's input: each question with its answer, and then the run's last message. */
 async function repliesOf(visit: Visit, runId: string): Promise<Shown[]> {
   try {
-    const exchanges = await exchangesIn(visit, await visit.client.history(runId));
+    const exchanges = await exchangesOf(visit, runId);
     const replies: Shown[] = [];
     for (const [answers, { answer }] of exchanges.entries()) {
       const asked = { runId, answers };

@@ -36,6 +36,13 @@ export const approvalResponse = z.object({
   reason: z.string().optional(),
 });
 
+/** What a page has made of a call that it was given to run. */
+export const toolOutput = z.object({
+  token: z.string(),
+  output: z.unknown().optional(),
+  errorText: z.string().optional(),
+});
+
 // Of the AI SDK's UIMessage, only what is read here. All else is dropped.
 const uiPart = z.object({
   type: z.string(),
@@ -46,6 +53,11 @@ const uiPart = z.object({
   toolCallId: z.string().optional(),
   state: z.string().optional(),
   input: z.unknown().optional(),
+  output: z.unknown().optional(),
+  errorText: z.string().optional(),
+  preliminary: z.boolean().optional(),
+  providerExecuted: z.boolean().optional(),
+  callProviderMetadata: z.object({ pawl: z.object({ token: z.string().optional() }).optional() }).optional(),
   approval: approvalResponse.optional(),
   data: z.unknown().optional(),
 });

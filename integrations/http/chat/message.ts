@@ -8,6 +8,8 @@ import { isSdkTool } from "../../../tools/tool.ts";
 import type { Visit } from "../endpoint.ts";
 import { isAudited, type ShownRun, showRun } from "../views.ts";
 import type { Chunk } from "./chunk.ts";
+import type { ChatEvent } from "./client-calls.ts";
+import type { Descendants } from "./descendants.ts";
 import type { UiPart } from "./input.ts";
 import { ToolParts } from "./tool-parts.ts";
 import { Words } from "./words.ts";
@@ -21,7 +23,19 @@ export type ChatData = {
   writes: WriteStatus[];
   /** How the run stood when the stream ended. */
   run: ShownRun;
+  /** Marks a step that Pawl began for approval cards. There is nothing in it to show. */
+  cards: Record<string, never>;
 };
+
+/** What is read when a message ends. */
+export interface Ending {
+  run: RunView;
+  /** The writes of the turns that this one replaced. */
+  dropped: WriteStatus[];
+  /** Those that the caller, as the run's requester, has to decide. */
+  requests?: ApprovalRequest[];
+  below?: Descendants;
+}
 
 const asText = (value: unknown): string => (typeof value === "string" ? value : stringify(value));
 
@@ -41,6 +55,9 @@ function noticesOn(run: RunView, writes: WriteStatus[]): string[] {
   const isForApproval = run.status === "waiting" && run.on === "approval";
   if (isForApproval && !writes.some(({ status }) => status === "waiting"))
     notices.push("This is waiting for a person's decision.");
+  const isForWork = run.status === "waiting" && run.on === "completion";
+  if (isForWork && !writes.some(({ status }) => status === "running"))
+    notices.push("This is waiting for work that is still under way.");
   return notices;
 }
 
@@ -68,7 +85,7 @@ export class MessageWriter {
   constructor(visit: Pick<Visit, "detail" | "settings">, held: UiPart[]) {
     this.#visit = visit;
     this.#words = new Words(held);
-    this.#tools = new ToolParts(held, isAudited(visit.detail));
+    this.#tools = new ToolParts(held, isAudited(visit.detail), this.#words);
   }
 
   *take(item: StreamItem<Extra>): Generator<Chunk> {
@@ -81,7 +98,7 @@ export class MessageWriter {
     else if (item.type === "pending") this.#pending = item.calls;
   }
 
-  *#follow(event: ControlEvent): Generator<Chunk> {
+  *#follow(event: ChatEvent): Generator<Chunk> {
     const { kind, reason, attempt, call } = event;
     if (attempt?.provisional) yield* this.#words.begin(isFinalAsWritten(this.#visit.settings, event));
     if (kind === "transition" && reason === "calls_proposed") {
@@ -94,15 +111,17 @@ export class MessageWriter {
     yield* this.#tools.follow(event);
   }
 
-  /**
-   * `dropped` are the writes of the turns that this one replaced. `requests` are those that the caller, as the run's
-   * requester, has to decide.
-   */
-  *finish(run: RunView, dropped: WriteStatus[], requests: ApprovalRequest[] = []): Generator<Chunk> {
+  *finish(ending: Ending): Generator<Chunk> {
+    const { run, dropped, below = { events: [], pending: [], denials: [] } } = ending;
+    for (const event of below.events) {
+      this.#writes.follow(event);
+      yield* this.#tools.followBelow(event);
+    }
+    this.#pending = [...this.#pending, ...below.pending];
     this.#writes.await(this.#pending);
-    const own = this.#writes.statusesIn(run);
+    const own = this.#writes.statusesIn({ receipts: run.receipts, denials: [...run.denials, ...below.denials] });
     const shown = showRun(run, this.#visit.detail);
-    if (run.status !== "running") yield* this.#close(run, own, dropped, requests);
+    if (run.status !== "running") yield* this.#close(ending, own);
     const writes = [...dropped, ...this.#tools.withPartIds(own)];
     if (writes.length > 0) yield { type: "data-writes", id: "writes", data: writes };
     yield { type: "data-run", id: "run", data: shown };
@@ -112,16 +131,20 @@ export class MessageWriter {
     else if (run.status !== "running") yield { type: "error", errorText: shown.reason?.message };
   }
 
-  *#close(run: RunView, own: WriteStatus[], dropped: WriteStatus[], requests: ApprovalRequest[]): Generator<Chunk> {
+  *#close({ run, dropped, requests = [] }: Ending, own: WriteStatus[]): Generator<Chunk> {
     const words = closingWords(run);
     if (run.status !== "accepted") yield* this.#words.abandon();
     yield* this.#tools.settleWrites(own);
-    for (const request of requests) yield* this.#tools.ask(request, this.#pending);
+    // A question ends the message, so the page's calls are left to the one that follows its answer.
+    const offers = run.status === "waiting" && words === undefined ? this.#tools.forClient(run) : [];
+    yield* this.#tools.ask(requests, this.#pending);
+    yield* this.#tools.offer(offers);
     if (run.status !== "waiting") yield* this.#tools.abandon();
     else if (requests.length === 0) yield* this.#tools.await(this.#pending);
+    yield* this.#tools.acknowledge();
     if (words !== undefined) yield* this.#words.conclude(words);
     // The requester's response goes on with this very message, where a notice would stay after it had ceased to be true.
-    const notices = requests.length === 0 ? noticesOn(run, [...dropped, ...own]) : [];
+    const notices = requests.length + offers.length === 0 ? noticesOn(run, [...dropped, ...own]) : [];
     if (notices.length > 0) yield* this.#words.notice(notices.join("\n\n"));
   }
 

@@ -1,9 +1,9 @@
 import type { z } from "zod";
 import { MAX_CALLS_PER_REPLY, MAX_NOTE_CHARACTERS } from "../../../base/limits.ts";
 import type { Visit } from "../endpoint.ts";
-import { isExposed, unlessMissing, workflowIdOf } from "../exposure.ts";
+import { isExposed, isRunExposed, rootWorkflowOf, unlessMissing } from "../exposure.ts";
 import { Problem } from "../problems.ts";
-import { parseApprovalId } from "./ids.ts";
+import { mayBeWithin, parseApprovalId } from "./ids.ts";
 import type { approvalResponse, UiMessage } from "./input.ts";
 
 // A response to an approval is a decision on a stored request, by the caller, and nothing more.
@@ -25,7 +25,8 @@ function decide({ client }: Visit, { id, approved, reason }: ApprovalResponse): 
 export async function decideResponses(visit: Visit, runId: string, responses: ApprovalResponse[]): Promise<void> {
   if (responses.length > MAX_CALLS_PER_REPLY || responses.some(({ approved }) => approved === undefined))
     throw new Problem("invalid_request", "Give one response for each request, with `approved`.");
-  if (responses.some(({ id }) => parseApprovalId(id).runId !== runId)) throw new Problem("not_found");
+  for (const asker of new Set(responses.map(({ id }) => parseApprovalId(id).runId)))
+    if (!mayBeWithin(runId, asker) || !(await isRunExposed(visit, asker ?? ""))) throw new Problem("not_found");
   for (const response of responses) {
     const outcome = await decide(visit, response);
     if (outcome === "forbidden" || outcome === "not_found") throw new Problem(outcome);
@@ -42,7 +43,7 @@ export async function decideLateResponses(visit: Visit, responses: ApprovalRespo
     const { approved, reason = "" } = response;
     if (!runId || !/^[\w-]{1,100}$/.test(digest) || approved === undefined || reason.length > MAX_NOTE_CHARACTERS)
       continue;
-    const workflow = await workflowIdOf(visit, runId).catch(unlessMissing);
+    const workflow = await rootWorkflowOf(visit, runId).catch(unlessMissing);
     if (workflow !== undefined && isExposed(visit, workflow)) await decide(visit, response);
   }
 }

@@ -5,18 +5,10 @@ import type { Workflow } from "../../../workflow/definition.ts";
 import type { Visit } from "../endpoint.ts";
 import { isExposed, unlessMissing } from "../exposure.ts";
 import { assertInput } from "../input.ts";
-import { answerIdOf, answersIn, type MessagePosition, messageIdOf, parseMessageId } from "./ids.ts";
+import { type Exchange, exchangesOf } from "./exchanges.ts";
+import { answerIdOf, type MessagePosition, messageIdOf, parseMessageId } from "./ids.ts";
 import { historyIn, type Said, type UiMessage } from "./input.ts";
-import {
-  type Exchange,
-  exchangesIn,
-  holds,
-  saidInTurn,
-  type Turn,
-  turnsOf,
-  unlessGone,
-  unlessUnsupported,
-} from "./turns.ts";
+import { holds, saidInTurn, type Turn, turnsOf, unlessGone, unlessUnsupported } from "./turns.ts";
 import { inputFor, messagesIn, takesOnlyWords } from "./workflow-input.ts";
 
 // Finds the place of a user's message in its thread. The message is one of three things:
@@ -67,7 +59,7 @@ async function placeKnown(
   const isSame = at === held.length - 1 && JSON.stringify(held[at]?.message) === JSON.stringify(given);
   if (isSame && !isRedone(sending)) return { runId, answers: 0 };
   // An edit that changes nothing, and drops nothing from the page, is also what a repeated request looks like.
-  if (isSame && !isRegenerated && turn === turns.at(-1) && answersIn(await visit.client.history(runId)) === 0)
+  if (isSame && !isRegenerated && turn === turns.at(-1) && (await exchangesOf(visit, runId)).length === 0)
     return { runId, answers: 0 };
   // An edit that was refused replaced nothing, so the turn that it was meant to replace holds the message too.
   const first = turns.find((each) => holds(each, said.id)) ?? turn;
@@ -80,6 +72,8 @@ interface Question {
   text: string;
   /** What the run was answered, unless it still waits. */
   answer?: string;
+  /** While it waits: the run that asks, which may be a descendant, and the question's number. */
+  open?: { runId: string; questionNumber: number };
   earlier: Exchange[];
 }
 
@@ -89,13 +83,14 @@ async function questionBefore(visit: Visit, { previousIds }: Sending, turns: Tur
   // In this order, an answer that comes in between the two reads is seen.
   const run = runId === undefined ? undefined : await visit.client.get(runId).catch(unlessGone);
   if (!run || !isExposed(visit, run.workflow)) return undefined;
-  const exchanges = await exchangesIn(visit, await visit.client.history(run.runId));
+  const exchanges = await exchangesOf(visit, run.runId);
   const asked = named ?? { runId: run.runId, answers: exchanges.length };
   const earlier = exchanges.slice(0, asked.answers);
   const given = exchanges[asked.answers];
   if (given) return { asked, earlier, text: given.question, answer: given.answer };
-  const isOpen = run.status === "waiting" && run.on === "clarification" && run.questionNumber === asked.answers + 1;
-  return isOpen ? { asked, earlier, text: run.question } : undefined;
+  if (run.status !== "waiting" || run.on !== "clarification" || asked.answers !== exchanges.length) return undefined;
+  const open = { runId: run.askedBy ?? run.runId, questionNumber: run.questionNumber };
+  return { asked, earlier, text: run.question, open };
 }
 
 /** The turn that takes the place of the one that asked. */
@@ -116,21 +111,22 @@ async function placeAnswer(
 ): Promise<MessagePosition | NewTurn | undefined> {
   const question = await questionBefore(visit, sending, turns);
   if (!question) return undefined;
-  const { asked, answer } = question;
+  const { asked, answer, open } = question;
   const { content } = sending.said.message;
   const next = { runId: asked.runId, answers: asked.answers + 1 };
   const turn = turns.find(({ runId }) => runId === asked.runId);
 
   // A run takes an answer only once.
-  if (answer !== undefined) {
+  if (!open) {
     if (!isRedone(sending)) return typeof content === "string" && content.trim() === answer ? next : undefined;
     return turn && sending.previousIds?.at(-1) === messageIdOf(asked) ? askedAnew(visit, turn, question) : undefined;
   }
   // And it takes only words.
   if (typeof content !== "string") return turn && turn === turns.at(-1) ? askedAnew(visit, turn, question) : undefined;
-  if ((await visit.client.answer(asked.runId, content, { questionNumber: next.answers })) === "recorded") return next;
+  if ((await visit.client.answer(open.runId, content, { questionNumber: open.questionNumber })) === "recorded")
+    return next;
   // A copy of this request may have been quicker.
-  const exchanges = await exchangesIn(visit, await visit.client.history(asked.runId));
+  const exchanges = await exchangesOf(visit, asked.runId);
   return exchanges[asked.answers]?.answer === content.trim() ? next : undefined;
 }
 

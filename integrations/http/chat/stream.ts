@@ -1,14 +1,16 @@
-import { MAX_CALLS_PER_REPLY } from "../../../base/limits.ts";
 import type { ApprovalRequest } from "../../../run/approval-request.ts";
 import type { RunView } from "../../../run/result.ts";
-import type { StreamItem } from "../../../runtime/api/interleaver.ts";
+import { LARGEST_PAGE } from "../../../runtime/api/scanning.ts";
 import { asidesFor } from "../asides.ts";
 import type { Visit } from "../endpoint.ts";
 import { eventStream, frame } from "../event-stream.ts";
 import { isExposed } from "../exposure.ts";
 import { problemOf } from "../problems.ts";
 import { type Chunk, type MessagePart, partsOf } from "./chunk.ts";
-import { isAnswer, type MessagePosition, messageIdOf } from "./ids.ts";
+import { ClientCalls } from "./client-calls.ts";
+import { readDescendants } from "./descendants.ts";
+import { type Answered, afterAnswers, withAnswers } from "./exchanges.ts";
+import { type MessagePosition, messageIdOf } from "./ids.ts";
 import type { UiPart } from "./input.ts";
 import { MessageWriter } from "./message.ts";
 import { asDropped, type WriteStatus } from "./writes.ts";
@@ -22,11 +24,9 @@ export interface AssistantMessage {
   parts: MessagePart[];
 }
 
-type Question = Extract<StreamItem<"question">, { type: "question" }>;
-
 async function ownRequests({ client, login }: Visit, run: RunView): Promise<ApprovalRequest[]> {
   if (run.status !== "waiting" || run.on !== "approval") return [];
-  const open = await client.approvals.list({ runId: run.runId, limit: MAX_CALLS_PER_REPLY });
+  const open = await client.approvals.list({ runId: run.runId, limit: LARGEST_PAGE });
   return open.filter(({ by, requester }) => by === "requester" && requester === login.actor);
 }
 
@@ -35,12 +35,11 @@ async function droppedWrites(visit: Visit, runId: string): Promise<WriteStatus[]
   return writes.filter(({ workflow }) => isExposed(visit, workflow)).map(asDropped);
 }
 
-/** A message that ended with a question stays that question. It has been answered, so the wait was over at `at`. */
-function asAsking(run: RunView, question: Question | undefined, at: string): RunView {
-  const { text = "", questionNumber = 0, options } = question ?? {};
+/** A message that ended with a question stays that question. It has been answered, so the wait is over. */
+function asAsking(run: RunView, { question, at }: Answered): RunView {
   const { runId, workflow, usage, receipts, denials, unknownWrites } = run;
   const facts = { runId, workflow, usage, receipts, denials, unknownWrites, messages: [] };
-  return { ...facts, status: "waiting", on: "clarification", question: text, questionNumber, options, expiresAt: at };
+  return { ...facts, status: "waiting", on: "clarification", ...question, expiresAt: at };
 }
 
 /** Returns whether it came to the message's end. Unless it `waits`, that may be a run that is still at work. */
@@ -52,24 +51,29 @@ async function* writeMessage(
 ): AsyncGenerator<Chunk, boolean> {
   const { client, detail } = visit;
   const include = [...asidesFor(detail), "question", "pending", "current"] as const;
-  let answersToSkip = answers;
-  let question: Question | undefined;
+  const clientCalls = new ClientCalls(visit, runId);
+  const children = new Set<string>();
   let replacesTurns = false;
   // Read at the end, when a write that was under way has had the longest to finish.
   const dropped = async (): Promise<WriteStatus[]> => (replacesTurns ? droppedWrites(visit, runId) : []);
-  for await (const item of client.stream(runId, { include, signal })) {
-    if (item.type === "event" && item.event.supersedes !== undefined) replacesTurns = answers === 0;
-    if (item.type === "question") question = item;
-    if (item.type === "event" && isAnswer(item.event) && answersToSkip-- === 0) {
-      yield* writer.finish(asAsking(await client.get(runId), question, item.event.at), await dropped());
+  const items = withAnswers(visit, runId, clientCalls.markIn(client.stream(runId, { include, signal })));
+  for await (const item of afterAnswers(answers, items)) {
+    if (item.type === "answered") {
+      const run = asAsking(await client.get(runId), item);
+      const ended = [...children].filter((child) => !item.liveChildren.includes(child));
+      yield* writer.finish({ run, dropped: await dropped(), below: await readDescendants(visit, ended, clientCalls) });
       return true;
     }
-    if (answersToSkip === 0) yield* writer.take(item);
+    if (item.type === "event" && item.event.supersedes !== undefined) replacesTurns = answers === 0;
+    if (item.type === "event" && item.event.call?.child) children.add(item.event.call.child.runId);
+    yield* writer.take(item);
     const now = item.type === "current" && !waits ? await client.get(runId) : undefined;
     // A run that has just stopped has more to tell, and its stream is about to.
     const run = item.type === "result" ? item.result : now?.status === "running" && now;
     if (!run) continue;
-    yield* writer.finish(run, await dropped(), await ownRequests(visit, run));
+    const requests = await ownRequests(visit, run);
+    const below = await readDescendants(visit, [...children], clientCalls);
+    yield* writer.finish({ run, dropped: await dropped(), requests, below });
     return true;
   }
   return false;

@@ -1,8 +1,7 @@
 import { unless } from "../../../base/errors.ts";
-import type { ControlEvent } from "../../../run/control-event.ts";
 import type { Visit } from "../endpoint.ts";
 import { isExposed } from "../exposure.ts";
-import { inputIdOf, isAnswer } from "./ids.ts";
+import { inputIdOf } from "./ids.ts";
 import { chatInput, type Said } from "./input.ts";
 import { messagesIn } from "./workflow-input.ts";
 
@@ -12,11 +11,6 @@ export interface Turn {
   runId: string;
   workflow: string;
   messageIds: readonly string[];
-}
-
-export interface Exchange {
-  question: string;
-  answer: string;
 }
 
 /** The thread's current branch, oldest first, without the turns of workflows that are not exposed. */
@@ -42,21 +36,4 @@ export async function saidInTurn({ client }: Visit, { runId, messageIds }: Turn)
     const message = chatInput.element.safeParse(given).data;
     return message ? { id: messageIds[at] ?? inputIdOf(runId, at), message } : [];
   });
-}
-
-/** The run's questions that have been answered. `events` came through `visit.client`, so the caller may see the run. */
-export async function exchangesIn(visit: Visit, events: ControlEvent[]): Promise<Exchange[]> {
-  const refs: Exchange[] = [];
-  let question = "";
-  for (const event of events) {
-    if (isAnswer(event)) refs.push({ question, answer: event.evidence?.answer ?? "" });
-    else if (event.kind === "transition") question = event.evidence?.detail ?? question;
-  }
-  if (!events[0] || refs.length === 0) return [];
-  const texts = await visit.tenantView().payloads(
-    events[0].runId,
-    refs.flatMap(({ question, answer }) => [question, answer]),
-  );
-  const textOf = (ref: string): string => (typeof texts[ref] === "string" ? texts[ref] : "");
-  return refs.map(({ question, answer }) => ({ question: textOf(question), answer: textOf(answer) }));
 }

@@ -36,6 +36,8 @@ export class Words {
   #steps = 0;
   #isStepOpen = false;
   #parts = 0;
+  /** How many steps the client has, those for cards included. */
+  #stepsShown: number;
   readonly #held: { steps: number; texts: Set<string | undefined> };
   #said = nothing();
   #sent: { id: string; text: string } | undefined;
@@ -44,7 +46,11 @@ export class Words {
   /** What the client holds is not sent again. */
   constructor(held: UiPart[]) {
     const ofType = (wanted: string): UiPart[] => held.filter(({ type }) => type === wanted);
-    this.#held = { steps: ofType("step-start").length, texts: new Set(ofType("text").map(({ text }) => text)) };
+    this.#stepsShown = ofType("step-start").length;
+    this.#held = {
+      steps: this.#stepsShown - ofType("data-cards").length,
+      texts: new Set(ofType("text").map(({ text }) => text)),
+    };
   }
 
   /** An attempt begins. After a migration, its text may have to go out in the other way than the last one's. */
@@ -67,9 +73,24 @@ export class Words {
 
   *openStep(): Generator<Chunk> {
     if (this.#isStepOpen) return;
-    if (!this.#isHeld) yield { type: "start-step" };
+    if (!this.#isHeld) yield this.#startStep();
     this.#steps += 1;
     this.#isStepOpen = true;
+  }
+
+  /** A step that is none of the run's. It is marked, so that it is not counted when the client sends it back. */
+  *openCardStep(): Generator<Chunk> {
+    yield this.#startStep();
+    yield { type: "data-cards", data: {} };
+  }
+
+  get lastStep(): number {
+    return this.#stepsShown;
+  }
+
+  #startStep(): Chunk {
+    this.#stepsShown += 1;
+    return { type: "start-step" };
   }
 
   /** Sends what has been said, as provisional. */

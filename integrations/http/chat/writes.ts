@@ -3,10 +3,13 @@ import { DENIALS, describeReason } from "../../../run/reasons.ts";
 import type { RunView } from "../../../run/result.ts";
 import type { PendingCall } from "../../../runtime/api/stream-extras/items.ts";
 import type { DroppedWrite } from "../../../runtime/api/threads.ts";
+import { descendantIn } from "./ids.ts";
 
 /** How a write or an external call stands. It comes from the run's record, and never from what the model said. */
 export interface WriteStatus {
   callId: string;
+  /** The child run that made it. Its `callId` then begins with this id. */
+  runId?: string;
   /** That of the call's tool part in this message. A call may have none while the requester has another to decide. */
   toolCallId?: string;
   tool: string;
@@ -27,6 +30,7 @@ const STATUSES: Record<AuditedCall["status"], WriteStatus["status"]> = {
   failed: "failed",
   unknown: "unknown",
   running: "running",
+  pending: "running",
 };
 
 export const NOT_KNOWN = "It is not known whether this happened.";
@@ -55,8 +59,13 @@ function literally(words: string, quote = ""): string {
   return longest > 0 ? `${fence} ${line} ${fence}` : fence + line + fence;
 }
 
+/** The stock sentence for a call that a message withdrew is addressed to the model. */
+export function describeForRequester(code: string): string | undefined {
+  return code === "steered" ? "A new message arrived before it had started." : describeReason(code);
+}
+
 export function describeRefusal(code: string, note: string | undefined): string {
-  return [describeReason(code), note?.trim() && `Their note: ${literally(note, '"')}`].filter(Boolean).join(" ");
+  return [describeForRequester(code), note?.trim() && `Their note: ${literally(note, '"')}`].filter(Boolean).join(" ");
 }
 
 /** The note of a reviewer who refused the answer itself. Any other reason's message is not for the requester. */
@@ -107,18 +116,21 @@ export class Writes {
   }
 
   #set({ id: callId, tool }: Pick<AuditedCall, "id" | "tool">, facts: Omit<WriteStatus, "callId" | "tool">): void {
-    this.#byCall.set(callId, { callId, tool, ...facts });
+    this.#byCall.set(callId, { callId, runId: descendantIn(callId), tool, ...facts });
   }
 
-  statusesIn({ receipts, denials }: RunView): WriteStatus[] {
+  statusesIn({ receipts, denials }: Pick<RunView, "receipts" | "denials">): WriteStatus[] {
     // A receipt that overrules an operator has no event of its call's.
     const done = new Set(receipts.map(({ callId }) => callId));
     const notes = new Map(denials.map(({ callId, note }) => [callId, note]));
     const all = [...this.#byCall.values()];
     const lastOfTool = new Map(all.map((write) => [write.tool, write]));
-    // Arguments that the model got wrong, and then put right, are no news to anyone.
+    // Arguments that the model got wrong and then put right are no news to anyone, nor is a call that it made anew
+    // after it was steered.
     return all
-      .filter((write) => write.code !== "invalid_call" || lastOfTool.get(write.tool) === write)
+      .filter(
+        (write) => !["invalid_call", "steered"].includes(write.code ?? "") || lastOfTool.get(write.tool) === write,
+      )
       .map((write) => ({ ...write, note: notes.get(write.callId), ...(done.has(write.callId) && { status: "done" }) }));
   }
 }

@@ -66,6 +66,15 @@ export const erasureCases: Cases = {
     assert.equal(await store.load("missing"), undefined);
   },
 
+  async "a store that can drop payloads removes those named, and no others"(store) {
+    if (!store.dropPayloads) return;
+    for (const runId of ["r", "r1"]) await writeFullRun(store, runId, T0);
+    for (const runId of ["r", "missing"]) await store.dropPayloads(runId, ["a", "unknown"]);
+    assert.deepEqual({ ...(await store.payloads("r")) }, { b: "B" });
+    assert.deepEqual({ ...(await store.payloads("r1")) }, { a: "A", b: "B" });
+    assert.equal(await store.load("missing"), undefined);
+  },
+
   async "an erased run's id starts afresh"(store) {
     await writeFullRun(store, "r", T0);
     await store.erase("r", "payloads");

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import type { Store } from "../../../persistence/ports/store.ts";
 import type { ThreadRow, ThreadStore } from "../../../persistence/ports/threads.ts";
+import { childIdOf, homeOf } from "../../../run/thread/ids.ts";
 import { writeFullRun } from "./erasure.ts";
 // biome-ignore format: a list of names
 import {
@@ -191,6 +192,22 @@ const cases: Record<string, (threads: ThreadStore, store: Store) => Promise<void
     assert.equal(await store.erase(run, "run"), "erased");
     assert.deepEqual(runIds(await store.list({}, ALL)).toSorted(), ["alone", bornEnded]);
     assert.deepEqual(await threads.load(keyOf("a"), 0), atVersion(1));
+  },
+
+  async "child runs are never among the ended, and write to the log of their home"(threads, store) {
+    const root = "run_0123456789abcdef0123456789ab";
+    for (const [at, parent] of [root, turnOf("a", 1)].entries()) {
+      const child = childIdOf({ id: parent, salt: "" }, 1);
+      const thread = { ...changeOf("a", 1), key: homeOf(child) ?? "" };
+      await write(store, child, 1, { thread, listing: { status: "accepted", endedAtMs: T0 + at } });
+      assert.deepEqual(await threads.load(thread.key, 0), atVersion(1));
+    }
+    await write(store, root, 1, {
+      thread: { ...changeOf("a", 2), key: root },
+      listing: { status: "failed", endedAtMs: T0 },
+    });
+    assert.equal((await threads.load(root, 0))?.version, "v2");
+    for (const part of ["payloads", "run"] as const) assert.deepEqual(await store.ended(part, 2 * T0, 9), [root]);
   },
 
   async "a thread is erased only at its version, from everywhere, and without its runs"(threads, store) {

@@ -39,7 +39,8 @@ local function each_listed(visit, id, listed, status, ended, erased)
   local row, scopes = string.match(listed, "^([^\n]+)(.*)")
   local rest = status .. " " .. row .. " " .. ended
   for scope in string.gmatch(scopes, "[^\n]+") do visit(scope .. rest) end
-  if ended ~= "" and string.sub(id, 1, ${THREAD_PREFIX.length}) ~= "${THREAD_PREFIX}" then
+  local has_home = string.find(id, "^${THREAD_PREFIX}") or string.find(id, "^run_[a-z%d]+_k[%da-f]+$")
+  if ended ~= "" and not has_home then
     local with_payloads, with_run = ended_members(id, ended)
     if not erased then visit(with_payloads) end
     visit(with_run)

@@ -106,6 +106,15 @@ for at = 1, #ARGV, 2 do
 end`,
 );
 
+export const DROP_PAYLOADS = script(
+  "erase",
+  `
+-- Removes some of a run's payloads.
+-- KEYS     run
+-- ARGV     the field of each
+for _, field in ipairs(ARGV) do redis.call("HDEL", KEYS[1], field) end`,
+);
+
 const RELISTED_AT_ONCE = 200;
 
 export const RELIST = script(

@@ -27,8 +27,13 @@ export async function summariseInbox(
 ): Promise<InboxSummary[]> {
   const query = checked(querySchema(), given, "The query");
   const read = (page: Page) => listApprovals(env, viewer, { ...query, ...page });
+  return summariesOf(scan(read, { limit: LARGEST_PAGE }));
+}
+
+/** `requests` come oldest first. */
+export async function summariesOf(requests: AsyncIterable<RequestFacts>): Promise<InboxSummary[]> {
   const byWorkflow = new Map<string, InboxSummary>();
-  for await (const { workflow, id, runId, openedAt, expiresAt } of scan(read, { limit: LARGEST_PAGE })) {
+  for await (const { workflow, id, runId, openedAt, expiresAt } of requests) {
     const summary = byWorkflow.get(workflow);
     if (summary) summary.open += 1;
     else byWorkflow.set(workflow, { workflow, open: 1, oldest: { id, runId, openedAt, expiresAt } });

@@ -2,7 +2,7 @@ import type { Json } from "../../../base/json.ts";
 import type { Source } from "../../../base/model.ts";
 import type { AuditedCall } from "../../../run/control-event.ts";
 
-/** A call that has neither run nor been denied, and so has no event yet. `args` are redacted as an event's are. */
+/** A call that has neither started nor been denied, and so has no event yet. `args` are redacted as an event's are. */
 export type PendingCall = Pick<AuditedCall, "id" | "toolCallId" | "tool" | "risk" | "args"> & { approvalId?: string };
 
 /**

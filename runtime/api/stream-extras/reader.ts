@@ -105,7 +105,9 @@ export class ExtrasReader {
 function pendingCalls({ record: { context }, env, definition }: WorkingCopy): Promise<PendingCall[]> {
   // Not the copy's own payloads, since the redacted copies are not to be kept.
   const auditor = { services: env.services, payloads: new Payloads(env.store, context.run), definition };
-  const pending = callsOf(context).filter((call) => !isSettled(call) && call.status !== "unknown");
+  const pending = callsOf(context).filter(
+    (call) => !isSettled(call) && call.status !== "unknown" && call.status !== "pending",
+  );
   return Promise.all(
     pending.map(async ({ id, risk, input, ...call }) => {
       const refs = { args: call.args ?? input };

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
-import { type Commit, type Store, tool, workflow } from "pawl";
+import { asTool, type Commit, type Store, tool, workflow } from "pawl";
 import { manualClock, reply } from "pawl/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
@@ -71,6 +71,10 @@ eachStore((open) => {
       [{}, [reply.httpError(503)]],
       [{ requires: { vague: () => "Which?" } }, []],
       [
+        { tools: { ask: asTool(counting({ id: "child", requires: { vague: () => "Which?" } })) } },
+        [reply.call("ask", { value: "x" })],
+      ],
+      [
         { ...pay(() => Promise.reject(new Error("Lost."))), guardrails: { before: { slow: slowly(true) } } },
         [reply.call("pay")],
       ],
@@ -91,10 +95,11 @@ eachStore((open) => {
       await eventually(() => expect(commits.at(-1)?.lease).toBeNull());
       await harness.cancel(runId);
       for (const [written, read] of loaded) {
-        const payloads = new Payloads(store, JSON.parse(written).context.run);
-        const record = await readRecord(runId, read, payloads);
+        const { run } = JSON.parse(written).context;
+        const payloads = new Payloads(store, run);
+        const record = await readRecord(run.id, read, payloads);
         expect(record).toEqual(JSON.parse(written));
-        expect(await readRecord(runId, JSON.stringify(record), payloads)).toEqual(record);
+        expect(await readRecord(run.id, JSON.stringify(record), payloads)).toEqual(record);
         states.add(record.state);
       }
     }
