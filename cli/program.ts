@@ -17,6 +17,7 @@ import * as reconcile from "./commands/reconcile.ts";
 import * as run from "./commands/run.ts";
 import * as runs from "./commands/runs.ts";
 import * as spec from "./commands/spec.ts";
+import * as sql from "./commands/sql.ts";
 import * as steer from "./commands/steer.ts";
 import * as studio from "./commands/studio.ts";
 import * as threads from "./commands/threads.ts";
@@ -49,6 +50,7 @@ const COMMANDS = [
   check,
   spec,
   diagram,
+  sql,
   doctor,
   studio,
 ];

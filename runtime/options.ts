@@ -85,7 +85,7 @@ const harnessSchema = lazy(() =>
     ),
     store: z.custom(
       (store) => typeof (store as Store)?.commit === "function",
-      "must be a store: memoryStore(), sqliteStore(path) or redisStore(url).",
+      "must be a store: memoryStore(), sqliteStore(path), redisStore(url) or postgresStore(url).",
     ),
     model: modelSchema(),
     approver: callable().optional(),

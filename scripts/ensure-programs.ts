@@ -1,6 +1,6 @@
 // Installs the programs that the tests start, unless they are on PATH or in ./.tools/ already.
 //
-//   tsx scripts/ensure-programs.ts redis-server valkey-server llama-server chromium node24
+//   tsx scripts/ensure-programs.ts redis-server valkey-server postgres pgbouncer llama-server chromium node24
 
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
@@ -17,6 +17,8 @@ interface Packages {
 const PROGRAMS = new Map<string, Packages>([
   ["redis-server", { apt: "redis-server", conda: "redis-server", brew: ["redis"] }],
   ["valkey-server", { apt: "valkey-server", conda: "valkey-server", brew: ["valkey"] }],
+  ["postgres", { apt: "postgresql", conda: "postgresql", brew: ["postgresql"] }],
+  ["pgbouncer", { apt: "pgbouncer", brew: ["pgbouncer"] }],
   ["llama-server", { conda: "llama.cpp=*=cpu*", brew: ["llama.cpp"] }],
   ["chromium", { apt: "chromium", brew: ["--cask", "chromium"] }],
   ["node24", { conda: "nodejs=24", condaBinary: "node" }],

@@ -1,5 +1,5 @@
 // npm run fixtures
-// Writes test/fixtures/format-N/ for the present format: the same runs on SQLite and on Redis, and what they read as.
+// Writes test/fixtures/format-N/ for the present format: the same runs on SQLite, Redis and Postgres, and what they read as.
 // Once a format has been released, its folder must never be written again.
 
 import crypto from "node:crypto";
@@ -7,12 +7,14 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Queue, StoreWithLedger } from "pawl";
+import { postgresStore, setupSql } from "pawl/postgres";
 import { redisStore } from "pawl/redis";
 import { sqliteStore } from "pawl/sqlite";
 import { manualClock } from "pawl/testing";
 import { FORMAT } from "../run/record.ts";
-import { dumpRedis, dumpSqlite } from "../test/format/dumps.ts";
+import { DUMPED_SCHEMA, dumpPostgres, dumpRedis, dumpSqlite } from "../test/format/dumps.ts";
 import { type Name, openSpecimens, SPECIMENS, TENANT, WRITTEN_AT_MS } from "../test/format/specimens.ts";
+import { startPostgres } from "../test/support/postgres.ts";
 import { startRedis, until } from "../test/support/redis.ts";
 
 const APPROVED: Name[] = ["slowWrite", "unknownWrite", "finishedWrite", "slowStop"];
@@ -60,7 +62,7 @@ async function writeSpecimens(store: StoreWithLedger): Promise<string> {
 }
 
 const scratch = mkdtempSync(join(tmpdir(), "pawl-fixtures-"));
-const redis = await startRedis();
+const [redis, postgres] = await Promise.all([startRedis(), startPostgres()]);
 try {
   const path = join(scratch, "pawl.db");
   const files = {
@@ -68,13 +70,15 @@ try {
     "sqlite.sql": dumpSqlite(path),
     "redis.expected.jsonl": await writeSpecimens(redisStore(redis.url)),
     "redis.jsonl": await dumpRedis(redis.url, "pawl"),
+    "postgres.expected.jsonl": await writeSpecimens(postgresStore(postgres.url, { schema: DUMPED_SCHEMA })),
+    "postgres.sql": await dumpPostgres(postgres.url, setupSql({ schema: DUMPED_SCHEMA })),
   };
   const folder = new URL(`../test/fixtures/format-${FORMAT}/`, import.meta.url);
   mkdirSync(folder, { recursive: true });
   for (const [name, text] of Object.entries(files)) writeFileSync(new URL(name, folder), text);
   console.log(`Wrote ${Object.keys(SPECIMENS).length} runs to test/fixtures/format-${FORMAT}/.`);
 } finally {
-  await redis.stop();
+  await Promise.all([redis.stop(), postgres.stop()]);
   rmSync(scratch, { recursive: true, force: true });
 }
 // The runs that were stopped in mid-flight never drain.

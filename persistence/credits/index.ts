@@ -77,7 +77,7 @@ export function creditLedger(store: Store, options: CreditLedgerOptions): Credit
 function ledgerOf(store: Partial<StoreWithLedger> | undefined): LedgerStore {
   if (store?.ledger) return store.ledger;
   throw invalid(
-    "creditLedger needs a store with a ledger. Pass a memoryStore, sqliteStore or redisStore, or give your own store a `ledger` that implements LedgerStore.",
+    "creditLedger needs a store with a ledger. Pass a memoryStore, sqliteStore, redisStore or postgresStore, or give your own store a `ledger` that implements LedgerStore.",
   );
 }
 

@@ -1,9 +1,18 @@
-// npm run chaos [-- --runs 10000 --batch 100 --chats 2 --projects 2 --minutes 45 --store cluster|sqlite]
+// npm run chaos [-- --runs 10000 --batch 100 --chats 2 --projects 2 --minutes 45 --store cluster|sqlite|postgres|pgbouncer]
 
 import { parseArgs } from "node:util";
 import { z } from "zod";
 import { clusterChaos } from "./cluster.ts";
+import { postgresChaos } from "./postgres.ts";
 import { sqliteChaos } from "./sqlite.ts";
+import type { TrialSize } from "./trial.ts";
+
+const TRIALS = {
+  cluster: clusterChaos,
+  sqlite: sqliteChaos,
+  postgres: (size: TrialSize) => postgresChaos(size, "postgres"),
+  pgbouncer: (size: TrialSize) => postgresChaos(size, "pgbouncer"),
+};
 
 const text = { type: "string" } as const;
 const { values } = parseArgs({
@@ -17,7 +26,7 @@ const { runs, batch, chats, projects, minutes, store } = z
     chats: z.coerce.number().int().min(0).max(20).default(2),
     projects: z.coerce.number().int().min(0).max(20).default(2),
     minutes: count(600, 45),
-    store: z.enum(["cluster", "sqlite"]).default("cluster"),
+    store: z.enum(["cluster", "sqlite", "postgres", "pgbouncer"]).default("cluster"),
   })
   .parse(values);
 
@@ -25,7 +34,7 @@ const { runs, batch, chats, projects, minutes, store } = z
 for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.exit(1));
 
 const seconds = () => Math.round(performance.now() / 1_000);
-const { faults, counts, struck } = await (store === "sqlite" ? sqliteChaos : clusterChaos)({
+const { faults, counts, struck } = await TRIALS[store]({
   runs,
   batch,
   chats,

@@ -2,6 +2,7 @@
 
 import { DatabaseSync } from "@photostructure/sqlite";
 import { Redis } from "ioredis";
+import pg from "pg";
 
 const sqlOf = (value: unknown): string =>
   typeof value === "string" ? `'${value.replaceAll("'", "''")}'` : value === null ? "NULL" : `${value as number}`;
@@ -59,4 +60,36 @@ export async function restoreRedis(url: string, prefix: string, dump: string): P
   const commands: string[][] = dump.split("\n").flatMap((line) => (line.trim() ? [JSON.parse(line)] : []));
   await Promise.all(commands.map(([command, key, ...args]) => client.call(command!, `${prefix}:${key}`, ...args)));
   client.disconnect();
+}
+
+/** The schema that a dump of Postgres is made from. Restoring it puts another name in its place. */
+export const DUMPED_SCHEMA = "dumped_schema";
+
+async function onPostgres<T>(url: string, work: (client: pg.Client) => Promise<T>): Promise<T> {
+  const client = new pg.Client(url);
+  await client.connect();
+  return work(client).finally(() => client.end());
+}
+
+/** `setup` is the SQL that made the schema. The rows and the counters follow it. */
+export function dumpPostgres(url: string, setup: string): Promise<string> {
+  return onPostgres(url, async (client) => {
+    const rowsOf = async (text: string) => (await client.query<string[]>({ text, rowMode: "array" })).rows;
+    const here = `WHERE schemaname = '${DUMPED_SCHEMA}'`;
+    const statements: string[] = [];
+    for (const [name] of await rowsOf(
+      `SELECT tablename FROM pg_tables ${here} AND tablename <> 'pawl_versions' ORDER BY 1`,
+    )) {
+      const table = `${DUMPED_SCHEMA}.${name}`;
+      for (const [row] of await rowsOf(`SELECT stored::text FROM ${table} AS stored ORDER BY stored`))
+        statements.push(`INSERT INTO ${table} OVERRIDING SYSTEM VALUE SELECT (${sqlOf(row)}::${table}).*`);
+    }
+    for (const [name, last] of await rowsOf(`SELECT sequencename, last_value FROM pg_sequences ${here} ORDER BY 1`))
+      statements.push(`SELECT setval('${DUMPED_SCHEMA}.${name}', ${last})`);
+    return setup + statements.map((statement) => `${statement};\n`).join("");
+  });
+}
+
+export async function restorePostgres(url: string, schema: string, dump: string): Promise<void> {
+  await onPostgres(url, (client) => client.query(dump.replaceAll(DUMPED_SCHEMA, schema)));
 }

@@ -129,10 +129,12 @@ for (const [at, { from, node, major, spec, provider, others }] of SETUPS.entries
     // The two ways give the same files, so the rest is tried on one.
     if (from !== "tarball") return;
 
-    test("without the optional peers, every entry imports but pawl/bullmq, which names what it lacks", async () => {
+    test("without the optional peers, every entry imports but two, which name what they lack", async () => {
       const peers = Object.keys(manifest.peerDependencies);
       expect(peers.filter((name) => existsSync(join(project.folder, "node_modules", name)))).toEqual([]);
-      await project.evaluate(importsOf(subpaths.filter((name) => name !== "pawl/bullmq")));
+      await project.evaluate(importsOf(subpaths.filter((name) => name !== "pawl/bullmq" && name !== "pawl/postgres")));
+      await expect(project.evaluate('import "pawl/postgres"')).rejects.toThrow("Cannot find package 'pg'");
+      expect(await project.pawl("sql")).toContain('CREATE TABLE "pawl".runs');
       await expect(project.evaluate('import "pawl/bullmq"')).rejects.toThrow("Cannot find package 'bullmq'");
     });
 

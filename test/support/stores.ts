@@ -4,12 +4,20 @@ import { join } from "node:path";
 import { afterAll, beforeAll, describe } from "vitest";
 import { memoryStore } from "../../persistence/memory/index.ts";
 import type { StoreWithLedger } from "../../persistence/ports/ledger.ts";
+import { startPgbouncer, startPostgres } from "./postgres.ts";
 import { startCluster, startRedis, startSentinel } from "./redis.ts";
-import { freshPrefix, freshRedis, freshSqlite, openStore, type StoreDescription } from "./store-description.ts";
+import {
+  freshPostgres,
+  freshPrefix,
+  freshRedis,
+  freshSqlite,
+  openStore,
+  type StoreDescription,
+} from "./store-description.ts";
 
 export type { StoreDescription };
 
-export type SharedStoreKind = "sqlite" | "redis" | "valkey" | "cluster" | "sentinel";
+export type SharedStoreKind = "sqlite" | "redis" | "valkey" | "cluster" | "sentinel" | "postgres" | "pgbouncer";
 export type StoreKind = "memory" | SharedStoreKind;
 
 /** A `describe` for each kind of store. In its tests, `open()` gives a fresh, empty store, which is closed for you. */
@@ -61,6 +69,11 @@ async function startBackend(kind: SharedStoreKind): Promise<{ fresh(): StoreDesc
   if (kind === "sqlite") {
     const dir = mkdtempSync(join(tmpdir(), "pawl-sqlite-"));
     return { fresh: () => freshSqlite(dir), stop: async () => rmSync(dir, { recursive: true, force: true }) };
+  }
+  if (kind === "postgres" || kind === "pgbouncer") {
+    const server = await startPostgres();
+    const front = kind === "pgbouncer" ? await startPgbouncer(server) : server;
+    return { fresh: () => freshPostgres(front.url), stop: () => front.stop().then(() => server.stop()) };
   }
   if (kind === "cluster") {
     const { nodes, stop } = await startCluster();

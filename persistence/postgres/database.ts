@@ -1,0 +1,140 @@
+import { setMaxListeners } from "node:events";
+import { PawlError } from "../../base/errors.ts";
+import { explainFailure, hasState } from "./failures.ts";
+import type { OpenPool } from "./pool.ts";
+import { inSchema, SCHEMA_VERSION, setupSql } from "./schema.ts";
+import { send } from "./statement.ts";
+import { checkServer, type ServerRow, SURVEY } from "./survey.ts";
+import { encode, type Value } from "./values.ts";
+
+export interface DatabaseOptions {
+  schema: string;
+  allowDataLoss: boolean;
+  timeoutMs: number;
+}
+
+export type Cells = (string | null)[];
+
+/** A write gets a further millisecond for each of these. */
+const BYTES_PER_MS = 2_000;
+
+/**
+ * A store's way to its schema. Each statement stands alone: it is in no transaction with another, has no name, and
+ * leaves nothing behind in its session. So it may go through a pooler that gives each one another connection.
+ */
+export class Database {
+  readonly #open: OpenPool;
+  readonly #options: DatabaseOptions;
+  readonly #underWay = new Set<Promise<unknown>>();
+  readonly #closing = new AbortController();
+  #ready: Promise<unknown> | undefined;
+  #closed: Promise<void> | undefined;
+
+  constructor(open: OpenPool, options: DatabaseOptions) {
+    this.#open = open;
+    this.#options = options;
+    setMaxListeners(0, this.#closing.signal);
+  }
+
+  rows<Row extends Cells = string[]>(sql: string, ...values: Value[]): Promise<Row[]> {
+    return this.#attempt(async () => {
+      await (this.#ready ??= this.#prepare());
+      return this.#send<Row>(inSchema(this.#options.schema, sql), values);
+    });
+  }
+
+  /** Calls one of the schema's functions, and gives the rows of its answer. */
+  call<Row extends Cells = string[]>(name: string, args: Record<string, Value>): Promise<Row[]> {
+    const named = Object.keys(args).map((key, at) => `_${key} => $${at + 1}`);
+    return this.rows<Row>(`SELECT * FROM pawl.${name}(${named.join(", ")})`, ...Object.values(args));
+  }
+
+  /** The same for a function that answers with one value. */
+  async ask<Answer extends string>(name: string, args: Record<string, Value>): Promise<Answer> {
+    return (await this.call<[Answer]>(name, args))[0]![0];
+  }
+
+  /** Checks the server and the schema anew, tries a durable write, and describes what it found. */
+  async verify(): Promise<string> {
+    const description = await this.#attempt(() => (this.#ready = this.#prepare()));
+    await this.call("try_writing", {});
+    return description;
+  }
+
+  /** Lets the statements that are under way finish. A pool that has ended would leave those in its queue unanswered. */
+  close(): Promise<void> {
+    return (this.#closed ??= Promise.allSettled(this.#underWay).then(() => {
+      this.#closing.abort();
+      return this.#open.close();
+    }));
+  }
+
+  async #attempt<T>(work: () => Promise<T>): Promise<T> {
+    if (this.#closed) throw new PawlError("store_closed", "This Postgres store is closed. Open a new one.");
+    const working = work();
+    this.#underWay.add(working);
+    try {
+      return await working;
+    } catch (error) {
+      throw explainFailure(this.#options.schema, error);
+    } finally {
+      this.#underWay.delete(working);
+    }
+  }
+
+  async #prepare(): Promise<string> {
+    try {
+      const [server] = await this.#send<ServerRow>(SURVEY);
+      const description = checkServer(server!, this.#options);
+      if ((await this.#version()) < SCHEMA_VERSION) await this.#setUp();
+      return description;
+    } catch (error) {
+      this.#ready = undefined;
+      throw error;
+    }
+  }
+
+  async #version(): Promise<number> {
+    const { schema } = this.#options;
+    const rows = await this.#send(inSchema(schema, "SELECT max(version) FROM pawl.pawl_versions")).catch((error) => {
+      if (hasState(error, "notSetUp")) return [];
+      throw error;
+    });
+    const version = Number(rows[0]?.[0] ?? 0);
+    if (version <= SCHEMA_VERSION) return version;
+    throw new PawlError(
+      "format_too_new",
+      `A newer version of Pawl set up the schema "${schema}": it is at version ${version}, and this one reads up to ${SCHEMA_VERSION}. Upgrade Pawl. Nothing was changed.`,
+    );
+  }
+
+  async #setUp(): Promise<void> {
+    const { schema } = this.#options;
+    await this.#send(setupSql({ schema })).catch((cause: unknown) => {
+      if (!hasState(cause, "notAllowed")) throw cause;
+      throw new PawlError(
+        "store_unavailable",
+        `The schema "${schema}" has to be set up, and the store's role may not do that. Run the SQL that \`pawl sql --schema ${schema}\` prints, as a role that may.`,
+        { cause },
+      );
+    });
+  }
+
+  async #send<Row extends Cells>(text: string, values: Value[] = []): Promise<Row[]> {
+    const { encoded, bytes } = encode(values);
+    const timeoutMs = this.#options.timeoutMs + Math.floor(bytes / BYTES_PER_MS);
+    for (;;) {
+      try {
+        return (await send(this.#open.pool, {
+          text,
+          values: encoded,
+          timeoutMs,
+          closing: this.#closing.signal,
+        })) as Row[];
+      } catch (error) {
+        // Nothing was written, and another write was, so going round again is safe and comes to an end.
+        if (!hasState(error, "lostRace")) throw error;
+      }
+    }
+  }
+}
