@@ -26,6 +26,13 @@ export type {
 } from "./persistence/ports/store.ts";
 export type { StoredThread, ThreadChange, ThreadListing, ThreadRow, ThreadStore } from "./persistence/ports/threads.ts";
 export type {
+  QueryResult,
+  TransactedCall,
+  Transaction,
+  TransactionEnd,
+  TransactionStore,
+} from "./run/transactions.ts";
+export type {
   ApprovalRequest,
   Approver,
   ApproverAnswer,
@@ -61,7 +68,7 @@ export type {
 export type { ApprovalOptions, Caller, Cap, Rule, RunInfo, Scope, ToolApproval, Verdict } from "./run/scope.ts";
 export type { RunStatus } from "./run/states.ts";
 export type { Payload } from "./run/stored/payloads.ts";
-export { homeOf } from "./run/thread/ids.ts";
+export { homeOf, logKeyOf } from "./run/thread/ids.ts";
 export type { ApprovalQuery, Decision, DecisionAnswer, ListedRequest } from "./runtime/api/approvals.ts";
 export type { Client } from "./runtime/api/client.ts";
 export type { Completion, CompletionAnswer } from "./runtime/api/completions.ts";
@@ -71,11 +78,14 @@ export type { StreamItem } from "./runtime/api/interleaver.ts";
 export type { AnswerOutcome, ReconcileOutcome, Reconciliation, SteerOutcome } from "./runtime/api/interventions.ts";
 export type { ModelCall } from "./runtime/api/model-call.ts";
 export type { RunQuery, RunSummary } from "./runtime/api/records.ts";
+export type { BatchInputs, BatchItem, BatchOptions } from "./runtime/api/batches.ts";
+export type { ForkOptions } from "./runtime/api/forks.ts";
 export type { InboxQuery, InboxSummary } from "./runtime/api/reports/inbox-summary.ts";
 export type { TimeSpan } from "./runtime/api/reports/span.ts";
 export type { Spend } from "./runtime/api/reports/spend.ts";
 export type { UsageGroup, UsageQuery, UsageReport } from "./runtime/api/reports/usage.ts";
 export type { ConfigQuery, ResolvedConfig } from "./runtime/api/resolved-config.ts";
+export type { Stall, Standing } from "./runtime/api/standing.ts";
 export type { RunOptions } from "./runtime/api/starting.ts";
 export type { StreamOptions } from "./runtime/api/stream.ts";
 export type {
@@ -89,9 +99,9 @@ export type {
 } from "./runtime/api/threads.ts";
 export type { OnceHolder, OnceName } from "./runtime/api/once.ts";
 export type { RunTree } from "./runtime/family/tree.ts";
-export { createHarness, type Harness } from "./runtime/harness.ts";
+export { createHarness, type Harness, type Shift } from "./runtime/harness.ts";
 export type { HarnessOptions, Retention } from "./runtime/options.ts";
-export type { Worker, WorkOptions, WorkReport } from "./runtime/worker/worker.ts";
+export type { Worker, WorkOnceOptions, WorkOptions, WorkReport } from "./runtime/worker/worker.ts";
 export { tool } from "./tools/define.ts";
 export type { AuditEntry, GuardedCall, Guardrail, Guardrails, Redactor } from "./tools/guardrails.ts";
 export type { CallOf, Tools, Unlisted } from "./tools/inference.ts";
@@ -111,6 +121,8 @@ export {
   ToolFailure,
   type ToolPolicy,
   type ToolRun,
+  type TransactionalRun,
+  type TransactionalTool,
 } from "./tools/tool.ts";
 export type { Pricing } from "./runtime/pricing.ts";
 export type { Attempt, Charge, Hold, Meter, ModelName, Price } from "./transport/gates/meter.ts";

@@ -3,6 +3,7 @@ import type { TokenUsage } from "../base/model.ts";
 import { addUsage } from "../base/usage.ts";
 import { spend } from "../run/budget.ts";
 import type { Fact } from "../run/events.ts";
+import { secretOf } from "../run/lineage.ts";
 import { callsToCount } from "../run/needs.ts";
 import { ROUTER, type RunContext } from "../run/record.ts";
 import type { Update } from "./update.ts";
@@ -24,7 +25,7 @@ export function openAttempt(
   const modelCalls = callsToCount(context);
   const spent = spend(context.spent, { modelCalls });
   // No two attempts open in one commit.
-  const id = shortHash(`${run.salt}attempt${spent.modelCalls}${modelCalls ? "" : `.${context.version}`}`);
+  const id = shortHash(`${secretOf(run)}attempt${spent.modelCalls}${modelCalls ? "" : `.${context.version}`}`);
   return {
     spent,
     ...(conversation && {

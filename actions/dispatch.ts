@@ -35,6 +35,13 @@ export function repeatCalls(context: RunContext): Update {
   return dispatch({ ...context, spent: spend(context.spent, { replays: 1 }) }, callsWith(context, "unknown"));
 }
 
+/** The tool is not run again, so this spends nothing. */
+export function closeTransaction(context: RunContext): Update {
+  return changeCalls(context, (call) =>
+    call.status === "unknown" && call.transactional ? { ...call, status: "running", isClosing: true } : call,
+  );
+}
+
 /** When a repeated write says that nothing happened, the dispatch before it still may have. */
 export function recordOutcomes(context: RunContext, { outcomes }: Fact<"calls.settled">): Update {
   const running = new Map(callsWith(context, "running").map((call) => [call.id, call]));

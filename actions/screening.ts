@@ -14,7 +14,8 @@ export function openTurn(context: RunContext, event: Fact<"calls.proposed">): Up
   const { calls, previous } = event;
   const { callCount = 0, outputs, reply } = context;
   const grants = reply === undefined ? [...(context.plan?.grants ?? [])] : [];
-  const proposed = calls.map((call, index): Call => {
+  const proposed = calls.map(({ done, ...call }, index): Call => {
+    if (done) return done;
     const at = grants.findIndex((grant) => grant.tool === call.tool && grant.args === call.args);
     const [grant] = at < 0 ? [] : grants.splice(at, 1);
     return { ...call, id: `c${callCount + index + 1}`, status: "proposed", grant };
@@ -61,10 +62,10 @@ function applyVerdict(call: Call, verdict: Screening, nowMs: number): Call {
   const { tool, risk, gated, args, fingerprint } = verdict;
   const known = { ...call, tool, risk, gated, args, fingerprint };
   if (verdict.denial) return { ...deny(known, verdict.denial, verdict.detail), repeat: verdict.repeat };
-  const { policy, idempotent, timeoutMs, terms, isAutomatic, deferral, child, logAt } = verdict;
+  const { policy, idempotent, transactional, timeoutMs, terms, isAutomatic, deferral, child, logAt } = verdict;
   // What has been reserved is what has to be closed, whatever the rules would say now.
   const needs = call.reservation ? call.needs : verdict.needs;
-  const cleared = { ...known, policy, idempotent, timeoutMs, needs, deferral, child, logAt };
+  const cleared = { ...known, policy, idempotent, transactional, timeoutMs, needs, deferral, child, logAt };
   if (!call.grant) return { ...cleared, status: "ready", terms, isAutomatic };
   const flaw = flawOf(call.grant, cleared, nowMs);
   return flaw ? deny(cleared, flaw) : { ...cleared, status: gated ? "granted" : "ready" };

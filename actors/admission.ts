@@ -5,6 +5,7 @@ import type { Execution } from "../execution/execution.ts";
 import { infoOf, inputAt } from "../execution/scope.ts";
 import { askGuards, errorText, within } from "../execution/user-code.ts";
 import type { Fact } from "../run/events.ts";
+import type { Ref } from "../run/record.ts";
 import { encodeParsed } from "../run/stored/parsed-value.ts";
 
 /** A fault here says nothing about the request, so it must not be remembered as a rejection. */
@@ -15,7 +16,7 @@ function unavailable(why: string): PawlError {
   );
 }
 
-export async function admission(execution: Execution): Promise<Fact> {
+async function parseRequest(execution: Execution): Promise<Ref | Fact<"request.refused">> {
   const { context, definition, payloads } = execution;
   const request = context.run.rawInput && (await payloads.get(context.run.rawInput));
   let parsed: Parsed;
@@ -24,14 +25,19 @@ export async function admission(execution: Execution): Promise<Fact> {
   } catch (error) {
     throw unavailable(errorText(execution.services, error));
   }
-  if (!parsed.ok)
-    return {
-      type: "request.refused",
-      code: "invalid_input",
-      detail: payloads.put(describeDefects(parsed.defects, "input")),
-    };
+  if (parsed.ok) return payloads.putText(encodeParsed(parsed.value, request));
+  return {
+    type: "request.refused",
+    code: "invalid_input",
+    detail: payloads.put(describeDefects(parsed.defects, "input")),
+  };
+}
 
-  const input = payloads.putText(encodeParsed(parsed.value, request));
+export async function admission(execution: Execution): Promise<Fact> {
+  const { context, definition, payloads } = execution;
+  // A fork keeps its origin's input, since a schema with a default may give another each time.
+  const input = context.input ?? (await parseRequest(execution));
+  if (typeof input !== "string") return input;
   const { checks, objection } = await askGuards(execution, definition.options.admission, "reject", (guard) =>
     whenReady(inputAt(execution, input), (value) => guard(value, infoOf(execution))),
   );

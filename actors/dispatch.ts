@@ -4,6 +4,7 @@ import { shareSignal } from "../base/signals.ts";
 import { CallHistory } from "../execution/calls/history.ts";
 import { keepResult } from "../execution/calls/outputs.ts";
 import { idempotencyKeyOf } from "../execution/calls/reports.ts";
+import { closeCall, inTransaction } from "../execution/calls/transactions.ts";
 import { callPolicyOf, readArgs } from "../execution/calls/vetting.ts";
 import { configScopeOf, configure } from "../execution/configuration.ts";
 import { messagesBeforeTurn } from "../execution/conversation/extend.ts";
@@ -11,6 +12,7 @@ import type { Actor, LeasedExecution } from "../execution/execution.ts";
 import { infoOf } from "../execution/scope.ts";
 import { type SpanPlan, traced } from "../execution/telemetry.ts";
 import { ifWithin, isStoreFault, keepError, NEVER, scrub } from "../execution/user-code.ts";
+import type { Transaction } from "../run/transactions.ts";
 import type { CallOutcome, HandedOff } from "../run/events.ts";
 import type { Call } from "../run/record.ts";
 import { tokenOf } from "../run/token.ts";
@@ -47,12 +49,17 @@ async function execute(
       if (isOfUse) execution.showProgress({ call, args, value });
     },
   };
+  const run = (more?: { tx: Transaction }): unknown =>
+    tool.run(args, Object.assign(info, more), () => messagesBeforeTurn(execution));
+  const keep = (output: unknown): Promise<CallOutcome> => keepResult(execution, tool, call, args, output);
   try {
-    const output = await tool.run(args, info, () => messagesBeforeTurn(execution));
-    return call.deferral ? { callId, status: "pending" } : await keepResult(execution, tool, call, args, output);
+    if (call.transactional) return await inTransaction(execution, call, signal, async (tx) => keep(await run({ tx })));
+    const output = await run();
+    return call.deferral ? { callId, status: "pending" } : await keep(output);
   } catch (error) {
     if (isToolFailure(error)) return failure(execution, call, messageOf(error).slice(0, MAX_FAILURE_CHARACTERS));
-    return { callId, status: isWrite(call) ? "unknown" : "failed", result: keepError(execution, error) };
+    const mayHaveActed = isWrite(call) && !call.transactional;
+    return { callId, status: mayHaveActed ? "unknown" : "failed", result: keepError(execution, error) };
   } finally {
     isRunning = false;
   }
@@ -108,22 +115,28 @@ async function perform(
   history: CallHistory,
   call: Call,
 ): Promise<Outcome> {
+  // An earlier dispatch of a transactional call may have committed, and the store can tell.
+  const forgo = async (why: string): Promise<CallOutcome> =>
+    (call.transactional ? closeCall : failure)(execution, call, why);
+  if (call.isClosing) return forgo("The call was interrupted and rolled back, so it had no effect.");
   const tool = findTool(tools, call.tool);
   const isSameKind = !tool?.deferral === !call.deferral && !tool?.child;
   if (!tool || !isSameKind || call.args === undefined || callPolicyOf(execution, tool) !== call.policy)
-    return failure(execution, call, "The tool has changed or gone, and was not called.");
+    return forgo("The tool has changed or gone, and was not called.");
   let args: unknown;
   try {
     args = await readArgs(execution, tool, call.args);
   } catch (error) {
     if (isStoreFault(error)) throw error;
-    return failure(execution, call, "The arguments could not be read, so the tool was not called.");
+    return forgo("The arguments could not be read, so the tool was not called.");
   }
   // A worker that was paused since its commit may have lost the run, or an operator may have ruled the write out.
   if (isWrite(call) ? !(await execution.confirmLease()) : execution.signal.aborted)
-    return failure(execution, call, "The worker lost the run before it called the tool.");
+    return forgo("The worker lost the run before it called the tool.");
   if (execution.services.clock.now() >= (call.deadlineAtMs ?? 0))
-    return failure(execution, call, "The deadline passed before the tool was called.");
+    return call.transactional
+      ? { callId: call.id, status: "unknown" }
+      : forgo("The deadline passed before the tool was called.");
   const outcome = await traced(
     () => spanOf(execution, call),
     () => executeInTime(execution, tool, call, args),

@@ -2,7 +2,7 @@ import { identityOf } from "../base/digest.ts";
 import type { Message } from "../base/model.ts";
 import { validate } from "../base/options.ts";
 import { archiveTurn } from "../execution/calls/history.ts";
-import { plannedCalls } from "../execution/calls/plan.ts";
+import { plannedCalls, resumedCalls } from "../execution/calls/plan.ts";
 import { type Actor, type Execution, stageOf } from "../execution/execution.ts";
 import { reasonOf, scopeOf } from "../execution/scope.ts";
 import { storePrompt } from "../execution/thread/chat.ts";
@@ -58,6 +58,8 @@ export const preparation: Actor = async (execution) => {
   if (loaded.package && !context.package) scope.context = await payloads.get(loaded.package.data);
 
   if (stage.list) {
+    const resumed = await resumedCalls(execution);
+    if (resumed) return { type: "calls.proposed", ...resumed, ...loaded };
     // A reviewed plan runs as it was shown, whatever deriving it again would give.
     const calls = context.plan
       ? await payloads.get<ProposedCall[]>(context.plan.calls)

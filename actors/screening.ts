@@ -9,6 +9,7 @@ import { twinsInThread } from "../execution/thread/writes.ts";
 import { keepError } from "../execution/user-code.ts";
 import type { Evidence } from "../run/approval-request.ts";
 import type { Screening, Unanswered } from "../run/events.ts";
+import { isInherited, nameOfCall } from "../run/lineage.ts";
 import type { DenialCode } from "../run/reasons.ts";
 import type { Call, Need, Ref } from "../run/record.ts";
 import { callsOf, isSettled, isWrite } from "../run/turn.ts";
@@ -16,17 +17,14 @@ import { findTool, hintFor, type RegisteredTool } from "../tools/registry.ts";
 import { childFor } from "../workflow/children.ts";
 import { evidenceFor } from "./validation/review.ts";
 
+/** Denials that asking again must not change, in this run or in a fork of it: nobody is worn down about one call. */
+const REFUSALS: (DenialCode | undefined)[] = ["approval_refused", "revision_requested"];
+
 /**
- * Denials that asking again would not change, or must not: nobody is worn down about one call. An approver that gave no
- * valid answer has refused nothing, so it may be asked again, within the budget for approvals.
+ * And those that asking again in the same run would not change. An approver that gave no valid answer has refused nothing,
+ * so it may be asked again, within the budget for approvals.
  */
-const FINAL: (DenialCode | undefined)[] = [
-  "approval_refused",
-  "revision_requested",
-  "approval_expired",
-  "no_approver",
-  "duplicate_call",
-];
+const FINAL: (DenialCode | undefined)[] = [...REFUSALS, "duplicate_call", "approval_expired", "no_approver"];
 
 const STILL_PENDING = "Another turn or run has asked for it, and that request is still open.";
 
@@ -70,7 +68,10 @@ async function screen(
   history: CallHistory,
   earlier: Call[],
 ): Promise<Screening & Unanswered> {
-  const { payloads } = execution;
+  const {
+    payloads,
+    context: { run },
+  } = execution;
   const tool = findTool(tools, call.tool);
   const vetted = await vet(execution, tool, call);
   const hint = tool ? undefined : hintFor(tools, call.tool);
@@ -97,6 +98,7 @@ async function screen(
     ...known,
     policy: callPolicyOf(execution, tool),
     idempotent: tool.idempotent === true,
+    transactional: tool.transactional,
     timeoutMs: tool.timeoutMs,
     deferral: tool.deferral,
     // The child parses its input itself, and a schema that converts a value must not do so twice.
@@ -120,11 +122,13 @@ async function screen(
   if (call.grant && !call.gated && rules.referrals.length > 0) return denied({ denial: "approval_invalidated" });
   const { logAt } = inThread;
   if (call.grant) return { ...cleared, logAt, needs: orNone(needs) };
-  if (twins.some(({ denial }) => FINAL.includes(denial))) return denied({ denial: "already_denied" });
-  const original = tool.repeatable
-    ? undefined
-    : twins.find((twin) => isWrite(twin) && twin.status !== "denied" && twin.status !== "failed");
-  const duplicateOf = original?.id ?? inThread.original;
+  const isFinal = (twin: Call): boolean => (isInherited(run, twin) ? REFUSALS : FINAL).includes(twin.denial);
+  if (twins.some(isFinal)) return denied({ denial: "already_denied" });
+  // Only a fork goes on past a write that is still unknown, and its call is most likely that very write.
+  const counts = ({ status }: Call): boolean =>
+    tool.repeatable ? status === "unknown" : status !== "denied" && status !== "failed";
+  const original = twins.find((twin) => isWrite(twin) && counts(twin));
+  const duplicateOf = original ? nameOfCall(run, original).callId : inThread.original;
   const approval = await approvalFor(execution, tool, { ...call, args }, { rules, needs, duplicateOf });
   return { ...cleared, logAt, ...approval };
 }

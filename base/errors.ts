@@ -4,6 +4,7 @@ export type PawlErrorCode =
   | "unknown_workflow"
   | "run_not_found"
   | "run_is_live"
+  | "not_forkable"
   | "key_conflict"
   | "already_superseded"
   | "forbidden"

@@ -27,14 +27,14 @@ function fillSql(schema: string, count: number): string {
     FROM generate_series(1, ${count}::bigint) AS n) AS made`;
   const ended = "CASE status WHEN 'accepted' THEN at END";
   return `
-    INSERT INTO ${schema}.runs (run_id, version, commits, entries, due_at_ms, ended_at_ms, has_home, record)
+    INSERT INTO ${schema}.pawl_runs (run_id, version, commits, entries, due_at_ms, ended_at_ms, has_home, record)
     SELECT id, 1, '{}', 0, CASE status WHEN 'running' THEN at WHEN 'waiting' THEN at + ${SPAN_MS} END, ${ended}, false,
       repeat('x', 200) FROM ${runs};
-    INSERT INTO ${schema}.listings SELECT n, id, tenant, workflow, actor, NULL, status, at, ${ended},
+    INSERT INTO ${schema}.pawl_listings SELECT n, id, tenant, workflow, actor, NULL, status, at, ${ended},
       json_build_object('tenant', tenant, 'workflow', workflow, 'actor', actor) FROM ${runs};
-    INSERT INTO ${schema}.inbox SELECT id, id, tenant, 'approver', at, 'approver', repeat('x', 200) FROM ${runs}
+    INSERT INTO ${schema}.pawl_inbox SELECT id, id, tenant, 'approver', at, 'approver', repeat('x', 200) FROM ${runs}
     WHERE status = 'waiting';
-    ANALYZE ${schema}.runs, ${schema}.listings, ${schema}.inbox`;
+    ANALYZE ${schema}.pawl_runs, ${schema}.pawl_listings, ${schema}.pawl_inbox`;
 }
 
 const HALFWAY = { ...PAGE, after: cursorAt({ atMs: SPAN_MS / 2, runId: "", id: "" }) };

@@ -83,7 +83,10 @@ async function timeline(page: Page, harness: Harness): Promise<void> {
   const { length } = await harness.history(runId);
   if (length < EVENTS) throw new Error(`The run has only ${length} events.`);
   console.log(`A run of ${length} events`);
-  await visit(page, "open it", `#/runs/${runId}`, `#step-${length - 1}`);
+  await visit(page, "open its conversation", `#/runs/${runId}`, `[aria-label="Call ${TOOL_TURNS + 1}"]`);
+  const last = (await harness.history(runId)).findLast(({ attempt }) => attempt?.id)?.attempt?.id;
+  await visit(page, "open it at its last request", `#/runs/${runId}?call=${last}`, ".is-new");
+  await visit(page, "open its timeline", `#/runs/${runId}?tab=chart`, `#step-${length - 1}`);
   const press =
     'document.querySelector("[role=listbox]").dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowUp" }))';
   const samples: number[] = [];

@@ -118,7 +118,8 @@ export function repeatableCallIn(context: RunContext): Call | undefined {
 /** A reply can hold more calls than are explored. Each further one costs what the running one did. */
 function widening({ definition: { budget } }: World, { record }: Node, from: number): Edge | undefined {
   const call = repeatableCallIn(record.context);
-  if (!call || record.context.ending || (call.risk !== "read" && call.dispatches !== 1)) return undefined;
+  if (!call || call.isClosing || record.context.ending || (call.risk !== "read" && call.dispatches !== 1))
+    return undefined;
   const wasAsked = call.gated && !isPlanned(call) && !isByRule(call);
   const spends: Units = wasAsked ? { toolCalls: 1, approvals: 1 } : { toolCalls: 1 };
   const conditions = (["toolCalls", "approvals"] as const).flatMap((line) =>

@@ -100,12 +100,13 @@ function callPart(world: World, context: RunContext, call: Call): string {
   const { status, risk, gated, idempotent, grant, dispatches = 0, deadlineAtMs = 0 } = call;
   // Until it has its approval, a call may be screened from the top again, and then its tool's gate matters.
   const isNamed = keepsNames || status === "proposed" || (gated && !grant);
-  const tool = isNamed ? call.tool : `${bit(risk === "read")}${bit(gated)}${bit(risk !== "read" && idempotent)}`;
+  const safety = call.transactional ? "transactional" : bit(risk !== "read" && idempotent);
+  const tool = isNamed ? call.tool : `${bit(risk === "read")}${bit(gated)}${safety}`;
   const granted = grant && isWaitingToRun(call) ? rankOf(grant.expiresAtMs, context) : "";
   const isRepeated = dispatches > 1 && risk !== "read";
   const isOverdue = (status === "unknown" || status === "running") && deadlineAtMs <= context.nowMs;
   const approver = keepsApprovers ? grant?.reviewer : "";
-  return `${tool} ${status} ${granted} ${approver} ${rulesPart(world, context, call)} ${bit(isPlanned(call))}${bit(isRepeated)}${bit(isOverdue)}${requestPart(context, call.id)}${outcomePart(context, call)}`;
+  return `${tool} ${call.isClosing ? "closing" : status} ${granted} ${approver} ${rulesPart(world, context, call)} ${bit(isPlanned(call))}${bit(isRepeated)}${bit(isOverdue)}${requestPart(context, call.id)}${outcomePart(context, call)}`;
 }
 
 /** Settled calls leave only three marks: all repeated, all succeeded, and a gated one did not. */

@@ -39,6 +39,8 @@ export interface Transition {
   spends: Units;
   /** The calls that a dispatch would now run, and those that are now a child's or a client's to carry out. */
   started: Call[];
+  /** The calls of which a dispatch would now only ask the store what became of them. */
+  closing: Call[];
   opened: OpenRequest[];
 }
 
@@ -69,6 +71,9 @@ export function take(world: World, { record, memory }: Situation, offer: Offer, 
     const was = callsOf(context).find((call) => call.id === id)?.status;
     return was !== "pending" && was !== "running" && !child?.isFallback;
   };
+  const begun = isDispatching || after.context.turn !== context.turn ? callsOf(after.context).filter(starts) : [];
+  const closes = ({ id, isClosing, dispatches }: Call): boolean =>
+    isClosing === true && callsOf(context).find((call) => call.id === id)?.dispatches === dispatches;
   const isKnown = ({ number }: OpenRequest): boolean => context.requests?.some((old) => old.number === number) === true;
   return {
     world,
@@ -81,7 +86,8 @@ export function take(world: World, { record, memory }: Situation, offer: Offer, 
     events,
     moves: events.filter(({ kind }) => kind === "transition"),
     spends: unitsSpent(world.definition.budget, context.spent, after.context.spent),
-    started: isDispatching || after.context.turn !== context.turn ? callsOf(after.context).filter(starts) : [],
+    started: begun.filter((call) => !closes(call)),
+    closing: begun.filter(closes),
     opened: after.context.requests?.filter((request) => !isKnown(request)) ?? [],
   };
 }
@@ -98,6 +104,10 @@ export function edgeIdsOf({ moves }: Transition): string[] {
 
 export function isWriteCall({ world, before }: Transition, { tool }: Call): boolean {
   return toolNamed(world, before.context, tool)?.risk !== "read";
+}
+
+export function isTransactionalCall({ world, before }: Transition, { tool }: Call): boolean {
+  return toolNamed(world, before.context, tool)?.transactional === true;
 }
 
 function showsWrite(transition: Transition): boolean {

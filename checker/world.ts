@@ -14,6 +14,7 @@ export interface ToolClass extends Gates {
   risk: Risk;
   gated: boolean;
   idempotent: boolean;
+  transactional?: true;
   /** Whether all of them may be called twice with the same arguments, and nobody is told. */
   repeatable: boolean;
   once: boolean;
@@ -45,7 +46,7 @@ type Tool = Omit<ToolClass, "names">;
 
 type Declared = Pick<
   RegisteredTool,
-  "name" | "risk" | "gated" | "idempotent" | "repeatable" | "approval" | "once" | "deferral" | "child"
+  "name" | "risk" | "gated" | "idempotent" | "transactional" | "repeatable" | "approval" | "once" | "deferral" | "child"
 >;
 
 export const CHILD_INPUT = "child's input";
@@ -60,7 +61,7 @@ function toolOf(tool: Declared): Tool {
     auto: approval?.auto !== undefined,
     cap: approval?.auto?.cap !== undefined,
   };
-  const outcome = { deferral, child: child && childFor(child, CHILD_INPUT) };
+  const outcome = { transactional: tool.transactional, deferral, child: child && childFor(child, CHILD_INPUT) };
   const gates = [...declared.gates, ...raised];
   return { name, risk, gated, idempotent, repeatable, ...rules, ...outcome, ...declared, gates };
 }
@@ -73,7 +74,10 @@ export const hasTools = ({ options }: Definition): boolean => Boolean(options.to
 export const compacts = ({ options }: Definition): boolean =>
   options.compaction !== false && options.compaction !== null;
 
-/** Another caller may be given other tools, so `dynamicTools` is taken to offer one of each kind. */
+/**
+ * Another caller may be given other tools, so `dynamicTools` is taken to offer one of each kind. A transactional tool is
+ * known only if it is really offered, since each further kind slows every check of such a workflow.
+ */
 const STAND_INS: Tool[] = (
   [
     { name: "(dynamic read)", risk: "read", gated: false, idempotent: false },
@@ -118,7 +122,7 @@ export async function worldOf(
     tool.deferral,
     tool.child,
     settings.keepsNames ? risk : risk === "read",
-    risk !== "read" && idempotent,
+    tool.transactional ? "transactional" : risk !== "read" && idempotent,
     gated && gates.map(({ role, by, quorum }) => [keepsRoles ? role : role !== undefined, by, quorum]),
     gated && [expiresInMs, hasRules, once, auto, cap],
   ];

@@ -1,9 +1,12 @@
-import { sha256 } from "../base/digest.ts";
 import { MAX_PAYLOAD_BYTES } from "../base/limits.ts";
 import { usageError } from "./errors.ts";
 import { chunksOf, decodeText, type Format, parseInput, sourceName, tooLarge } from "./input.ts";
 
-export type BatchLine = { line: number } & ({ input: unknown; identity: string } | { error: unknown });
+/** The `input` of a line that can't be read is the error that says why. */
+interface BatchLine {
+  line: number;
+  input: unknown;
+}
 
 /** Splits bytes, not text, so that a line which is too long or badly encoded spoils no other. Too long is undefined. */
 async function* splitLines(path: string): AsyncGenerator<Buffer | undefined> {
@@ -24,11 +27,6 @@ async function* splitLines(path: string): AsyncGenerator<Buffer | undefined> {
   yield whole();
 }
 
-function withSortedKeys(_key: string, value: unknown): unknown {
-  if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
-  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
-}
-
 const isBlank = (bytes: Buffer | undefined): boolean => bytes?.toString().trim() === "";
 
 export async function countLines(path: string): Promise<number> {
@@ -37,26 +35,16 @@ export async function countLines(path: string): Promise<number> {
   return total;
 }
 
-/**
- * The inputs of a batch, as the file is read. A line's identity is its content, and how often that has come before,
- * so it survives lines being added, mended, moved or removed around it.
- */
-export async function* readLines(path: string, format: Format): AsyncGenerator<BatchLine> {
-  const occurrences = new Map<string, number>();
-
-  function read(bytes: Buffer | undefined, line: number): BatchLine {
-    try {
-      if (!bytes) throw tooLarge("The line");
-      const input = parseInput(decodeText(bytes, "The line"), format, "The line");
-      const digest = sha256(JSON.stringify(input, withSortedKeys));
-      const occurrence = (occurrences.get(digest) ?? 0) + 1;
-      occurrences.set(digest, occurrence);
-      return { line, input, identity: `${digest}:${occurrence}` };
-    } catch (error) {
-      return { line, error };
-    }
+function inputOf(bytes: Buffer | undefined, format: Format): unknown {
+  try {
+    return bytes ? parseInput(decodeText(bytes, "The line"), format, "The line") : tooLarge("The line");
+  } catch (error) {
+    return error;
   }
+}
 
+/** The inputs of a batch, as the file is read. */
+export async function* readLines(path: string, format: Format): AsyncGenerator<BatchLine> {
   let line = 0;
   for await (const bytes of splitLines(path)) {
     line += 1;
@@ -65,6 +53,6 @@ export async function* readLines(path: string, format: Format): AsyncGenerator<B
       throw usageError(
         `${sourceName(path)} is a JSON list. A batch has one value on each line: \`jq -c '.[]'\` makes that.`,
       );
-    if (!isBlank(bytes)) yield read(bytes, line);
+    if (!isBlank(bytes)) yield { line, input: inputOf(bytes, format) };
   }
 }

@@ -1,11 +1,10 @@
 import { realpath } from "node:fs/promises";
-import PQueue from "p-queue";
-import { sha256 } from "../base/digest.ts";
 import { messageOf } from "../base/errors.ts";
 import type { Result } from "../run/result.ts";
 import type { Caller } from "../run/scope.ts";
+import type { BatchItem } from "../runtime/api/batches.ts";
 import type { Harness } from "../runtime/harness.ts";
-import { type BatchLine, readLines } from "./batch-lines.ts";
+import { readLines } from "./batch-lines.ts";
 import { describeError, isPawlError, isUsageError, usageError } from "./errors.ts";
 import { EXIT } from "./exit-codes.ts";
 import { type Format, STDIN, sourceName } from "./input.ts";
@@ -23,16 +22,10 @@ export interface Batch {
   key?: string;
   caller: Caller;
   thread?: string;
-  concurrency: number;
+  concurrency?: number;
+  retryFailed?: boolean;
   json: boolean;
 }
-
-type Settled = { line: number } & ({ result: Result } | { error: unknown });
-
-/** Results are printed in the file's order. This many for each slot may wait behind a slow line. */
-const LOOKAHEAD = 64;
-/** Every later line would meet these too. */
-const FATAL_CODES = ["store_unavailable", "store_unsafe", "store_closed", "invalid_argument"];
 
 async function batchName({ key, path }: Batch): Promise<string> {
   if (key !== undefined) return `key:${key}`;
@@ -45,21 +38,18 @@ async function batchName({ key, path }: Batch): Promise<string> {
   );
 }
 
-function kindOf(settled: Settled): string {
-  if ("result" in settled) return settled.result.status;
-  return isUsageError(settled.error) ? "unreadable" : "error";
+function kindOf({ result, error }: BatchItem): string {
+  return result?.status ?? (isUsageError(error) ? "unreadable" : "error");
 }
 
-function show(settled: Settled, asJson: boolean): void {
-  const label = `line ${settled.line}`.padEnd(10);
-  if ("error" in settled) {
-    note([`${label} `, styled("red", `✗ ${kindOf(settled)}`.padEnd(15)), messageOf(settled.error)]);
-    if (asJson) printJson({ line: settled.line, error: describeError(settled.error) });
-  } else if (asJson) printJson({ line: settled.line, ...settled.result });
-  else {
-    const { status, runId } = settled.result;
-    print([`${label} `, statusPart(status, 15), dim(runId), `  ${gistOf(settled.result)}`]);
-  }
+function show(line: number | undefined, item: BatchItem, asJson: boolean): void {
+  const { result, error } = item;
+  const label = `line ${line}`.padEnd(10);
+  if (!result) {
+    note([`${label} `, styled("red", `✗ ${kindOf(item)}`.padEnd(15)), messageOf(error)]);
+    if (asJson) printJson({ line, error: describeError(error) });
+  } else if (asJson) printJson({ line, ...result });
+  else print([`${label} `, statusPart(result.status, 15), dim(result.runId), `  ${gistOf(result)}`]);
 }
 
 /** Lines that gave no result outrank the rest. Otherwise the highest code among the outcomes stands. */
@@ -69,69 +59,47 @@ function exitCodeOf(tally: Map<string, number>): number {
   return Math.max(0, ...[...tally.keys()].map((status) => EXIT[status as Result["status"]]));
 }
 
-/**
- * Runs each line under a key of its own. The store is thus the only record of how far a batch has come, and there is
- * no checkpoint that a kill could leave behind or ahead of it.
- */
 export async function runBatch(harness: Harness, batch: Batch): Promise<number> {
-  const { workflow, path, format, caller, thread, concurrency, json } = batch;
-  const name = sha256(await batchName(batch));
+  const { workflow, path, format, caller, thread, concurrency, retryFailed, json } = batch;
+  const key = await batchName(batch);
   const progress = await startProgress(path);
-  const halt = new AbortController();
-  const stopping = AbortSignal.any([halt.signal, stopSignal()]);
-  const stopped = new Promise<undefined>((resolve) => stopping.addEventListener("abort", () => resolve(undefined)));
+  const brokenPipe = new AbortController();
+  const signal = AbortSignal.any([brokenPipe.signal, stopSignal()]);
   // A line in flight ends with the call that it is making, and the next batch carries it on.
-  stopping.addEventListener("abort", () => void harness.close().catch(() => {}));
-  process.stdout.once("error", () => halt.abort("SIGPIPE"));
-  const pool = new PQueue({ concurrency });
+  signal.addEventListener("abort", () => void harness.close().catch(() => {}));
+  process.stdout.once("error", () => brokenPipe.abort());
   const tally = new Map<string, number>();
   const tallied = (): string => [...tally].map(([status, lines]) => `${lines} ${status}`).join(", ");
 
-  async function settle(given: BatchLine): Promise<Settled | undefined> {
-    if (stopping.aborted) return undefined;
-    if ("error" in given) return given;
-    const { line, input, identity } = given;
-    try {
-      const key = `batch:${name}:${identity}`;
-      return { line, result: await harness.run(workflow, input, { ...caller, thread, key }) };
-    } catch (error) {
-      if (isPawlError(error) && error.code === "harness_closed") return undefined;
-      if (isPawlError(error) && !FATAL_CODES.includes(error.code)) return { line, error };
-      halt.abort(error);
-      return undefined;
+  /** Of the lines that have been read and not yet shown, by their place among the inputs. */
+  const lineNumbers = new Map<number, number>();
+  async function* inputs(): AsyncGenerator {
+    let index = 0;
+    for await (const { line, input } of readLines(path, format)) {
+      lineNumbers.set(index++, line);
+      yield input;
     }
   }
 
-  function report(settled: Settled | undefined): void {
-    if (!settled) return;
-    const kind = kindOf(settled);
-    tally.set(kind, (tally.get(kind) ?? 0) + 1);
-    progress.advance(tallied(), () => show(settled, json));
-  }
-
-  const reports: Promise<void>[] = [];
-  async function feed(): Promise<void> {
-    for await (const line of readLines(path, format)) {
-      if (stopping.aborted) return;
-      const settling = pool.add(() => settle(line));
-      reports.push(Promise.all([settling, reports.at(-1)]).then(([settled]) => report(settled)));
-      await pool.onSizeLessThan(1);
-      if (reports.length > concurrency * LOOKAHEAD) await reports.shift();
+  try {
+    const options = { ...caller, key, thread, concurrency, retryFailed, signal };
+    for await (const item of harness.batch(workflow, inputs(), options)) {
+      const kind = kindOf(item);
+      tally.set(kind, (tally.get(kind) ?? 0) + 1);
+      progress.advance(tallied(), () => show(lineNumbers.get(item.index), item, json));
+      lineNumbers.delete(item.index);
     }
+  } catch (error) {
+    if (!(signal.aborted && isPawlError(error) && error.code === "harness_closed")) throw error;
+  } finally {
+    progress.stop();
+    const total = [...tally.values()].reduce((sum, lines) => sum + lines, 0);
+    if (total > 0) note(`${plural(total, "line")}: ${tallied()}.`);
   }
-
-  // A pipe that has gone quiet must not hold up a stop.
-  await Promise.race([feed().catch((error: unknown) => halt.abort(error)), stopped]);
-  await reports.at(-1);
-  progress.stop();
-
-  const total = [...tally.values()].reduce((sum, lines) => sum + lines, 0);
-  if (total > 0) note(`${plural(total, "line")}: ${tallied()}.`);
-  if (stopping.reason instanceof Error) throw stopping.reason;
-  if (stopping.aborted) {
+  if (signal.aborted) {
     note("Stopped early. The same command carries on from here.");
     return EXIT.interrupted;
   }
-  if (total === 0) throw usageError(`${sourceName(path)} is empty, so nothing was run.`);
+  if (tally.size === 0) throw usageError(`${sourceName(path)} is empty, so nothing was run.`);
   return exitCodeOf(tally);
 }

@@ -11,13 +11,17 @@ export const EXIT = {
   cancelled: 8,
   /** A decision, an answer, a completion, a message or a cancellation that the run did not take, or an erasure that left something. */
   refused: 9,
+  /** A replay that changed a run, and one that changed none but could not finish some. */
+  changed: 10,
+  diverged: 11,
   /** A batch that was stopped before its end. */
   interrupted: 130,
 } as const;
 
 export const EXIT_HELP = `
 Exit codes:
-  0  accepted, or done     4  waiting          8  cancelled
-  1  error                 5  transferred      9  not recorded
-  2  bad usage or input    6  rejected       130  batch stopped early
-  3  degraded              7  failed`;
+  0  accepted, or done     5  transferred     10  a replay changed a run
+  1  error                 6  rejected        11  a replay diverged
+  2  bad usage or input    7  failed         130  stopped early
+  3  degraded              8  cancelled
+  4  waiting               9  not recorded`;

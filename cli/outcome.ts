@@ -111,17 +111,21 @@ function approvalOf({ byRule, reviewers }: RunFacts["receipts"][number]): string
   return reviewers ? ` (approved by ${reviewers.join(", ")})` : "";
 }
 
-function effectLines({ receipts, denials, unknownWrites }: RunFacts): Line[] {
+function effectLines({ forkOf, receipts, denials, unknownWrites }: RunFacts): Line[] {
   const call = ({ tool, args }: { tool: string; args: unknown }): string => `${tool} ${inline(args)}`;
   return [
-    ...receipts.map((receipt) => `  Receipt${approvalOf(receipt)}: ${call(receipt)}`),
+    ...receipts.map(
+      (receipt) =>
+        `  Receipt${forkOf && receipt.runId ? ` from ${receipt.runId}` : ""}${approvalOf(receipt)}: ${call(receipt)}`,
+    ),
     ...denials.map((denial) => `  Denied (${denial.code}): ${call(denial)}`),
     ...unknownWrites.map((write) => ["  ", styled("yellow", "May have happened"), `: ${call(write)}`]),
   ];
 }
 
 export function outcomeLines(view: RunView): Line[] {
-  return [[statusPart(view.status), "  ", dim(view.runId)], ...detailLines(view), ...effectLines(view)];
+  const name = view.forkOf ? `${view.runId}, a fork of ${view.forkOf}` : view.runId;
+  return [[statusPart(view.status), "  ", dim(name)], ...detailLines(view), ...effectLines(view)];
 }
 
 /** Prints how a run stands, and makes that the exit code. */

@@ -11,9 +11,11 @@ import * as diagram from "./commands/diagram.ts";
 import * as doctor from "./commands/doctor.ts";
 import * as erase from "./commands/erase.ts";
 import * as explain from "./commands/explain.ts";
+import * as fork from "./commands/fork.ts";
 import * as init from "./commands/init.ts";
 import * as once from "./commands/once.ts";
 import * as reconcile from "./commands/reconcile.ts";
+import * as replay from "./commands/replay/index.ts";
 import * as run from "./commands/run.ts";
 import * as runs from "./commands/runs.ts";
 import * as spec from "./commands/spec.ts";
@@ -33,9 +35,11 @@ import { block, note } from "./output.ts";
 const COMMANDS = [
   init,
   run,
+  fork,
   runs,
   threads,
   explain,
+  replay,
   usage,
   approvals,
   decide,

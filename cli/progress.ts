@@ -8,12 +8,17 @@ export interface Progress {
   stop(): void;
 }
 
-/** A bar on standard error, if that is a terminal. A pipe can be read only once, so it gets a count instead. */
-export async function startProgress(path: string): Promise<Progress> {
+/** A pipe can be read only once, so it gets a count instead of a bar. */
+export function startProgress(path: string): Promise<Progress> {
+  return startBar(async () => (path !== STDIN && (await stat(path)).isFile() ? countLines(path) : 0));
+}
+
+/** A bar on standard error, if that is a terminal. With a total of 0 it only counts. */
+export async function startBar(totalOf: () => Promise<number> | number): Promise<Progress> {
   const { stderr } = process;
   if (!stderr.isTTY) return { advance: (_, show) => show(), stop: () => {} };
   const { default: bars } = await import("cli-progress");
-  const total = path !== STDIN && (await stat(path)).isFile() ? await countLines(path) : 0;
+  const total = await totalOf();
   const format = total > 0 ? "{bar} {value}/{total}  {eta_formatted} left  {tally}" : "{value} done  {tally}";
   // With `linewrap` it leaves the terminal's modes alone, so a kill leaves nothing to restore.
   const options = { format, stream: stderr, barsize: 24, linewrap: true, forceRedraw: true, clearOnComplete: true };

@@ -1,17 +1,20 @@
 import { toJson } from "../base/json.ts";
-import type { Ancestor, Usage } from "../run/result.ts";
+import type { Ancestor } from "../run/result.ts";
 import type { Caller } from "../run/scope.ts";
-import type { Pricing } from "../runtime/pricing.ts";
-import { duration, figure, plural, tokensText } from "../visualizer/figures.ts";
 import { block } from "./output.ts";
 
-export { duration, figure, plural, tokensText };
+export {
+  type CostUnit,
+  clipped,
+  costText,
+  duration,
+  figure,
+  plural,
+  tokensText,
+  usageText,
+} from "../visualizer/figures.ts";
 
 export const moment = (iso: string): string => `${iso.slice(0, 10)} ${iso.slice(11, 19)} UTC`;
-
-export function clipped(text: string, most: number): string {
-  return text.length > most ? `${text.slice(0, most - 1).replace(/[\ud800-\udbff]$/, "")}…` : text;
-}
 
 export const inline = (value: unknown): string => JSON.stringify(toJson(value));
 
@@ -39,25 +42,4 @@ function folded(value: unknown, indent: string, label = "", comma = ""): string[
 /** A value in full: text as it is, and anything else as JSON. */
 export function valueLines(value: unknown, indent = "  "): string[] {
   return typeof value === "string" ? block(value, indent) : folded(toJson(value), indent);
-}
-
-export type CostUnit = Pricing["unit"] | undefined;
-
-/** Dollars are exact, so that the calls of a run add up to its total. */
-export function costText(cost: number, unit: CostUnit): string {
-  if (!unit) return plural(cost, "credit");
-  return `$${(cost / 1e6).toLocaleString("en-US", { minimumFractionDigits: 2, maximumFractionDigits: 6 })}`;
-}
-
-export function usageText(usage: Usage, unit: CostUnit): string {
-  const { modelCalls, toolCalls, cost, activeMs } = usage;
-  return [
-    plural(modelCalls, "model call"),
-    toolCalls > 0 && plural(toolCalls, "tool call"),
-    modelCalls > 0 && tokensText(usage),
-    cost > 0 && costText(cost, unit),
-    duration(activeMs),
-  ]
-    .filter(Boolean)
-    .join(" · ");
 }

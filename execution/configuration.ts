@@ -4,6 +4,7 @@ import type { LanguageModel } from "../base/model.ts";
 import { ROUTER, SUMMARISER } from "../run/record.ts";
 import type { Caller } from "../run/scope.ts";
 import type { RegisteredTool } from "../tools/registry.ts";
+import { NEEDS_TRANSACTIONS } from "../tools/tool.ts";
 import { allTools, inScope, type Overrides, overridesFor, type ResolveRequest } from "../workflow/config.ts";
 import type { Definition, NamedRoute, Stage } from "../workflow/definition.ts";
 import { formFor } from "./acceptance.ts";
@@ -43,7 +44,8 @@ export function configScopeOf(execution: Execution, stage = stageOf(execution)):
   const route = stage.routes.find(({ name }) => name === context.route?.name);
   const purpose = consulting === undefined ? "answer" : (PURPOSES.get(consulting) ?? "judge");
   const caller = { tenant: run.tenant, actor: run.actor, roles: run.roles };
-  const mayBeCut = !stage.list && (context.spent.compactions !== undefined || execution.thread !== undefined);
+  const isCut = context.spent.compactions !== undefined || context.conversation?.isCut === true;
+  const mayBeCut = !stage.list && (isCut || execution.thread !== undefined);
   const builtInTools = mayBeCut ? () => recallTools(execution) : undefined;
   return { definition, services, signal, caller, stage, route, purpose, withDynamicTools: true, builtInTools };
 }
@@ -60,6 +62,8 @@ export async function configure(scope: ConfigScope): Promise<Configuration> {
   const request = { tenant: caller.tenant, workflow: definition.id, stage: stage.name, route: route?.name, purpose };
   const overrides = services.resolve ? await within(scope, () => overridesFor(services.resolve, request)) : {};
   const tools = inScope(await toolsAt(scope), stage, overrides);
+  const unserved = services.transactions ? undefined : tools.find(({ transactional }) => transactional);
+  if (unserved) throw new Error(`The tool "${unserved.name}" ${NEEDS_TRANSACTIONS}`);
   if (tools.length > 0 && scope.builtInTools) tools.push(...(await scope.builtInTools()));
   const system = [route?.instructions, overrides.instructions, formFor(stage)?.instruction]
     .filter(Boolean)

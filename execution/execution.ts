@@ -1,9 +1,10 @@
 import type { Clock } from "../base/clock.ts";
 import type { LanguageModel, ModelRequest } from "../base/model.ts";
+import type { TransactionStore } from "../run/transactions.ts";
 import type { Approver } from "../run/approval-request.ts";
 import { remaining } from "../run/budget.ts";
 import type { Fact } from "../run/events.ts";
-import type { Compaction, RunContext, Unsettled } from "../run/record.ts";
+import type { Compaction, Ref, RunContext, Unsettled } from "../run/record.ts";
 import type { Payloads } from "../run/stored/payloads.ts";
 import type { Guardrails } from "../tools/guardrails.ts";
 import type { Detector } from "../tools/personal-data/index.ts";
@@ -31,9 +32,12 @@ export interface Services {
   price?: Price;
   /** The store's ledger, if that keeps reservations. */
   reservations?: ReservationBook;
+  transactions?: TransactionStore;
   approver?: Approver;
   guardrails: Guardrails;
   detectors: readonly Detector[];
+  /** For a replay: a prompt or a tool's output with the files that were fetched for it. Undefined has them fetched. */
+  fetchedBefore?(ref: Ref): Ref | undefined;
 }
 
 /** A run with its workflow: enough to read it, and to call the workflow's functions. */
@@ -71,6 +75,8 @@ export interface ClearedRequest {
 
 /** An execution in the hands of the worker that holds the run's lease. */
 export interface LeasedExecution extends Execution {
+  /** The lease's. */
+  holder: string;
   /** The driver leaves the ticket if no invocation follows. */
   handoff: { request?: ClearedRequest; ticket?: Ticket; tools?: RegisteredTool[] };
   /** Has a charge committed with the actor's result, and then settled. */

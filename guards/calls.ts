@@ -72,9 +72,23 @@ export function hasUnknownWrite(context: RunContext): boolean {
 /** A call with an unknown outcome runs again only where a second run can do no harm. */
 export function mayRepeatCalls(context: RunContext): boolean {
   const unknown = callsWith(context, "unknown");
-  if (unknown.length === 0 || unknown.some((call) => isWrite(call) && !call.idempotent)) return false;
+  if (unknown.length === 0 || unknown.some((call) => isWrite(call) && !call.idempotent && !call.transactional))
+    return false;
   const owed = callsOf(context).filter((call) => !isSettled(call) && call.status !== "pending").length;
   return shortfall(context, { replays: 1, toolCalls: owed, activeMs: 1 }) === undefined;
+}
+
+export function isTransactionOpen(context: RunContext): boolean {
+  return callsWith(context, "running").some(({ transactional, isClosing }) => transactional && !isClosing);
+}
+
+/**
+ * A repeat would find out what became of it. Where there is to be none, the store is asked, and never an operator. Once
+ * it has been asked it may hold the call's failure, so no repeat follows even if the budget has room for one again.
+ */
+export function mustCloseTransaction(context: RunContext): boolean {
+  const inDoubt = callsWith(context, "unknown").find(({ transactional }) => transactional);
+  return inDoubt !== undefined && (inDoubt.isClosing === true || isEnding(context) || !mayRepeatCalls(context));
 }
 
 /** Before its deadline a tool may still be at work, so nobody can know that it did nothing. */

@@ -4,9 +4,11 @@ import type { RunEvent } from "../run/events.ts";
 import { handoverOf } from "../run/handover.ts";
 import type { Call, RunContext, RunRecord } from "../run/record.ts";
 import { isTerminal } from "../run/states.ts";
+import { originOf } from "../run/lineage.ts";
 import { childIdOf } from "../run/thread/ids.ts";
 import { callsOf } from "../run/turn.ts";
 import { CAUSE } from "./edges.ts";
+import { askedIn, factsOfTrigger } from "./step-facts.ts";
 import type { Move, Position } from "./stepper.ts";
 
 // Turns the edges that a step took into the evidence that is stored with it.
@@ -59,6 +61,7 @@ function describe(
     cause: undefined,
     fingerprint: undefined,
     supersedes: undefined,
+    forkOf: undefined,
     call: undefined,
     outcome: undefined,
     transfer: undefined,
@@ -68,6 +71,7 @@ function describe(
     checks: undefined,
     usage: undefined,
     attempt: undefined,
+    facts: undefined,
   };
 }
 
@@ -116,7 +120,7 @@ function describeEdge(before: Position, move: Move, event: RunEvent, sequence: n
     described.cause = failure?.cause;
     described.fingerprint = failure?.fingerprint;
   }
-  if (before.state === "received") described.supersedes = run.supersedes;
+  if (before.state === "received") Object.assign(described, { supersedes: run.supersedes, forkOf: originOf(run) });
   if (before.state === "received" || context.limits !== before.context.limits) described.budget.limits = context.limits;
   if (isTerminal(move.state)) described.outcome = move.state;
   if (move.state === "transferred") described.transfer = handoverOf(context);
@@ -138,13 +142,15 @@ function describeEdge(before: Position, move: Move, event: RunEvent, sequence: n
   return described;
 }
 
-function openedRequests(before: RunContext, after: RunContext): ControlEvent["approvals"] {
-  const opened = after.requests?.filter(({ number }) => number > (before.spent.approvals ?? 0));
-  if (!opened?.length) return undefined;
-  return opened.map((request) => ({
-    id: requestIdOf(after.run.id, request.number),
-    digest: digestOf(after.run, request),
-  }));
+/** What the edge has asked of people. */
+function addAsked(described: ControlEvent, before: RunContext, { run, requests, question }: RunContext): void {
+  if (question && question !== before.question) described.facts = { ...described.facts, question: question.text };
+  const opened = requests?.filter(({ number }) => number > (before.spent.approvals ?? 0));
+  if (!opened?.length) return;
+  const named = opened.map((request) => ({ id: requestIdOf(run.id, request.number), digest: digestOf(run, request) }));
+  // A correction closes one request and opens another on the same edge.
+  described.approvals = [...(described.approvals ?? []), ...named];
+  described.facts = { ...described.facts, requests: opened.map(askedIn) };
 }
 
 const CALL_REASONS = {
@@ -219,10 +225,9 @@ export function describeMoves(record: RunRecord, event: RunEvent, moves: Move[])
     if (before === record) {
       addFacts(described, record.context, event);
       described.evidence = evidenceOf(event);
+      described.facts = factsOfTrigger(record.context, event);
     }
-    const opened = openedRequests(before.context, move.context);
-    // A correction closes one request and opens another on the same edge.
-    if (opened) described.approvals = [...(described.approvals ?? []), ...opened];
+    addAsked(described, before.context, move.context);
     events.push(described);
     if (before === record) events.push(...describeProviderCalls(before, move, event, described.sequence + 1));
     if (before.context.turn !== move.context.turn)

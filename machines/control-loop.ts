@@ -205,9 +205,13 @@ export const chart = loadChart({
       invoke: { src: "dispatch" },
       on: {
         "calls.settled": { actions: "recordOutcomes", meta: edge.recordOutcomes },
-        "worker.lost": { guard: "canAffordTakeover", actions: ["spendTakeover", "loseCalls"], meta: edge.loseCalls },
+        "worker.lost": [
+          { guard: "canAffordTakeover", actions: ["spendTakeover", "loseCalls"], meta: edge.loseCalls },
+          { guard: "isTransactionOpen", actions: ["recordTakeoverShortfall", "deferFailure", "loseCalls"], meta: edge.loseTransaction },
+        ],
       },
       always: [
+        { guard: "mustCloseTransaction", target: "dispatching", reenter: true, actions: "closeTransaction", meta: edge.closeTransaction },
         { guard: and(["isEnding", "hasLiveChildren", not("isWriteInFlight")]), target: "stopping", meta: edge.stopDispatch },
         { guard: and(["isDispatchOver", "isCancelPending"]), target: "cancelled", meta: edge.finishCancelling },
         { guard: and(["isDispatchOver", "isFailurePending"]), target: "failed", meta: edge.finishFailing },

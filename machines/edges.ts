@@ -127,9 +127,11 @@ const rows = {
 
   recordOutcomes: ["tool", "none", "calls_settled"],
   loseCalls: ["clock", "none", "worker_lost"],
+  loseTransaction: ["clock", "none", "worker_lost"],
+  closeTransaction: ["harness", "none", "outcome_unknown"],
   stopDispatch: ["harness", "none", "children_stopping"],
   finishCancelling: ["requester", "none", "cancelled", "superseded"],
-  finishFailing: ["clock", "none", "lifetime_exceeded"],
+  finishFailing: ["clock", "none", "lifetime_exceeded", "worker_lost"],
   finishTransferring: ["reviewer", "none", "reviewer_transferred"],
   repeatCalls: ["harness", "none", "outcome_unknown"],
   askOperator: ["harness", "none", "outcome_unknown"],

@@ -3,9 +3,9 @@ import type { TokenUsage } from "../base/model.ts";
 import type { Budget, Spent } from "./budget.ts";
 import type { CheckResult } from "./checks.ts";
 import type { StoredRequest } from "./conversation/entries.ts";
-import type { EventType } from "./events.ts";
+import type { CallOutcome, EventType, Facts } from "./events.ts";
 import type { Handover } from "./handover.ts";
-import type { AttemptType, Degradation, Ref, Risk } from "./record.ts";
+import type { AttemptType, Degradation, Need, OpenRequest, Ref, Risk } from "./record.ts";
 import type { State, TerminalState } from "./states.ts";
 
 export type DecisionOwner = "harness" | "policy" | "reviewer" | "requester" | "operator" | "clock" | "tool";
@@ -66,6 +66,7 @@ export interface ControlEvent {
   redacted?: { provenance: Ref };
   candidate?: Ref;
   supersedes?: string;
+  forkOf?: string;
 
   checks?: CheckResult[];
   fingerprint?: string;
@@ -96,9 +97,30 @@ export interface ControlEvent {
   degraded?: Degradation;
   /** The payloads that the decision rests on. `harness.payloads` reads them. */
   evidence?: Partial<Record<(typeof EVIDENCE)[number], Ref>>;
+  /** What a replay needs of this step, and no other field has. Its form may change with the stored format. */
+  facts?: StepFacts;
   /** With `events_dropped`: how many. */
   count?: number;
 }
+
+/** Codes, numbers and refs only, like the rest of an event. */
+export interface StepFacts {
+  /** The data of the context package that was loaded. */
+  context?: Ref;
+  busy?: Facts["request.built"]["busy"];
+  failure?: Pick<Facts["model.failed"], "retryAfterMs" | "isBusy" | "limit" | "outputLimit" | "ceiling"> & {
+    paused?: Ref;
+  };
+  reservation?: { callId: string; needs: Need[]; outcome: Facts["call.reserved"]["outcome"] };
+  /** Of a call whose outcome came from outside. */
+  outcome?: CallOutcome;
+  question?: Ref;
+  requests?: AskedRequest[];
+}
+
+/** What an approval request asked, and of whom. */
+export type AskedRequest = Pick<OpenRequest, "number" | "kind" | "subject" | "plan"> &
+  Pick<OpenRequest["gate"], "role" | "by"> & { tool?: string; isRepeat?: true };
 
 export interface AuditedCall {
   id: string;

@@ -51,7 +51,7 @@ export type Screening = Guarded & {
     | { denial: DenialCode; detail?: Ref; repeat: boolean }
     | ({ denial?: undefined; policy: string; idempotent: boolean; timeoutMs: number } & Pick<
         Call,
-        "terms" | "isAutomatic" | "needs" | "deferral" | "child" | "logAt"
+        "terms" | "isAutomatic" | "needs" | "transactional" | "deferral" | "child" | "logAt"
       >)
   );
 
@@ -79,7 +79,10 @@ export interface Tally {
   writes?: Ref;
 }
 
-export type ProposedCall = Pick<Call, "toolCallId" | "tool" | "input" | "args" | "flaw">;
+export type ProposedCall = Pick<Call, "toolCallId" | "tool" | "input" | "args" | "flaw"> & {
+  /** In a fork's calls stage: the write that its origin made for this very item. */
+  done?: Call;
+};
 
 /** A call that the provider made and answered itself, in the course of a reply. */
 export type ProviderCall = Pick<Call, "toolCallId" | "tool" | "input" | "result"> & {

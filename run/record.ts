@@ -51,6 +51,14 @@ export function recordSchema() {
     /** Of a child run: the runs above it, from the root down, each with the call that started the next. */
     ancestors: z.array(z.object({ runId: text, workflow: text, callId: text })).optional(),
     salt: text,
+    /** run/lineage.ts explains it. `origins` are the runs that it goes on from, oldest first, each with its last call. */
+    fork: z
+      .object({
+        secret: text,
+        origins: z.array(z.object({ id: text, secret: text, callCount: count })),
+        inheritance: ref,
+      })
+      .optional(),
     /** The input as it was given. Left out if that could not be stored. Of an admitted chat turn, just its hash. */
     rawInput: ref.optional(),
     createdAtMs: count,

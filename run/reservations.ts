@@ -1,4 +1,5 @@
 import { shortHash } from "../base/digest.ts";
+import { makerOf } from "./lineage.ts";
 import type { Call, Closing, Need, RunContext, RunIdentity } from "./record.ts";
 import { isTerminal, type State } from "./states.ts";
 import { callsOf } from "./turn.ts";
@@ -16,8 +17,8 @@ import { callsOf } from "./turn.ts";
 type Position = { state: State; context: RunContext };
 
 /** What the id of each of a call's reservations begins with. It is part of the stored format. */
-export function reservationPrefixOf({ salt }: RunIdentity, { id }: Pick<Call, "id">): string {
-  return `${shortHash(salt + id)}.`;
+export function reservationPrefixOf(run: RunIdentity, call: Pick<Call, "id">): string {
+  return `${shortHash(makerOf(run, call).secret + call.id)}.`;
 }
 
 /** Undefined while the write may still be about to happen, or an operator may still rule it out. */

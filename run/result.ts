@@ -35,7 +35,7 @@ export interface ToolCall {
 }
 
 export interface Write {
-  /** A descendant's begins with that run's id and a colon, and `runId` then names the run. */
+  /** A descendant's, or one that a fork has inherited, begins with that run's id and a colon, and `runId` then names the run. */
   callId: string;
   runId?: string;
   tool: string;
@@ -47,7 +47,7 @@ export interface Write {
 export type Receipt<Call = ToolCall> = Call & ReceiptFacts;
 
 export interface ReceiptFacts {
-  /** A descendant's begins with that run's id and a colon, and `runId` then names the run. */
+  /** A descendant's, or one that a fork has inherited, begins with that run's id and a colon, and `runId` then names the run. */
   callId: string;
   runId?: string;
   idempotencyKey: string;
@@ -98,6 +98,8 @@ export interface RunFacts<Call = ToolCall> {
   workflow: string;
   /** Only of a child run. The root comes first. */
   ancestors?: Ancestor[];
+  /** Only of a fork: the run that it goes on from. Its receipts and unknown writes include that run's. */
+  forkOf?: string;
   usage: Usage;
   receipts: Receipt<Call>[];
   denials: Denial[];

@@ -1,4 +1,5 @@
 import { hmac, isSameSecret } from "../base/digest.ts";
+import { secretOf } from "./lineage.ts";
 import type { RunIdentity } from "./record.ts";
 
 // A deferred call's token names its run and call, and ends in a secret that follows from the run's salt. So it is the
@@ -6,8 +7,8 @@ import type { RunIdentity } from "./record.ts";
 
 const TOKEN = /^pawlcb_([\w-]{1,128})_(c\d{1,9})_[\da-f]{32}$/;
 
-export function tokenOf({ id, salt }: Pick<RunIdentity, "id" | "salt">, callId: string): string {
-  return `pawlcb_${id}_${callId}_${hmac(salt, callId).slice(0, 32)}`;
+export function tokenOf(run: Pick<RunIdentity, "id" | "salt" | "fork">, callId: string): string {
+  return `pawlcb_${run.id}_${callId}_${hmac(secretOf(run), callId).slice(0, 32)}`;
 }
 
 /** What a token claims to be for. Only `isTokenOf` says whether it is. */

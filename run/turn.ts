@@ -14,9 +14,9 @@ export function isWrite(call: Call): boolean {
   return call.risk !== "read";
 }
 
-/** Of a call that is running. Its failure says nothing of the dispatch before it. */
+/** Of a call that is running. Its failure says nothing of the dispatch before it, as a transaction's does. */
 export function isRepeatedWrite(call: Call): boolean {
-  return isWrite(call) && call.dispatches !== 1;
+  return isWrite(call) && call.dispatches !== 1 && !call.transactional;
 }
 
 /** It has not been dispatched, and still may be. */

@@ -53,6 +53,22 @@ export class Catalogue {
     return definition && haveSameStages(definition.policy, policy) ? definition : undefined;
   }
 
+  /** The newest version that a fork can go on under. The values of stages that have passed need one that knows them. */
+  forForkOf(context: RunContext): Definition {
+    const { run, policy, outputs } = context;
+    const hasValues = outputs.length > 0 && policy.stages.length > 1;
+    const fits = ({ id, version, options, policy: own }: Definition): boolean => {
+      const knowsValues = version === run.workflowVersion || options.migrations?.[run.workflowVersion] !== undefined;
+      return id === run.workflow && haveSameStages(own, policy) && (knowsValues || !hasValues);
+    };
+    const definition = this.workflows.map((workflow) => workflow.definition).find(fits);
+    if (definition) return definition;
+    throw new PawlError(
+      "unknown_workflow",
+      `A fork of run ${run.id} needs version ${run.workflowVersion} of "${run.workflow}", or a migration from it, with the stages that the run had. No fork was made.`,
+    );
+  }
+
   /** The newest version that declares a migration from the run's. */
   successorOf({ run, policy }: RunContext): Definition | undefined {
     const migrates = ({ id, options, policy: own }: Definition): boolean =>

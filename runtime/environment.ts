@@ -7,11 +7,13 @@ import { Tasks } from "../base/tasks.ts";
 import type { Services } from "../execution/execution.ts";
 import { errorText } from "../execution/user-code.ts";
 import type { Store } from "../persistence/ports/store.ts";
+import type { RunRecord } from "../run/record.ts";
 import type { RunCache } from "../run/stored/payloads.ts";
 import { Catalogue } from "./catalogue.ts";
 import { Changes } from "./changes.ts";
 import { type HarnessOptions, servicesOf } from "./options.ts";
 import { Outages } from "./outages.ts";
+import { ShiftClock } from "./shift.ts";
 import { Threads } from "./threads/registry.ts";
 
 const CACHED_CHARACTERS = 16 * 2 ** 20;
@@ -28,7 +30,17 @@ interface RunCaches {
   delete(runId: string): unknown;
 }
 
-/** What the parts of one harness share. */
+function newCaches(): RunCaches {
+  return new LRUCache<string, RunCache>({
+    maxSize: CACHED_CHARACTERS,
+    sizeCalculation: ({ size }) => size + CACHE_OVERHEAD,
+  });
+}
+
+/**
+ * What the parts of one harness share. A shift has an environment of its own, which closes at the shift's deadline and
+ * has all else from the harness's.
+ */
 export class Environment {
   readonly options: HarnessOptions;
   readonly services: Services;
@@ -39,13 +51,13 @@ export class Environment {
   readonly outages: Outages;
   readonly threads: Threads;
   /** The holders of leases that are at work in this process. */
-  readonly holders = new Set<string>();
+  readonly holders: Set<string>;
   /** By run. Without them, each wait of a long run would be followed by reading all of it again. */
-  readonly caches: RunCaches = new LRUCache<string, RunCache>({
-    maxSize: CACHED_CHARACTERS,
-    sizeCalculation: ({ size }) => size + CACHE_OVERHEAD,
-  });
-  /** Aborts when the harness starts to close. */
+  readonly caches: RunCaches;
+  /** The harness's own environment, which may be this one. */
+  readonly root: Environment;
+  readonly shift: ShiftClock | undefined;
+  /** Aborts when the harness starts to close, or the shift to wind down. */
   readonly closing: AbortSignal;
   readonly #closer = new AbortController();
   readonly #tasks = new Tasks();
@@ -53,18 +65,31 @@ export class Environment {
   readonly #name = randomHex().slice(0, 12);
   #idCount = 0;
 
-  constructor(options: HarnessOptions) {
-    this.services = servicesOf(options);
+  constructor(options: HarnessOptions, shift?: { root: Environment; deadlineMs: number }) {
+    const root = shift?.root;
+    this.services = root?.services ?? servicesOf(options);
+    const { clock } = this.services;
     this.options = options;
     this.store = options.store;
-    this.threads = new Threads(options.store);
-    this.catalogue = new Catalogue(options.workflows);
-    this.changes = new Changes(this.services.clock);
     this.leaseMs = options.leaseMs ?? 15_000;
-    this.outages = new Outages(this.services.clock, this.leaseMs, (error) => this.report(error));
+    this.threads = root?.threads ?? new Threads(options.store);
+    this.catalogue = root?.catalogue ?? new Catalogue(options.workflows);
+    this.changes = root?.changes ?? new Changes(clock);
+    this.outages = root?.outages ?? new Outages(clock, this.leaseMs, (error) => this.report(error));
+    this.holders = root?.holders ?? new Set();
+    this.caches = root?.caches ?? newCaches();
+    this.root = root ?? this;
+    this.shift = shift && new ShiftClock(clock, shift.deadlineMs, this.#stopStarting);
     this.closing = this.#closer.signal;
     shareSignal(this.closing);
+    root?.closing.addEventListener("abort", this.#stopStarting);
+    if (root?.closing.aborted) this.#stopStarting();
   }
+
+  readonly #stopStarting = (): void => {
+    this.root.closing.removeEventListener("abort", this.#stopStarting);
+    this.#closer.abort();
+  };
 
   now(): number {
     return this.services.clock.now();
@@ -77,7 +102,10 @@ export class Environment {
 
   /** `runId` names a run that the caller was waiting for. */
   assertOpen(runId?: string): void {
-    if (!this.closing.aborted) return;
+    if (!this.root.closing.aborted) {
+      if (runId === undefined || !(this.closing.aborted || this.shift?.hasLeft(runId))) return;
+      throw new PawlError("harness_closed", `The shift has no time left for run ${runId}. A worker can carry it on.`);
+    }
     const fate = runId
       ? `Run ${runId} is stored, and another harness can carry it on`
       : "Its runs are stored, and another harness can carry them on";
@@ -86,7 +114,7 @@ export class Environment {
 
   /** Makes `close` wait for the task. */
   track<T>(task: Promise<T>): Promise<T> {
-    return this.#tasks.track(task);
+    return this.#tasks.track(this.shift ? this.root.track(task) : task);
   }
 
   /** A call of the public API. */
@@ -107,7 +135,8 @@ export class Environment {
 
   /** No run waits for a user's hook. */
   callHook(hook: () => Promise<unknown>): void {
-    this.#hooks.track(hook()).catch((error: unknown) => this.report(error));
+    const called = this.shift ? this.root.#hooks.track(hook()) : hook();
+    this.#hooks.track(called).catch((error: unknown) => this.report(error));
   }
 
   /** A foreign error may hold anything, so only its redacted message goes on. */
@@ -125,9 +154,31 @@ export class Environment {
     this.#closer.abort();
     this.services.limiters.close();
     await this.#tasks.drain();
+    await this.#drainHooks();
+    await release();
+  }
+
+  /** Waits for all that a shift has set going, but not beyond its deadline. It starts nothing afterwards. */
+  async finishShift(): Promise<void> {
+    await Promise.race([this.#tasks.drain().then(() => this.#drainHooks()), this.shift?.expiry]);
+    this.#stopStarting();
+    this.shift?.stop();
+  }
+
+  /** Leaves the run for a later shift, if `record` has a write under way that could outlast this one. */
+  declinesWriteIn(record: RunRecord): boolean {
+    const write = this.shift?.overrunIn(record);
+    if (!this.shift || !write) return false;
+    const { id } = record.context.run;
+    const complaint = this.shift.hasLeft(id) ? undefined : this.shift.complaintOf(id, write);
+    if (complaint) this.report(complaint);
+    this.shift.leave(id);
+    return true;
+  }
+
+  async #drainHooks(): Promise<void> {
     const over = new AbortController();
     await Promise.race([this.#hooks.drain(), pause(this.services.clock, HOOKS_MS, over.signal)]);
     over.abort();
-    await release();
   }
 }

@@ -1,9 +1,11 @@
+import { z } from "zod";
+import { lazy } from "../base/lazy.ts";
 import type { ApproverAnswer } from "../run/approval-request.ts";
 import type { ToolCall } from "../run/result.ts";
 import type { Caller } from "../run/scope.ts";
 import type { Breakers } from "../transport/gates/breaker.ts";
 import type { CallsOf, Workflow } from "../workflow/definition.ts";
-import { viewerOf } from "./api/access.ts";
+import { checked, viewerOf } from "./api/access.ts";
 import type { Decision } from "./api/approvals.ts";
 import { type Client, clientFor } from "./api/client.ts";
 import { type Diagnosis, type DoctorOptions, diagnose } from "./api/doctor.ts";
@@ -11,7 +13,21 @@ import { Coordinator } from "./driver/coordinator.ts";
 import { Environment } from "./environment.ts";
 import type { HarnessOptions } from "./options.ts";
 import { type Pricing, pricingOf } from "./pricing.ts";
-import { startWorker, type Worker, type WorkOptions, type WorkReport, workOnce } from "./worker/worker.ts";
+import { deadlineSchema } from "./shift.ts";
+import {
+  startWorker,
+  type Worker,
+  type WorkOnceOptions,
+  type WorkOptions,
+  type WorkReport,
+  workOnce,
+} from "./worker/worker.ts";
+
+/** The harness's calls for one request on a serverless host. The runs that they set going keep to the shift's deadline. */
+export interface Shift<Call = ToolCall> extends Client<Decision, Call>, Pick<Harness<Call>, "as"> {
+  /** Resolves once those runs have ended, wait, or are left due, and by the deadline at the latest. It never rejects. */
+  finish(): Promise<void>;
+}
 
 /** The operator's view: it sees every tenant's runs. */
 export interface Harness<Call = ToolCall> extends Client<Decision, Call> {
@@ -25,8 +41,10 @@ export interface Harness<Call = ToolCall> extends Client<Decision, Call> {
    * its whole tenant. Anything else is not found.
    */
   as(caller: Caller): Client<Omit<Decision, "reviewer">, Call>;
+  /** `deadlineMs` is how long there is before the host may freeze the process. Hand `finish()` to its `waitUntil`. */
+  shift(options: { deadlineMs: number }): Shift<Call>;
   /** Does what is due now, and returns. */
-  work(options: WorkOptions & { once: true }): Promise<WorkReport>;
+  work(options: WorkOnceOptions): Promise<WorkReport>;
   /** Starts a worker that fires deadlines, takes over orphaned runs and applies retention. */
   work(options?: WorkOptions): Worker;
   /**
@@ -40,6 +58,8 @@ export interface Harness<Call = ToolCall> extends Client<Decision, Call> {
    */
   close(): Promise<void>;
 }
+
+const shiftSchema = lazy(() => z.strictObject({ deadlineMs: deadlineSchema() }));
 
 interface Closable {
   close(): Promise<void>;
@@ -62,6 +82,17 @@ export function createHarness<const Answer extends ApproverAnswer, W extends Wor
   return assemble(options as unknown as HarnessOptions) as Harness<never>;
 }
 
+function shiftOf(root: Coordinator, options: { deadlineMs: number }): Shift {
+  const { deadlineMs } = checked(shiftSchema(), options, "The shift's options");
+  const coordinator = root.forShift(deadlineMs);
+  let finished: Promise<void> | undefined;
+  return {
+    ...clientFor(coordinator, undefined),
+    as: (caller) => clientFor(coordinator, viewerOf(caller)),
+    finish: () => (finished ??= coordinator.env.finishShift()),
+  };
+}
+
 function assemble(options: HarnessOptions): Harness {
   const env = new Environment(options);
   const coordinator = new Coordinator(env);
@@ -79,6 +110,7 @@ function assemble(options: HarnessOptions): Harness {
     pricing: pricingOf(env.services.price, env.services.model),
     breakers: { list: () => breakers?.list() ?? [], reset: (filter) => breakers?.reset(filter) },
     as: (caller) => clientFor(coordinator, viewerOf(caller)),
+    shift: (given) => shiftOf(coordinator, given),
     work: work as Harness["work"],
     doctor: (given) => env.serve(() => diagnose(env, given)),
     close: () => (closed ??= env.close(() => Promise.all(releases.map((release) => release())))),

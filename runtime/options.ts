@@ -23,6 +23,7 @@ import { durationSchema } from "../run/options.ts";
 import { type Guardrails, guardrailsSchema } from "../tools/guardrails.ts";
 import { builtInDetectors, type Detector } from "../tools/personal-data/index.ts";
 import { declaredPolicy } from "../tools/registry.ts";
+import { isTransactional, NEEDS_TRANSACTIONS } from "../tools/tool.ts";
 import { createBreakers } from "../transport/gates/breaker.ts";
 import { type Meter, type Price, standingFor } from "../transport/gates/meter.ts";
 import { Limiters } from "../transport/gates/tickets.ts";
@@ -130,6 +131,10 @@ function checkNeeds(workflow: Workflow, { model, resolve, meter, price, store }:
     refuse(
       `${NOT_VALID} Workflow "${id}" has child runs, which share a log of their writes. That needs a store with \`threads\`.`,
     );
+  const [transactional] =
+    Object.entries(definition.options.tools ?? {}).find(([, tool]) => isTransactional(tool)) ?? [];
+  if (transactional !== undefined && !store.transactions)
+    refuse(`${NOT_VALID} The tool "${transactional}" of workflow "${id}" ${NEEDS_TRANSACTIONS}`);
   if (definition.budget.cost !== undefined && !price && !meter?.price)
     refuse(`${NOT_VALID} Workflow "${id}" has a cost budget. Add a \`price\`, or a meter that has one.`);
   const lacksModel = definition.stages.some(
@@ -168,6 +173,7 @@ export function servicesOf(options: HarnessOptions): Services {
     meter,
     price: meter?.price ? standingFor(meter.price, meter.price.bind(meter)) : options.price,
     reservations: reservationsOf(options),
+    transactions: options.store.transactions,
     transport: { attempts: transport?.attempts ?? 1, timeoutMs: transport?.timeoutMs ?? 1_800_000 },
     timeouts: { approverMs: timeouts?.approverMs ?? 30_000, codeMs: timeouts?.codeMs ?? 30_000 },
     breakers:

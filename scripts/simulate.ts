@@ -1,10 +1,12 @@
 // Runs the deterministic simulator: `--seeds N [--from S]` for a range, `--seed S` to replay one with its trace.
 // With `--threads`, each seed plays the turns of threads. With `--rules`, its tools have rules for approvals.
 // With `--trees`, its runs start children, defer calls, are steered and compact their conversations.
+// With `--transactions`, some writes are transactional. With `--shifts`, a serverless host takes the workers' place.
 import { parseArgs } from "node:util";
 import { addCounts, type Mode, simulate } from "../test/simulator/simulation.ts";
 
-const USAGE = "Usage: tsx scripts/simulate.ts ([--threads] [--rules] | --trees) ([--seeds N] [--from S] | --seed S)";
+const USAGE =
+  "Usage: tsx scripts/simulate.ts ([--threads] [--rules] | --trees) [--transactions] [--shifts] ([--seeds N] [--from S] | --seed S)";
 const PROGRESS_SEEDS = 1_000;
 
 function refuse(why: string): never {
@@ -15,14 +17,15 @@ function refuse(why: string): never {
 function readOptions(): { seeds?: number; from?: number; seed?: number; mode: Mode } {
   const [option, flag] = [{ type: "string" }, { type: "boolean" }] as const;
   try {
-    const options = { seeds: option, from: option, seed: option, threads: flag, rules: flag, trees: flag };
-    const { threads, rules, trees, ...values } = parseArgs({ options }).values;
+    const modes = { threads: flag, rules: flag, trees: flag, transactions: flag, shifts: flag };
+    const options = { seeds: option, from: option, seed: option, ...modes };
+    const { threads, rules, trees, transactions, shifts, ...values } = parseArgs({ options }).values;
     if (trees && (threads || rules))
       refuse("--trees goes with neither --threads nor --rules. Some of its roots are in threads.");
     for (const [name, text] of Object.entries(values))
       if (!/^[1-9]\d{0,8}$/.test(text)) refuse(`--${name} is "${text}". Give a whole number, from 1.`);
     const numbers = Object.fromEntries(Object.entries(values).map(([name, text]) => [name, Number(text)]));
-    return { ...numbers, mode: { threads, rules, trees } };
+    return { ...numbers, mode: { threads, rules, trees, transactions, shifts } };
   } catch (error) {
     return refuse((error as Error).message);
   }

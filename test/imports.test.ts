@@ -28,7 +28,7 @@ const CORE: Record<string, { folders: string[]; packages?: string[] }> = {
   actors: { folders: ["base", "run", "transport", "tools", "workflow", "execution"] },
   persistence: {
     folders: ["base", "run", "transport"],
-    packages: ["node:", "zod", "@photostructure/sqlite", "ioredis", "bullmq", "pg"],
+    packages: ["node:", "zod", "@photostructure/sqlite", "ioredis", "bullmq", "pg", "p-queue"],
   },
   runtime: {
     folders: [

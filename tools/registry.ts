@@ -17,6 +17,7 @@ import {
   childOf,
   type DynamicTool,
   isSdkTool,
+  isTransactional,
   type Risks,
   type SdkTool,
   type ToolPolicy,
@@ -34,6 +35,7 @@ export interface RegisteredTool extends ToolPolicy, Adapter {
   gated: boolean;
   thirdParty: boolean;
   timeoutMs: number;
+  transactional?: true;
   deferral?: Call["deferral"];
   child?: ChildTool["child"];
   /** Changes when an approval given for the old definition should no longer count. */
@@ -79,7 +81,7 @@ function hasCode(source: AnyTool): boolean {
 
 /** What only a tool and its entry in `risks` together can show to be wrong. */
 export function checkPolicy(source: AnyTool, policy: Partial<ToolPolicy>, heading: string): void {
-  validate(policySchema(), policy, heading);
+  validate(policySchema(), { ...policy, transactional: isTransactional(source) }, heading);
   if (childOf(source)) {
     if (policy.risk !== "read" || policy.approval || policy.deferred)
       refuse(`${heading} A child run has no gate of its own. Put the gates on the child's tools.`);
@@ -118,7 +120,9 @@ async function register(name: string, source: AnyTool, risks: Risks, isDynamic: 
   const alias = aliasOf(name);
   const reviewers = { role: asDeclared(approval?.role), by: approval?.by, quorum: asDeclared(approval?.quorum) };
   const deferral = deferralOf(source, policy);
-  const rules = { risk, gated, ...reviewers, idempotent, thirdParty, allowPersonalData, byClient: deferral?.byClient };
+  const transactional = isTransactional(source) || undefined;
+  const kind = { idempotent, transactional, byClient: deferral?.byClient };
+  const rules = { risk, gated, ...reviewers, ...kind, thirdParty, allowPersonalData };
   return {
     ...policy,
     ...adapter,
@@ -127,6 +131,7 @@ async function register(name: string, source: AnyTool, risks: Risks, isDynamic: 
     describe: describer(source, { name: alias, inputSchema: adapter.offered, ...adapter.extras }),
     gated,
     thirdParty,
+    transactional,
     deferral,
     child,
     timeoutMs: policy.timeoutMs ?? DEFAULT_TIMEOUT_MS,

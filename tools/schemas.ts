@@ -59,10 +59,16 @@ const policyFields = lazy(
 
 /** A tool's policy, once the workflow's `risks` have had their say. */
 export const policySchema = lazy(() =>
-  z.object(policyFields()).refine(({ risk, once }) => risk !== "read" || once === undefined, {
-    path: ["once"],
-    message: 'is for a write, and this is a read. Set `risk` to "write".',
-  }),
+  z
+    .object({ ...policyFields(), transactional: flag() })
+    .refine(({ risk, once }) => risk !== "read" || once === undefined, {
+      path: ["once"],
+      message: 'is for a write, and this is a read. Set `risk` to "write".',
+    })
+    .refine(({ risk, deferred, transactional }) => !transactional || (risk === "write" && !deferred), {
+      path: ["transactional"],
+      message: 'is for a write that is over when `run` returns. Set `risk` to "write", and leave `deferred` out.',
+    }),
 );
 
 export const risksSchema = lazy(() => {
@@ -102,6 +108,7 @@ const toolFields = lazy(() => ({
   run: callable().optional(),
   output: z.custom(isSchema, "is not a schema. Pass a zod schema, or leave it out.").optional(),
   child: anything(),
+  transactional: flag(),
   ...fieldsNamed(POLICY_KEYS, anything()),
 }));
 
@@ -131,6 +138,7 @@ const sdkToolSchema = lazy(() => {
     contextSchema: z
       .undefined("can't be met, as Pawl has no `toolsContext`. Have the tool close over what it needs.")
       .optional(),
+    transactional: z.undefined("is for a tool that Pawl's own tool() makes, whose `run` is given `tx`.").optional(),
     deferLoading: z
       .literal(false, "needs the SDK's own loop. Narrow the tools with `dynamicTools` instead.")
       .optional(),

@@ -2,6 +2,7 @@ import type { Awaitable } from "../base/awaitable.ts";
 import type { JsonSchema } from "../base/json.ts";
 import type { ModelOutput } from "../base/prompt.ts";
 import type { Schema } from "../base/schemas/schema.ts";
+import type { Transaction } from "../run/transactions.ts";
 import type { Budget } from "../run/budget.ts";
 import type { Risk } from "../run/record.ts";
 import type { Rule, RunInfo, ToolApproval } from "../run/scope.ts";
@@ -18,6 +19,11 @@ export interface ToolRun extends RunInfo {
 export interface DeferredRun extends ToolRun {
   /** What `harness.complete` takes. It is the same for every dispatch of this call. Treat it as a password. */
   token: string;
+}
+
+export interface TransactionalRun extends ToolRun {
+  /** What goes through it is committed when `run` returns, and rolled back if that throws. */
+  tx: Transaction;
 }
 
 /** How long a call may stay pending. Default: a day. */
@@ -73,6 +79,14 @@ export interface DeferredTool<Args = unknown, Output = unknown, Input = unknown>
   /** What a completion's `output` has to fit. Left out: anything. */
   output?: Schema<unknown, Output>;
   run?(args: Args, run: DeferredRun): unknown;
+}
+
+/** A write to the store's own Postgres database. It commits with its receipt, and so happens exactly once. */
+export interface TransactionalTool<Args = unknown, Output = unknown, Input = unknown>
+  extends Omit<Tool<Args, Output, Input>, "run" | "deferred"> {
+  risk: "write";
+  transactional: true;
+  run(args: Args, run: TransactionalRun): Awaitable<Output>;
 }
 
 /** What `asTool` makes. `Call` are the calls that the child may make, whose receipts its parent gets. */
@@ -133,6 +147,13 @@ export function isToolFailure(error: unknown): error is ToolFailure {
 export function isSdkTool(source: AnyTool): source is SdkTool {
   return "inputSchema" in source;
 }
+
+export function isTransactional(source: AnyTool): boolean {
+  return (source as Partial<TransactionalTool>).transactional === true;
+}
+
+export const NEEDS_TRANSACTIONS =
+  "is transactional. That needs `postgresStore`, with a pool of at least two connections.";
 
 export function childOf(source: AnyTool): ChildTool["child"] | undefined {
   return isSdkTool(source) ? undefined : (source as Partial<ChildTool>).child;

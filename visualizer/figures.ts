@@ -1,6 +1,8 @@
 // Amounts in words, the same on the page and in the terminal.
 
 import type { TokenUsage } from "../base/model.ts";
+import type { Usage } from "../run/result.ts";
+import type { Pricing } from "../runtime/pricing.ts";
 
 export const figure = (amount: number): string => amount.toLocaleString("en-US");
 
@@ -24,4 +26,29 @@ const UNITS = Object.entries({ d: 86_400_000, h: 3_600_000, min: 60_000, s: 1_00
 export function duration(spanMs: number): string {
   const [unit, unitMs] = UNITS.find(([, size]) => spanMs >= size) ?? ["ms", 1];
   return `${Number((spanMs / unitMs).toFixed(1))} ${unit}`;
+}
+
+export type CostUnit = Pricing["unit"] | undefined;
+
+/** Dollars are exact, so that the calls of a run add up to its total. */
+export function costText(cost: number, unit: CostUnit): string {
+  if (!unit) return plural(cost, "credit");
+  return `$${(cost / 1e6).toLocaleString("en-US", { minimumFractionDigits: 2, maximumFractionDigits: 6 })}`;
+}
+
+export function usageText(usage: Usage, unit: CostUnit): string {
+  const { modelCalls, toolCalls, cost, activeMs } = usage;
+  return [
+    plural(modelCalls, "model call"),
+    toolCalls > 0 && plural(toolCalls, "tool call"),
+    modelCalls > 0 && tokensText(usage),
+    cost > 0 && costText(cost, unit),
+    duration(activeMs),
+  ]
+    .filter(Boolean)
+    .join(" · ");
+}
+
+export function clipped(text: string, most: number): string {
+  return text.length > most ? `${text.slice(0, most - 1).replace(/[\ud800-\udbff]$/, "")}…` : text;
 }

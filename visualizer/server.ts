@@ -14,7 +14,8 @@ import { isJsonType, json } from "../integrations/http/json.ts";
 import { Problem } from "../integrations/http/problems.ts";
 import type { Reviewer } from "../run/events.ts";
 import type { Harness } from "../runtime/harness.ts";
-import { apiFor, MAX_BODY_BYTES } from "./api.ts";
+import { apiFor } from "./api/index.ts";
+import { MAX_BODY_BYTES } from "./api/queries.ts";
 import { PAGE_STYLE } from "./chart/style.ts";
 import { carryOn } from "./root.ts";
 
@@ -23,7 +24,7 @@ export interface StudioOptions {
   port?: number;
   /** Who decides, until the page names someone else. */
   reviewer?: Partial<Reviewer>;
-  /** Told when a run can't be carried on after a decision. */
+  /** Told when a run can't be carried on after a decision or another action. */
   onError?: (error: unknown) => void;
 }
 
@@ -56,7 +57,16 @@ const HEADERS = {
   "x-content-type-options": "nosniff",
 };
 
-const STATUSES: Record<string, number> = { invalid_argument: 400, run_not_found: 404, limit_exceeded: 413 };
+const STATUSES: Record<string, number> = {
+  invalid_argument: 400,
+  run_not_found: 404,
+  not_recorded: 404,
+  run_is_live: 409,
+  not_forkable: 409,
+  unknown_workflow: 409,
+  payload_erased: 410,
+  limit_exceeded: 413,
+};
 
 const refusal = (status: number, message: string): Response => json({ message }, status);
 

@@ -66,6 +66,10 @@ async function storeAt({ store, fsync, address }: work.StoreSetup) {
   if (store === "memory") return memoryStore();
   if (store === "redis")
     return (await import("../../dist/persistence/redis/index.js")).redisStore(address, { allowDataLoss: !fsync });
+  if (store === "postgres") {
+    const { postgresStore } = await import("../../dist/persistence/postgres/index.js");
+    return postgresStore((await import("./postgres-pool.ts")).poolFor(address));
+  }
   const { sqliteStore } = await import("../../dist/persistence/sqlite/index.js");
   return sqliteStore(address, fsync ? {} : { fsync: "durable" });
 }

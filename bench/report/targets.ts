@@ -59,6 +59,14 @@ function* speedTargets(w: Standing[]): Generator<Target> {
       yield atLeast(`${store}, ${at}: speed against Mastra's, which has no fsync`, ratio, 3);
   }
   for (const [id, store] of [
+    ["pawl-postgres-fsync", "Postgres with fsync"],
+    ["pawl-postgres", "Postgres, no fsync"],
+  ] as const) {
+    const isRival = (entry: Entry) => isPeer(entry) && entry.store === "postgres" && entry.fsync === entryFor(id).fsync;
+    for (const { at, ratio, rival } of leads(w, id, isRival))
+      yield atLeast(`${store}, ${at}: speed against the faster of DBOS and LangGraph`, ratio, 3, rival);
+  }
+  for (const [id, store] of [
     ["pawl-memory", "Memory, emptied"],
     ["pawl-memory-filling", "Memory, left to fill"],
   ] as const) {

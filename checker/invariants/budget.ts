@@ -43,12 +43,18 @@ function priceOf(transition: Transition): Units {
   return price;
 }
 
+/** The run's last act is to ask the store what became of a transaction. */
+function endsAfterClosing({ after, started, closing }: Transition, ending: string): boolean {
+  return closing.length > 0 && started.length === 0 && after.context.ending === ending && !after.context.requests;
+}
+
 export const workSpendsItsLine: Invariant = (transition) => {
   const { event, before, after, spends, started } = transition;
   const price = priceOf(transition);
   const amiss = COUNTED.find((line: CountedLine) => (price[line] ?? 0) !== (spends[line] ?? 0));
   if (amiss) return `It spends ${spends[amiss] ?? 0} of ${amiss}, and should spend ${price[amiss] ?? 0}.`;
-  if (event.type === "worker.lost" && !price.takeovers && !isTerminal(after.state) && after.state !== "stopping")
+  const isOver = isTerminal(after.state) || after.state === "stopping" || endsAfterClosing(transition, "failed");
+  if (event.type === "worker.lost" && !price.takeovers && !isOver)
     return "The run goes on after a crash, with no takeover left.";
   const tookMs = (after.context.spent.activeMs ?? 0) - (before.context.spent.activeMs ?? 0);
   const waitedMs =
@@ -67,9 +73,10 @@ export const endingsEnd: Invariant = (transition) => {
   const { event, offer, before, after, started } = transition;
   // A run that has children stops them first, and the ending that it has then is held below.
   const endsAs = (state: string): boolean =>
-    childrenLeft(transition).length > 0
+    endsAfterClosing(transition, state) ||
+    (childrenLeft(transition).length > 0
       ? after.state === "stopping" && after.context.ending === state
-      : after.state === state;
+      : after.state === state);
   if (event.type === "actor.faulted" && !isPostponed(transition))
     return !endsAs("failed") && "A fault in the workflow's code did not fail the run.";
   const isHandedOver = event.type === "approval.decided" && event.decision === "transfer";

@@ -1,7 +1,7 @@
 import type { Call } from "../../run/record.ts";
 import { isTerminal } from "../../run/states.ts";
 import { callsOf } from "../../run/turn.ts";
-import { isWriteCall, type Transition } from "../transition.ts";
+import { isTransactionalCall, isWriteCall, type Transition } from "../transition.ts";
 import { toolNamed } from "../world.ts";
 import { isSameCall } from "./approvals.ts";
 import { callIn, type Invariant } from "./invariant.ts";
@@ -37,8 +37,9 @@ function reportedStatusOf(transition: Transition, was: Call): string {
   const outcomes =
     event.type === "calls.settled" ? event.outcomes : event.type === "receipt.arrived" ? [event.outcome] : [];
   const status = outcomes.find(({ callId }) => callId === was.id)?.status ?? "unknown";
-  // "Nothing happened" from a second dispatch says nothing of the first.
-  return status === "failed" && isWriteCall(transition, was) && was.dispatches !== 1 ? "unknown" : status;
+  // "Nothing happened" from a second dispatch says nothing of the first, unless the store has looked for its receipt.
+  const isOfRepeat = status === "failed" && isWriteCall(transition, was) && was.dispatches !== 1;
+  return isOfRepeat && !isTransactionalCall(transition, was) ? "unknown" : status;
 }
 
 export const writesRunOnce: Invariant = (transition) => {
@@ -49,7 +50,8 @@ export const writesRunOnce: Invariant = (transition) => {
     if (!was?.dispatches) continue;
     if (was.status !== "running" || reportedStatusOf(transition, was) !== "unknown")
       return `${call.tool} runs again after its outcome was known.`;
-    if (isWriteCall(transition, call) && !toolNamed(world, before.context, call.tool)?.idempotent)
+    const { idempotent, transactional } = toolNamed(world, before.context, call.tool) ?? {};
+    if (isWriteCall(transition, call) && !idempotent && !transactional)
       return `${call.tool} is not idempotent, and runs a second time.`;
   }
   const calls = callsOf(after.context);

@@ -10,6 +10,7 @@ import * as record from "./record.ts";
 import * as recovery from "./recovery.ts";
 import * as reservations from "./reservations.ts";
 import * as rules from "./rules.ts";
+import * as transactions from "./transactions.ts";
 
 /** Held by freezing each record before it is stepped. */
 export const STEP_IS_PURE = "G1.step_is_pure";
@@ -59,6 +60,7 @@ const OF_TRANSITIONS: Record<string, Invariant> = {
   "G8.reservations_follow_their_calls": reservations.reservationsFollowTheirCalls,
   "G8.writes_run_once": calls.writesRunOnce,
   "G8.unknown_writes_are_reconciled": calls.unknownWritesAreReconciled,
+  "G8.transactions_settle_themselves": transactions.transactionsSettleThemselves,
   "G8.writes_keep_their_order": calls.writesKeepTheirOrder,
   "G8.children_start_once": pending.childrenStartOnce,
   "G8.calls_complete_once": pending.callsCompleteOnce,

@@ -97,7 +97,7 @@ interface Verdict {
 }
 
 function cleared(call: Call, tool: ToolClass, gate?: Gate, duplicateOf?: string): Screening & { denial?: undefined } {
-  const { name, risk, gated, idempotent, expiresInMs, deferral, child } = tool;
+  const { name, risk, gated, idempotent, transactional, expiresInMs, deferral, child } = tool;
   const args = call.args ?? (call.revised ? "revised arguments" : ARGS);
   const calls = [{ tool: name, args, policy: POLICY }];
   const terms = gate && { subject: args, policy: POLICY, calls, gate, expiresInMs, duplicateOf };
@@ -110,6 +110,7 @@ function cleared(call: Call, tool: ToolClass, gate?: Gate, duplicateOf?: string)
     args,
     policy: POLICY,
     idempotent,
+    transactional,
     timeoutMs: TIMEOUT_MS,
     terms,
     needs,
@@ -259,8 +260,17 @@ const statusesOf = ({ deferral }: Call): Outcome["status"][] => [
 ];
 const isKnown = (status: Outcome["status"]): boolean => status === "succeeded" || status === "failed";
 
+/** The store is asked until it answers. A worker that loses the run meanwhile reports nothing. */
+function closings({ id: callId, tool }: Call): Offer[] {
+  return (["succeeded", "failed"] as const).map((status) => ({
+    says: `the store says that ${tool} ${status === "succeeded" ? "has committed" : "was rolled back"}`,
+    fact: { type: "calls.settled", outcomes: [{ callId, status }] },
+  }));
+}
+
 export const dispatch: Offers = (_, context) => {
   const running = callsOf(context).filter(({ status }) => status === "running");
+  if (running[0]?.isClosing) return closings(running[0]);
   // A `run` reports also if its token has come back first.
   const overtaken = callsOf(context).flatMap(({ id, completed, deferral }): Outcome[] =>
     completed && deferral && !deferral.byClient ? [{ callId: id, status: "pending" }] : [],

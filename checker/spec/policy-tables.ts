@@ -175,18 +175,21 @@ export function fallbackPolicy({ policy: { fallback, waiver }, options }: Defini
 }
 
 export function toolTable({ options }: Definition, tools: RegisteredTool[]): string {
-  const rows = tools.map(({ name, risk, gated, idempotent, thirdParty, timeoutMs }) => [
+  const rows = tools.map(({ name, risk, gated, idempotent, transactional, thirdParty, timeoutMs }) => [
     code(name),
     risk,
     yesNo(gated),
     yesNo(idempotent),
+    yesNo(transactional),
     yesNo(thirdParty),
     duration(timeoutMs),
   ]);
   const caveat = options.dynamicTools
     ? "\n\nMore are found at run time. One without a declared risk counts as external, and goes to a person."
     : "";
-  return table(["Tool", "Risk", "Needs approval", "Idempotent", "Third party", "Timeout"], rows) + caveat;
+  return (
+    table(["Tool", "Risk", "Needs approval", "Idempotent", "Transactional", "Third party", "Timeout"], rows) + caveat
+  );
 }
 
 export function deferredTable(tools: RegisteredTool[]): string {

@@ -6,6 +6,7 @@ import type { Ancestor, RunView } from "../../run/result.ts";
 import type { RunTree } from "../../runtime/family/tree.ts";
 import type { Harness } from "../../runtime/harness.ts";
 import { correctionOf } from "../../visualizer/decisions.ts";
+import { remarkOf } from "../../visualizer/headlines.ts";
 import { treeAround } from "../../visualizer/root.ts";
 import { costUnitOf, globalsOf, withHarness } from "../config.ts";
 import { describeError, isPawlError } from "../errors.ts";
@@ -27,9 +28,9 @@ interface Explanation {
 }
 
 async function remarksOf(harness: Harness, runId: string, events: ControlEvent[]): Promise<Remarks> {
-  const refs = events.flatMap(({ id, evidence = {} }) => {
-    const ref = evidence.detail ?? evidence.note ?? evidence.answer ?? evidence.message ?? evidence.operator;
-    return ref === undefined ? [] : [{ id, ref }];
+  const refs = events.flatMap((event) => {
+    const ref = remarkOf(event);
+    return ref === undefined ? [] : [{ id: event.id, ref }];
   });
   const texts = await harness.payloads(runId, [...new Set(refs.map(({ ref }) => ref))]);
   return Object.fromEntries(refs.flatMap(({ id, ref }) => (typeof texts[ref] === "string" ? [[id, texts[ref]]] : [])));
@@ -71,11 +72,11 @@ async function explanationOf(harness: Harness, runId: string): Promise<Explanati
 
 function headerLines(first: ControlEvent | undefined, parent: Ancestor | undefined): Line[] {
   if (!first) return [];
-  const { runId, workflow, workflowVersion, at, supersedes, correlationId } = first;
+  const { runId, workflow, workflowVersion, at, supersedes, forkOf, correlationId } = first;
   const facts = [
     `${workflow}, version ${workflowVersion}`,
     `started ${moment(at)}`,
-    supersedes && `supersedes ${supersedes}`,
+    forkOf ? `fork of ${forkOf}` : supersedes && `supersedes ${supersedes}`,
     correlationId !== runId && `correlation ${correlationId}`,
   ];
   return [

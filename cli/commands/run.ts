@@ -17,16 +17,15 @@ interface Options {
   actor?: string;
   role?: string[];
   concurrency?: number;
+  retryFailed?: boolean;
 }
-
-const DEFAULT_CONCURRENCY = 4;
 
 const HELP = `
 Input is text if the workflow's input schema is a string, and JSON if it can't be one. Otherwise say which, with --as.
 With no argument and no --file, it is read from standard input.
 
 A batch has one JSON value on each line. Run it again and it resumes: finished lines are printed, not run again.
-Under another --key it starts afresh.
+With --retry-failed, each line that had failed goes on from where it stopped. Under another --key it starts afresh.
 
 Examples:
   pawl run triage "I was charged twice"
@@ -45,12 +44,14 @@ async function inputFor(workflow: Workflow, argument: string | undefined, option
 }
 
 async function run(id: string, argument: string | undefined, options: Options, command: Command): Promise<void> {
-  const { file, batch, key, thread, tenant, actor, role: roles, concurrency } = options;
+  const { file, batch, key, thread, tenant, actor, role: roles, concurrency, retryFailed } = options;
   const sources = [argument, file, batch].filter((source) => source !== undefined);
   if (sources.length > 1) throw usageError("Give the input in one way: as an argument, with --file, or with --batch.");
   if (sources.length === 0 && process.stdin.isTTY)
     throw usageError("There is no input. Give it as an argument, with --file or --batch, or through a pipe.");
   if (concurrency !== undefined && batch === undefined) throw usageError("--concurrency goes with --batch.");
+  if (retryFailed && batch === undefined)
+    throw usageError("--retry-failed goes with --batch. For one run, use `pawl fork`.");
   if (thread !== undefined && (concurrency ?? 1) > 1)
     throw usageError("The lines of a batch on one thread run one at a time, in order. Leave out --concurrency.");
   if (key === "") throw usageError("--key is empty. Give a key, or leave the option out.");
@@ -71,8 +72,8 @@ async function run(id: string, argument: string | undefined, options: Options, c
       key,
       caller,
       thread,
-      // Lines that were sent at once would only wait in the thread's line, where a turn has a deadline.
-      concurrency: thread === undefined ? (concurrency ?? DEFAULT_CONCURRENCY) : 1,
+      concurrency,
+      retryFailed,
       json: globalsOf(command).json,
     });
   });
@@ -92,7 +93,8 @@ export function register(program: Command): void {
     .option("--tenant <id>", "whose run it is")
     .option("--actor <id>", "who asks for it")
     .option("--role <role>", "a role of the actor (repeatable)", collect)
-    .option("--concurrency <n>", `lines of a batch that run at once (default: ${DEFAULT_CONCURRENCY})`, count)
+    .option("--concurrency <n>", "lines of a batch that run at once (default: 4)", count)
+    .option("--retry-failed", "fork the run of each line of a batch that had failed")
     .addHelpText("after", HELP)
     .action(run);
 }

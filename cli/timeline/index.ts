@@ -5,9 +5,9 @@ import { describeReason } from "../../run/reasons.ts";
 import { changeText, decisionText } from "../../visualizer/decisions.ts";
 import { escapeDisguises } from "../../visualizer/disguises.ts";
 import { amountsText, SHARED_NAMES } from "../../visualizer/family.ts";
-import { block, dim, type Line, type Part, styled, table } from "../output.ts";
+import { costOf, headlineOf, isRoutine, limitsOf, needsReason } from "../../visualizer/headlines.ts";
+import { block, bold, dim, type Line, type Part, styled, table } from "../output.ts";
 import { type CostUnit, clipped, costText, duration, figure, inline, plural, tokensText } from "../wording.ts";
-import { headlineOf, isRoutine } from "./headlines.ts";
 
 /** By an event's id: what a check, a provider or a person said with it. */
 export type Remarks = Record<string, string>;
@@ -19,15 +19,10 @@ const SHOWN_CHANGES = 20;
 const SHOWN_CHARACTERS = 200;
 const SHOWN_LINES = 6;
 
-/** Codes that a headline has already put in words. */
-// biome-ignore format: a list of names.
-const PLAIN_REASONS = [
-  "request_valid", "prompt_ready", "request_cleared", "reply_received", "checks_passed", "fallback_ready",
-  "question_answered", "approval_requested", "approval_granted", "approval_refused", "decision_recorded",
-  "calls_proposed", "calls_cleared", "calls_settled", "call_succeeded", "outcome_reconciled", "cancelled",
-  "approved_by_rule", "vote_recorded", "candidate_corrected", "call_pending", "call_completed", "completion_expired",
-  "child_moved", "children_stopping", "turn_changed", "context_compacted", "summary_needed", "message_received",
-];
+function headlineLine(event: ControlEvent, limits: Budget | undefined): Line {
+  const { title, aside = "" } = headlineOf(event, limits);
+  return event.kind === "ignored" ? styled("gray", title) : [bold(title), dim(`  ${aside}`)];
+}
 
 function checkLines({ checks = [] }: ControlEvent): Line[] {
   const passed = checks.filter(({ status }) => status === "passed").map(({ code }) => code);
@@ -43,15 +38,17 @@ function checkLines({ checks = [] }: ControlEvent): Line[] {
 }
 
 /** A reason is spelled out the first time, and only named after that. */
-function reasonLines({ reason, cause, checks }: ControlEvent, explained: ReadonlySet<string>): Line[] {
-  if (PLAIN_REASONS.includes(reason) || checks?.some(({ code }) => code === reason)) return [];
+function reasonLines(event: ControlEvent, explained: ReadonlySet<string>): Line[] {
+  if (!needsReason(event)) return [];
+  const { reason, cause } = event;
   const meaning = explained.has(reason) ? undefined : describeReason(reason);
   return [["because ", reason, cause ? ` on ${cause}` : "", dim(meaning ? `: ${meaning}` : "")]];
 }
 
-function costLines({ usage, budget: { before, after } }: ControlEvent, unit: CostUnit): Line[] {
+function costLines(event: ControlEvent, unit: CostUnit): Line[] {
+  const { usage } = event;
   if (!usage || usage.inputTokens + usage.outputTokens === 0) return [];
-  const cost = (after.cost ?? 0) - (before.cost ?? 0);
+  const cost = costOf(event);
   const tokens = tokensText(usage);
   return [dim(cost > 0 ? `${tokens} · ${costText(cost, unit)}` : tokens)];
 }
@@ -91,10 +88,6 @@ function edgeLine({ from, to, trigger, transition, owner, version }: ControlEven
   );
 }
 
-function limitsOf(events: readonly ControlEvent[]): Budget | undefined {
-  return events.findLast(({ budget }) => budget.limits)?.budget.limits;
-}
-
 /** A run's decisions in words. `showsAll` adds the routine steps, and each step's place in the statechart. */
 export function timelineLines(
   events: readonly ControlEvent[],
@@ -120,7 +113,7 @@ export function timelineLines(
     ];
     if (event.stage !== undefined && event.stage !== stage)
       rows.push(["", styled("underline", `Stage ${event.stage}`)]);
-    rows.push([dim(`+${duration(Date.parse(event.at) - startMs)}`.padStart(9)), headlineOf(event, limits)]);
+    rows.push([dim(`+${duration(Date.parse(event.at) - startMs)}`.padStart(9)), headlineLine(event, limits)]);
     rows.push(...details.map((line) => ["", ["  ", ...[line].flat()]]));
     explained.add(event.reason);
     stage = event.stage;

@@ -42,7 +42,7 @@ export type ArchivedTurn = Turn & { compactions?: number };
 export class CallIndex {
   /** How many turns it has taken in. */
   length = 0;
-  /** Of the twins that met the same fate, the first stands for all. */
+  /** Of the twins that met the same fate, the first stands for all. Of denials it is the last, which a fork may have met itself. */
   readonly #twins = new Map<string, Map<string, Call>>();
   #stage: number | undefined;
   /** For that stage: the latest turn in which each call had each outcome, and the latest with a write that succeeded. */
@@ -60,7 +60,7 @@ export class CallIndex {
       for (const key of keysOf(call)) {
         this.#outcomes.set(`${outcomeKey(call)} ${key}`, at);
         const fates = this.#twins.get(key) ?? new Map<string, Call>();
-        if (!fates.has(fate)) this.#twins.set(key, fates.set(fate, call));
+        if (!fates.has(fate) || call.denial) this.#twins.set(key, fates.set(fate, call));
       }
     }
     if (compactions !== this.#compactions) this.#outcomes = new Map();

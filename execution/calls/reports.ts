@@ -1,6 +1,7 @@
 import { shortHash } from "../../base/digest.ts";
 import { PawlError } from "../../base/errors.ts";
 import { BY_RULE, requestIdOf } from "../../run/approval.ts";
+import { isInherited, makerOf, nameOfCall } from "../../run/lineage.ts";
 import { DENIALS } from "../../run/reasons.ts";
 import type { Call, Ref, RunIdentity, Turn } from "../../run/record.ts";
 import type { Denial, Receipt, ReceiptFacts, UnknownWrite, Write } from "../../run/result.ts";
@@ -10,7 +11,7 @@ import type { Execution, Reader } from "../execution.ts";
 // A run's calls as its result tells of them: receipts, denials and unknown writes.
 
 export function idempotencyKeyOf(run: RunIdentity, call: Call): string {
-  return `pawl_${shortHash(`${run.salt}call`)}_${call.id}`;
+  return `pawl_${shortHash(`${makerOf(run, call).secret}call`)}_${call.id}`;
 }
 
 /** A call's arguments, for a report. One whose arguments were tampered with is still reported. */
@@ -28,19 +29,20 @@ export async function argsOf(
 
 async function writeOf(reader: Reader, call: Call): Promise<Write> {
   return {
-    callId: call.id,
+    ...nameOfCall(reader.context.run, call),
     tool: call.tool,
     args: await argsOf(reader, call),
     idempotencyKey: idempotencyKeyOf(reader.context.run, call),
   };
 }
 
-async function approvalOf({ context, payloads }: Reader, { grant }: Call): Promise<Partial<ReceiptFacts>> {
+async function approvalOf({ context, payloads }: Reader, call: Call): Promise<Partial<ReceiptFacts>> {
+  const { grant } = call;
   if (grant?.request === BY_RULE) return { byRule: true };
   const signatures = [...(grant?.votes ?? []), ...(grant?.reviewer ? [grant.reviewer] : [])];
   const reviewers = await Promise.all(signatures.map(async (ref) => payloads.get<string>(ref)));
   return {
-    approvalId: grant && requestIdOf(context.run.id, grant.request),
+    approvalId: grant && requestIdOf(makerOf(context.run, call).id, grant.request),
     reviewer: reviewers.at(-1),
     ...(reviewers.length > 1 && { reviewers }),
   };
@@ -101,5 +103,6 @@ export async function denialOf(reader: Pick<Execution, "payloads">, call: Call):
 }
 
 export function denialsIn(reader: Reader, { calls }: Turn): Promise<Denial[]> {
-  return Promise.all(calls.filter(({ status }) => status === "denied").map((call) => denialOf(reader, call)));
+  const denied = calls.filter((call) => call.status === "denied" && !isInherited(reader.context.run, call));
+  return Promise.all(denied.map((call) => denialOf(reader, call)));
 }

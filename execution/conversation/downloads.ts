@@ -48,7 +48,9 @@ async function outputWithFiles(
 
 /** The ref of a tool's output with the files in it. It is the same ref if there were none to fetch. */
 export async function shownWithFiles(execution: Execution, model: LanguageModel, shown: Ref): Promise<Ref> {
-  const { payloads } = execution;
+  const { payloads, services } = execution;
+  const known = services.fetchedBefore?.(shown);
+  if (known) return known;
   if (!MAY_HAVE_URL.test(await payloads.text(shown))) return shown;
   return payloads.put(await outputWithFiles(execution, model, await payloads.get<ToolOutput>(shown)));
 }
@@ -56,6 +58,8 @@ export async function shownWithFiles(execution: Execution, model: LanguageModel,
 /** The same for a prompt, which is not sent without its files. */
 export async function promptWithFiles(execution: Execution, model: LanguageModel, prompt: Ref): Promise<Ref> {
   const { payloads, services } = execution;
+  const known = services.fetchedBefore?.(prompt);
+  if (known) return known;
   const text = await payloads.text(prompt);
   if (!MAY_HAVE_URL.test(text) && !execution.context.run.chat) return prompt;
   const messages = await promptMessages(payloads, prompt);

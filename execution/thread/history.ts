@@ -84,10 +84,15 @@ async function droppedWriteNotice(payloads: Payloads, write: WriteEntry): Promis
  * arguments of a withdrawn one, which may be what could not be sent.
  */
 function writesLeftBehind(thread: Thread, upTo: number): Promise<Aside>[] {
-  return thread.log.turns.flatMap((turn) => {
-    const { droppedAt = upTo, withdrawnAt = upTo, erasedAt, writes } = turn;
-    const leftAt = Math.min(droppedAt, withdrawnAt);
-    if (leftAt >= upTo || erasedAt !== undefined) return [];
+  const { log } = thread;
+  const leftAtOf = ({ droppedAt = upTo, withdrawnAt = upTo }: ThreadTurn): number => Math.min(droppedAt, withdrawnAt);
+  // A fork has its origins' calls in its own conversation, for as long as it is part of the thread.
+  const carriers = log.turns.filter((turn) => turn.isFork && turn.erasedAt === undefined && leftAtOf(turn) >= upTo);
+  const carried = new Set(carriers.flatMap((fork) => log.originsOf(fork)));
+  return log.turns.flatMap((turn) => {
+    const { withdrawnAt = upTo, erasedAt, writes } = turn;
+    const leftAt = leftAtOf(turn);
+    if (leftAt >= upTo || erasedAt !== undefined || carried.has(turn)) return [];
     const noticeOf = (write: WriteEntry): Promise<Message[] | undefined> | Message[] =>
       leftAt === withdrawnAt
         ? writeNotice(`in an earlier turn, ${write.tool} was called`, write)
@@ -172,6 +177,8 @@ export async function historyOf(thread: Thread, upTo: number, cuts: ReadCut[] = 
     earlier.cut(standing(part.cuts, base));
     for (const [id, original] of part.originals) earlier.list.originals.set(id, original);
     for (const departure of part.departures) earlier.leave(departure);
+    // The turn that has gone may have been the one to record a break, which this one then had no need to.
+    if (isLoose(base)) earlier.leave("start");
     earlier.add(hasGap || isLoose(base) ? unbind(part.messages, "start") : part.messages);
   }
   addAsides(Infinity);

@@ -1,5 +1,6 @@
 import { shortHash } from "../../base/digest.ts";
 import { BY_RULE, expiryOf } from "../../run/approval.ts";
+import { isInherited } from "../../run/lineage.ts";
 import type { Call, RunIdentity, Turn } from "../../run/record.ts";
 import type { WriteEntry } from "../../run/thread/entries.ts";
 import type { Placed } from "../../run/thread/log.ts";
@@ -9,7 +10,7 @@ import { fingerprintOf } from "../calls/repetition.ts";
 import type { Execution, Reader } from "../execution.ts";
 import type { Thread } from "./thread.ts";
 
-// "The same write" spans a thread, and a tree of runs. Each commit that changes how a write stands also says so in a log
+// "The same write" spans a thread, a tree of runs, and a run's forks. Each commit that changes how a write stands also says so in a log
 // that they share: the thread's or, for a tree that is in no thread, one of its own. A commit is refused if the log has
 // gained a twin of its write since the call was screened. So no two runs can each take the same write for the first.
 
@@ -68,7 +69,8 @@ export async function writeEntries(
   const { run, requests } = reader.context;
   const overruled = new Set(correctionsOf(reader.context).map(({ callId }) => callId));
   const entries: WriteEntry[] = [];
-  for (const call of [...turns].flatMap(({ calls }) => calls).filter(isWrite)) {
+  const isOwnWrite = (call: Call): boolean => isWrite(call) && !isInherited(run, call);
+  for (const call of [...turns].flatMap(({ calls }) => calls).filter(isOwnWrite)) {
     const { id: callId, tool, args = call.input } = call;
     const before = entryOfWrite(thread, run, callId);
     const state = overruled.delete(callId) ? "done" : stateOf(call);

@@ -6,7 +6,7 @@ import { bounded } from "../../base/schemas/bounded-schema.ts";
 import { describeDefects } from "../../base/schemas/schema.ts";
 import { ADMIN_ROLE } from "../../run/approval.ts";
 import { callerSchema, nameSchema } from "../../runtime/api/access.ts";
-import type { Harness } from "../../runtime/harness.ts";
+import type { Harness, Shift } from "../../runtime/harness.ts";
 import { decide, listApprovals, summariseApprovals } from "./approvals.ts";
 import { chatChanges, loadChat, resumeChat, sendChat } from "./chat/endpoints.ts";
 import { completeCall } from "./completions.ts";
@@ -105,25 +105,38 @@ export function createHandler(harness: Harness, options: HandlerOptions): Handle
   // A router of its own, so that no path can lead a request without a login to any other endpoint.
   const openRouter = routerOf(settings, [completeCall]);
 
-  async function respond(request: Request): Promise<Response> {
-    try {
-      if (new URL(request.url).pathname === settings.basePath + completeCall.path)
-        return await openRouter.fetch(request, { visit: { client: harness, settings } });
-      const login = await loginOf(settings, request);
-      const { signal } = request;
-      const detail = await askHost("detail", () => settings.detail(login));
-      const tenantView = () => harness.as({ ...login, roles: [ADMIN_ROLE] });
-      const requesterView = () => harness.as({ ...login, roles: [] });
-      const visit = { login, client: harness.as(login), tenantView, requesterView, detail, settings, signal };
-      return await router.fetch(request, { visit });
-    } catch (error) {
-      // A caller who hung up is no fault of the server's.
-      return problemOf(error, request.signal.aborted ? () => {} : settings.onError).toResponse();
-    }
+  async function route(client: Harness | Shift, request: Request): Promise<Response> {
+    if (new URL(request.url).pathname === settings.basePath + completeCall.path)
+      return openRouter.fetch(request, { visit: { client, settings } });
+    const login = await loginOf(settings, request);
+    const { signal } = request;
+    const detail = await askHost("detail", () => settings.detail(login));
+    const tenantView = () => client.as({ ...login, roles: [ADMIN_ROLE] });
+    const requesterView = () => client.as({ ...login, roles: [] });
+    const visit = { login, client: client.as(login), tenantView, requesterView, detail, settings, signal };
+    return router.fetch(request, { visit });
+  }
+
+  /** The host is asked first, so that no work begins which it would not wait for. */
+  async function routeInShift(waitUntil: NonNullable<Settings["waitUntil"]>, request: Request): Promise<Response> {
+    const shift = harness.shift({ deadlineMs: settings.deadlineMs });
+    let finish = (): void => {};
+    const finished = new Promise<void>((resolve) => (finish = () => resolve(shift.finish())));
+    // Its result is not awaited, since some hosts give the promise back.
+    const ask = (): void => {
+      waitUntil(finished);
+    };
+    return askHost("waitUntil", ask)
+      .then(() => route(shift, request))
+      .finally(finish);
   }
 
   return async (request) => {
-    const response = await respond(request);
+    const { waitUntil, onError } = settings;
+    const response = await (waitUntil ? routeInShift(waitUntil, request) : route(harness, request)).catch(
+      // A caller who hung up is no fault of the server's.
+      (error: unknown) => problemOf(error, request.signal.aborted ? () => {} : onError).toResponse(),
+    );
     // Each answer is for one caller. Compression would hold a stream back.
     response.headers.set("cache-control", "no-store, no-transform");
     response.headers.set("x-content-type-options", "nosniff");

@@ -7,6 +7,7 @@ import { callable, validate } from "../../base/options.ts";
 import { ADMIN_ROLE } from "../../run/approval.ts";
 import type { Caller } from "../../run/scope.ts";
 import type { Harness } from "../../runtime/harness.ts";
+import { deadlineSchema } from "../../runtime/shift.ts";
 import { redactText } from "../../tools/personal-data/index.ts";
 import { withDescendants } from "../../workflow/children.ts";
 import type { Workflow } from "../../workflow/definition.ts";
@@ -33,11 +34,19 @@ export interface HandlerOptions {
   heartbeatMs?: number;
   /** How long a stream, of events or of a chat, lasts before its reader has to reconnect, and so log in again. Default 5 min. */
   maxStreamMs?: number;
+  /**
+   * On a serverless host: its function that keeps the process going after the response, such as `after` from Next.js.
+   * It is called once for each request, with a promise for the end of the work that the request sets going.
+   */
+  waitUntil?(work: Promise<void>): void;
+  /** With `waitUntil`: how long the host lets a request and that work take. Default 5 min. */
+  deadlineMs?: number;
   /** Told of the fault behind each 5xx, which the response leaves out. Default: standard error, redacted. */
   onError?(error: unknown): void;
 }
 
-export type Settings = Required<Omit<HandlerOptions, "workflows">> & {
+export type Settings = Required<Omit<HandlerOptions, "workflows" | "waitUntil">> & {
+  waitUntil: HandlerOptions["waitUntil"];
   /** The newest version of each workflow that is exposed. */
   exposed: Map<string, Workflow>;
   /** Every version of those, and all the workflows that their runs may start. */
@@ -61,6 +70,8 @@ const optionsSchema = z.strictObject({
   maxChatBytes: z.int().min(1).max(MAX_PAYLOAD_BYTES).optional(),
   heartbeatMs: timerMs.optional(),
   maxStreamMs: timerMs.optional(),
+  waitUntil: callable().optional(),
+  deadlineMs: deadlineSchema().optional(),
   onError: callable().optional(),
 });
 
@@ -84,7 +95,14 @@ export function settingsOf(harness: Harness, options: HandlerOptions): Settings 
     if (!newest) throw invalid(`The harness has no workflow "${id}". Register it, or take it out of \`workflows\`.`);
     exposed.set(id, newest);
   }
-  const { onError = logRedacted, maxBodyBytes = 2 ** 20 } = options;
+  const {
+    onError = logRedacted,
+    maxBodyBytes = 2 ** 20,
+    maxStreamMs = 300_000,
+    waitUntil,
+    deadlineMs = 300_000,
+  } = options;
+  if (options.deadlineMs !== undefined && !waitUntil) throw invalid("`deadlineMs` needs `waitUntil`.");
   return {
     authenticate: options.authenticate,
     basePath: (options.basePath ?? "").replace(/\/$/, ""),
@@ -95,7 +113,10 @@ export function settingsOf(harness: Harness, options: HandlerOptions): Settings 
     maxBodyBytes,
     maxChatBytes: options.maxChatBytes ?? Math.max(maxBodyBytes, 24 * 2 ** 20),
     heartbeatMs: options.heartbeatMs ?? 15_000,
-    maxStreamMs: options.maxStreamMs ?? 300_000,
+    // A stream that the host cuts off can't tell its reader to come back.
+    maxStreamMs: waitUntil ? Math.min(maxStreamMs, 0.95 * deadlineMs) : maxStreamMs,
+    waitUntil,
+    deadlineMs,
     // A hook that fails must not fail the response, or the process.
     onError: (fault) => void (async () => onError(fault))().catch(() => {}),
   };

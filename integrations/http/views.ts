@@ -36,6 +36,7 @@ export const runSchema = z.object({
   runId: z.string(),
   workflow: z.string(),
   ancestors: ancestorsSchema,
+  forkOf: z.string().optional().describe("The run that this one goes on from."),
   status: z.enum(RUN_STATUSES),
   value: z.unknown().optional().describe("Only when accepted."),
   partial: z.unknown().optional().describe("Only when degraded."),

@@ -2,6 +2,7 @@ import { PawlError } from "../../base/errors.ts";
 import type { LedgerStore, StoreWithLedger } from "../../persistence/ports/ledger.ts";
 import type { Commit, Store } from "../../persistence/ports/store.ts";
 import type { ThreadChange, ThreadStore } from "../../persistence/ports/threads.ts";
+import type { TransactionStore } from "../../run/transactions.ts";
 
 /**
  * `nth` counts commits from the moment of the call, and defaults to the next. A commit that is sent again counts once.
@@ -39,7 +40,7 @@ const STORE_METHODS = Object.keys({
   load: true, payloads: true, events: true, note: true, swapLease: true, appendText: true, text: true, due: true,
   list: true, inbox: true, ended: true, erase: true, rewriteLog: true, verify: true, confirm: true,
   dropPayloads: true,
-} satisfies Record<Exclude<keyof Store, "commit" | "close" | "threads">, true>);
+} satisfies Record<Exclude<keyof Store, "commit" | "close" | "threads" | "transactions">, true>);
 // biome-ignore format: as above.
 const THREAD_METHODS = Object.keys({
   load: true, list: true, ended: true, erase: true,
@@ -104,7 +105,12 @@ export function faultyStore<S extends Store>(store: S): FaultyStore<S> {
       whileAlive(() => commit(`thread ${change.key} ${change.version}`, () => threads.commit(change))),
   });
 
-  const { ledger, threads } = store as Partial<StoreWithLedger>;
+  // A process that dies inside a transaction leaves it open, until the database gives up on it.
+  const connectTransactions = (transactions: TransactionStore): TransactionStore => ({
+    run: (call, work) => whileAlive(() => transactions.run(call, (tx) => whileAlive(() => work(tx)))),
+  });
+
+  const { ledger, threads, transactions } = store as Partial<StoreWithLedger>;
   const controls: Faults = {
     get commits() {
       return numbers.size;
@@ -125,6 +131,7 @@ export function faultyStore<S extends Store>(store: S): FaultyStore<S> {
   return Object.assign(controls, connect(store, STORE_METHODS), {
     ...(ledger && { ledger: connect(ledger, LEDGER_METHODS) }),
     ...(threads && { threads: connectThreads(threads) }),
+    ...(transactions && { transactions: connectTransactions(transactions) }),
     commit: (given: Commit) => whileAlive(() => commit(given.id, () => store.commit(given))),
     close: async () => {},
   }) as unknown as FaultyStore<S>;

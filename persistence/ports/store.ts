@@ -2,6 +2,7 @@ import type { RunStatus } from "../../run/states.ts";
 import type { Payload } from "../../run/stored/payloads.ts";
 import type { Erasable, Page } from "./queries.ts";
 import type { ThreadChange, ThreadStore } from "./threads.ts";
+import type { TransactionStore } from "../../run/transactions.ts";
 
 export type { Erasable, Page };
 
@@ -124,6 +125,8 @@ export interface InboxFilter {
 export interface Store {
   /** A store without it serves everything but threads. */
   threads?: ThreadStore;
+  /** A store without it serves everything but transactional tools. */
+  transactions?: TransactionStore;
 
   commit(commit: Commit): Promise<CommitAnswer>;
   load(runId: string): Promise<StoredRun | undefined>;

@@ -40,7 +40,7 @@ export interface ThreadRow {
  * - write a commit's `thread` together with the rest of that commit, and
  * - leave out of `ended` each run for which `homeOf(runId)` gives a home, since it is retained with that home.
  *
- * A commit's `thread` has the key `homeOf(runId) ?? runId`, so a store with shards can keep the two together.
+ * A commit's `thread` has the key `logKeyOf(runId)`, so a store with shards can keep the two together.
  */
 export interface ThreadStore {
   /** A change that belongs to no run's commit. If the thread already has its `version`, the answer is "committed". */

@@ -1,11 +1,12 @@
 import { setMaxListeners } from "node:events";
 import { PawlError } from "../../base/errors.ts";
+import { batched } from "./batches.ts";
 import { explainFailure, hasState } from "./failures.ts";
 import type { OpenPool } from "./pool.ts";
 import { inSchema, SCHEMA_VERSION, setupSql } from "./schema.ts";
 import { send } from "./statement.ts";
 import { checkServer, type ServerRow, SURVEY } from "./survey.ts";
-import { encode, type Value } from "./values.ts";
+import { type Encoded, encode, type Value } from "./values.ts";
 
 export interface DatabaseOptions {
   schema: string;
@@ -17,6 +18,15 @@ export type Cells = (string | null)[];
 
 /** A write gets a further millisecond for each of these. */
 const BYTES_PER_MS = 2_000;
+
+/** A larger call goes by itself, so that it holds up no other. */
+const MOST_SHARED_BYTES = 64 * 1024;
+
+/** A call of one of the schema's functions, whose placeholders follow the first `skip`. */
+function callOf(name: string, argumentNames: string[], skip = 0): string {
+  const named = argumentNames.map((key, at) => `_${key} => $${skip + at + 1}`);
+  return `pawl.${name}(${named.join(", ")})`;
+}
 
 /**
  * A store's way to its schema. Each statement stands alone: it is in no transaction with another, has no name, and
@@ -37,21 +47,52 @@ export class Database {
   }
 
   rows<Row extends Cells = string[]>(sql: string, ...values: Value[]): Promise<Row[]> {
+    return this.whenReady(() => this.#send<Row>(this.inSchema(sql), values));
+  }
+
+  /** Does `work` once the schema is set up, and explains its failure. Closing waits for it. */
+  whenReady<T>(work: () => Promise<T>): Promise<T> {
     return this.#attempt(async () => {
       await (this.#ready ??= this.#prepare());
-      return this.#send<Row>(inSchema(this.#options.schema, sql), values);
+      return work();
     });
+  }
+
+  inSchema(sql: string): string {
+    return inSchema(this.#options.schema, sql);
   }
 
   /** Calls one of the schema's functions, and gives the rows of its answer. */
   call<Row extends Cells = string[]>(name: string, args: Record<string, Value>): Promise<Row[]> {
-    const named = Object.keys(args).map((key, at) => `_${key} => $${at + 1}`);
-    return this.rows<Row>(`SELECT * FROM pawl.${name}(${named.join(", ")})`, ...Object.values(args));
+    return this.rows<Row>(`SELECT * FROM ${callOf(name, Object.keys(args))}`, ...Object.values(args));
   }
 
   /** The same for a function that answers with one value. */
   async ask<Answer extends string>(name: string, args: Record<string, Value>): Promise<Answer> {
-    return (await this.call<[Answer]>(name, args))[0]![0];
+    return (await this.rows<[Answer]>(`SELECT ${callOf(name, Object.keys(args))}`, ...Object.values(args)))[0]![0];
+  }
+
+  /**
+   * Gives a way to `ask` in which small calls that are made together share a statement, and so a transaction. They must
+   * all name the same arguments. The function is also told `has_company`, and must then not wait long for a lock.
+   */
+  sharing<Answer extends string>(name: string): (args: Record<string, Value>) => Promise<Answer> {
+    const sendAll = async (calls: (Encoded & { names: string[] })[]): Promise<Answer[]> => {
+      const names = [...calls[0]!.names, "has_company"];
+      const columns = calls.map((_, at) => callOf(name, names, at * names.length));
+      const rows = await this.#sendEncoded<Answer[]>(inSchema(this.#options.schema, `SELECT ${columns.join(", ")}`), {
+        encoded: calls.flatMap(({ encoded }) => [...encoded, calls.length > 1]),
+        bytes: calls.reduce((sum, { bytes }) => sum + bytes, 0),
+      });
+      return rows[0]!;
+    };
+    const share = batched(sendAll, (error) => hasState(error, "refused"));
+    return (args) =>
+      this.#attempt(async () => {
+        await (this.#ready ??= this.#prepare());
+        const call = { names: Object.keys(args), ...encode(Object.values(args)) };
+        return call.bytes <= MOST_SHARED_BYTES ? share(call) : (await sendAll([call]))[0]!;
+      });
   }
 
   /** Checks the server and the schema anew, tries a durable write, and describes what it found. */
@@ -96,7 +137,7 @@ export class Database {
 
   async #version(): Promise<number> {
     const { schema } = this.#options;
-    const rows = await this.#send(inSchema(schema, "SELECT max(version) FROM pawl.pawl_versions")).catch((error) => {
+    const rows = await this.#send(inSchema(schema, "SELECT max(version) FROM pawl.versions")).catch((error) => {
       if (hasState(error, "notSetUp")) return [];
       throw error;
     });
@@ -121,7 +162,10 @@ export class Database {
   }
 
   async #send<Row extends Cells>(text: string, values: Value[] = []): Promise<Row[]> {
-    const { encoded, bytes } = encode(values);
+    return this.#sendEncoded(text, encode(values));
+  }
+
+  async #sendEncoded<Row extends Cells>(text: string, { encoded, bytes }: Encoded): Promise<Row[]> {
     const timeoutMs = this.#options.timeoutMs + Math.floor(bytes / BYTES_PER_MS);
     for (;;) {
       try {

@@ -2,8 +2,14 @@ import { messageOf, PawlError } from "../../base/errors.ts";
 
 /** The SQLSTATE codes, or the classes of them, that the store tells apart. */
 const STATES = {
-  /** Only at an isolation level above the default, where losing a race is an error. */
-  lostRace: /^40001$/,
+  /** A deadlock, or any lost race at an isolation level above the default. */
+  lostRace: /^40(001|P01)$/,
+  /** That, or a transaction that was told to roll back. */
+  rolledBack: /^40...$/,
+  /** A statement has failed, and its transaction takes no other until it is rolled back. */
+  aborted: /^25P02$/,
+  /** A constraint, or a trigger's own error. */
+  brokenRule: /^(2[23]...|P0...)$/,
   notSetUp: /^(3F000|42P01|42883)$/,
   nameTaken: /^42(P07|710|723)$/,
   notAllowed: /^42501$/,
@@ -11,6 +17,8 @@ const STATES = {
   readOnly: /^25006$/,
   tooLarge: /^54...$/,
   badValue: /^2[23]...$/,
+  /** The server has rolled the statement back, for a reason other than a lost connection or a shutdown. */
+  refused: /^(?!08|57P)[\dPX][\dA-Z]{4}$/,
 };
 
 export function hasState(error: unknown, name: keyof typeof STATES): boolean {

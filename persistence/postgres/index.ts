@@ -1,13 +1,18 @@
+import { PawlError } from "../../base/errors.ts";
 import { lazy } from "../../base/lazy.ts";
 import { flag, optionsOf, validate, wholeNumber } from "../../base/options.ts";
 import type { StoreWithLedger } from "../ports/ledger.ts";
+import type { Queue } from "../ports/queue.ts";
+import type { Store } from "../ports/store.ts";
 import { Database } from "./database.ts";
 import { postgresLedger } from "./ledger.ts";
 import { postgresLists } from "./lists.ts";
 import { openPool, type PostgresPool } from "./pool.ts";
+import { queueIn } from "./queue.ts";
 import { postgresRuns } from "./runs.ts";
 import { DEFAULT_SCHEMA, schemaName } from "./schema.ts";
 import { postgresThreads } from "./threads.ts";
+import { postgresTransactions } from "./transactions.ts";
 
 export { setupSql } from "./schema.ts";
 export type { PostgresPool };
@@ -20,6 +25,8 @@ export interface PostgresStoreOptions {
   /** How long the server may be silent and, given a URL, how long to wait for a connection. Default 10,000. */
   timeoutMs?: number;
 }
+
+const databases = new WeakMap<Store, Database>();
 
 const optionsSchema = lazy(() =>
   optionsOf<PostgresStoreOptions>({
@@ -36,13 +43,37 @@ const optionsSchema = lazy(() =>
 export function postgresStore(urlOrPool: string | PostgresPool, options: PostgresStoreOptions = {}): StoreWithLedger {
   validate(optionsSchema(), options, "The call to postgresStore is not valid.", { code: "invalid_argument" });
   const { schema = DEFAULT_SCHEMA, allowDataLoss = false, timeoutMs = 10_000 } = options;
-  const db = new Database(openPool(urlOrPool, timeoutMs), { schema, allowDataLoss, timeoutMs });
-  return {
+  const open = openPool(urlOrPool, timeoutMs);
+  const db = new Database(open, { schema, allowDataLoss, timeoutMs });
+  const store: StoreWithLedger = {
     ...postgresRuns(db),
     ...postgresLists(db),
     threads: postgresThreads(db),
     ledger: postgresLedger(db),
+    transactions: postgresTransactions(db, open.pool),
     verify: () => db.verify(),
     close: () => db.close(),
   };
+  databases.set(store, db);
+  return store;
+}
+
+export interface PostgresQueueOptions {
+  /** How long a worker that finds the queue empty waits, on average, before it looks again. Default 100. */
+  pollMs?: number;
+}
+
+const queueOptionsSchema = lazy(() => optionsOf<PostgresQueueOptions>({ pollMs: wholeNumber(1, 60_000) }));
+
+/** Spreads a Postgres store's runs over workers. It lives in the store's schema, and uses the store's connections. */
+export function postgresQueue(store: Store, options: PostgresQueueOptions = {}): Queue {
+  const db = databases.get(store);
+  if (!db) {
+    throw new PawlError(
+      "invalid_argument",
+      "postgresQueue needs the very store that postgresStore returned, and not a URL, a pool or another store.",
+    );
+  }
+  validate(queueOptionsSchema(), options, "The call to postgresQueue is not valid.", { code: "invalid_argument" });
+  return queueIn(db, options.pollMs ?? 100);
 }

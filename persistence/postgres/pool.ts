@@ -4,15 +4,22 @@ import { PawlError } from "../../base/errors.ts";
 /** What the store uses of a `Pool` from `pg`. */
 export interface PostgresPool {
   readonly totalCount: number;
+  readonly options?: { max?: number };
   connect(): Promise<PostgresClient>;
   on(event: "error", listener: () => void): unknown;
-  off(event: "error", listener: () => void): unknown;
+  on(event: "acquire", listener: (client: PostgresClient) => void): unknown;
+  off(event: "error" | "acquire", listener: (client: PostgresClient) => void): unknown;
 }
 
 /** What the store uses of one of that pool's connections. */
 export interface PostgresClient {
   readonly connection?: { stream: object };
-  query(config: { text: string; values: unknown[]; rowMode: "array" }): Promise<{ rows: unknown[][] }>;
+  query(config: {
+    text: string;
+    values?: unknown[];
+    rowMode?: "array";
+    queryMode?: "extended";
+  }): Promise<{ rows: unknown[][]; rowCount: number | null; command: string }>;
   on(event: "error", listener: () => void): unknown;
   on(event: "notice", listener: (notice: { routine?: string }) => void): unknown;
   off(event: "error" | "notice", listener: (notice: { routine?: string }) => void): unknown;
@@ -24,17 +31,30 @@ export interface OpenPool {
   close(): Promise<void>;
 }
 
+// A connection that breaks is an event, which would end the process if nobody listened. Its statement fails too, and the
+// pool replaces it.
+const ignore = (): void => {};
+
+/** The event can come in the packet that opens the connection, which is before `connect()` has resolved. */
+function ignoreErrorsOf(client: PostgresClient): void {
+  client.off("error", ignore);
+  client.on("error", ignore);
+}
+
 /** A pool of the store's own for a URL. The user's pool is left open. */
 export function openPool(target: string | PostgresPool, timeoutMs: number): OpenPool {
   checkTarget(target);
-  // An idle connection that breaks is an event, which would end the process if nobody listened. The pool replaces it.
-  const ignore = (): void => {};
-  if (typeof target !== "string") {
-    target.on("error", ignore);
-    return { pool: target, close: async () => void target.off("error", ignore) };
+  if (typeof target === "string") {
+    const own = new pg.Pool({ connectionString: target, connectionTimeoutMillis: timeoutMs, allowExitOnIdle: true });
+    return { pool: openPool(own, timeoutMs).pool, close: () => own.end() };
   }
-  const pool = new pg.Pool({ connectionString: target, connectionTimeoutMillis: timeoutMs, allowExitOnIdle: true });
-  return { pool: pool.on("error", ignore), close: () => pool.end() };
+  target.on("error", ignore);
+  target.on("acquire", ignoreErrorsOf);
+  const close = async (): Promise<void> => {
+    target.off("error", ignore);
+    target.off("acquire", ignoreErrorsOf);
+  };
+  return { pool: target, close };
 }
 
 function checkTarget(target: string | PostgresPool): void {

@@ -1,7 +1,7 @@
 import { MAX_IGNORED_EVENTS } from "../../base/limits.ts";
 import type { Payload } from "../../run/stored/payloads.ts";
 import { homeOf } from "../../run/thread/ids.ts";
-import type { Commit, Store } from "../ports/store.ts";
+import type { Commit, CommitAnswer, Store } from "../ports/store.ts";
 import type { Database } from "./database.ts";
 import { changeOf } from "./threads.ts";
 import { keyOf, type Value } from "./values.ts";
@@ -16,8 +16,11 @@ export function postgresRuns(db: Database): Runs {
       await db.rows(`SELECT body FROM pawl.${table} WHERE ${OF_RUN} AND number > $2 ORDER BY number`, runId, skip)
     ).flat();
 
+  // An ordinary commit must not have to wait for a standby because a durable one does.
+  const [durable, ordinary] = [db.sharing<CommitAnswer>("commit_run"), db.sharing<CommitAnswer>("commit_run")];
+
   return {
-    commit: (commit) => db.ask("commit_run", argumentsOf(commit)),
+    commit: (commit) => (commit.durable ? durable : ordinary)(argumentsOf(commit)),
     async load(runId) {
       const [row] = await db.rows<[string, string, string | null, string, string, string]>(
         "SELECT version, record, lease_holder, lease_until_ms, ignored, payloads_erased FROM pawl.runs WHERE run_id = $1",

@@ -2,13 +2,17 @@ import { z } from "zod";
 import { lazy } from "../../base/lazy.ts";
 import { optionsOf, validate } from "../../base/options.ts";
 import { LEDGER_ROUTINES } from "./sql/ledger.ts";
+import { QUEUE } from "./sql/queue.ts";
+import { RECEIPTS } from "./sql/receipts.ts";
 import { BE_DURABLE, TRY_WRITING } from "./sql/routine.ts";
 import { RUN_ROUTINES } from "./sql/runs.ts";
 import { TABLES } from "./sql/tables.ts";
 import { THREAD_ROUTINES } from "./sql/threads.ts";
 
 /** Each takes a schema to the next version. A new schema goes through them all, so it is the same as an upgraded one. */
-const MIGRATIONS = [TABLES + BE_DURABLE + TRY_WRITING + THREAD_ROUTINES + RUN_ROUTINES + LEDGER_ROUTINES];
+const MIGRATIONS = [
+  TABLES + BE_DURABLE + TRY_WRITING + THREAD_ROUTINES + RUN_ROUTINES + LEDGER_ROUTINES + RECEIPTS + QUEUE,
+];
 
 export const SCHEMA_VERSION = MIGRATIONS.length;
 
@@ -22,9 +26,12 @@ export const schemaName = lazy(() =>
     .optional(),
 );
 
-/** Statements are written for a schema called `pawl`. This puts the real one in its place. */
+/**
+ * Statements say `pawl.runs` for the table `pawl_runs` in the store's schema. Every name has that prefix because a role
+ * that is named like the schema finds it first on its search path, where a plain `accounts` would hide the app's own.
+ */
 export function inSchema(schema: string, sql: string): string {
-  return sql.replaceAll("pawl.", `"${schema}".`);
+  return sql.replaceAll("pawl.", `"${schema}".pawl_`);
 }
 
 /**
@@ -36,8 +43,7 @@ export function setupSql(options: { schema?: string } = {}): string {
   validate(shape, options, "The SQL can't be written.", { code: "invalid_argument" });
   const { schema = DEFAULT_SCHEMA } = options;
   const steps = MIGRATIONS.map(
-    (sql, at) =>
-      `INSERT INTO pawl.pawl_versions VALUES (${at + 1}) ON CONFLICT DO NOTHING;\nIF FOUND THEN\n${sql}\nEND IF;`,
+    (sql, at) => `INSERT INTO pawl.versions VALUES (${at + 1}) ON CONFLICT DO NOTHING;\nIF FOUND THEN\n${sql}\nEND IF;`,
   );
   // CREATE SCHEMA needs a right on the database even if the schema exists, and the schema's owner may lack it.
   return inSchema(
@@ -45,7 +51,7 @@ export function setupSql(options: { schema?: string } = {}): string {
     `DO $setup$ BEGIN
 PERFORM pg_advisory_xact_lock(hashtext('Pawl sets up ${schema}'));
 IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = '${schema}') THEN CREATE SCHEMA IF NOT EXISTS "${schema}"; END IF;
-CREATE TABLE IF NOT EXISTS pawl.pawl_versions (version integer PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS pawl.versions (version integer PRIMARY KEY);
 
 ${steps.join("\n\n")}
 END $setup$;

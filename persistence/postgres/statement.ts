@@ -5,15 +5,13 @@ import { unpack } from "../exact-text.ts";
 import type { PostgresClient, PostgresPool } from "./pool.ts";
 
 /** Every cell arrives as text, whatever parsers the user's program has given to pg. */
-const AS_TEXT = { getTypeParser: () => unpack };
+export const AS_TEXT = { getTypeParser: () => unpack };
 
 /**
  * The server doesn't notice that a waiting statement's connection has closed. So the connection keeps its place in the
  * pool for this many timeouts more, or each new try would take a further one of the server's.
  */
 const TIMEOUTS_TO_LINGER = 6;
-
-const ignore = (): void => {};
 
 export interface Statement {
   text: string;
@@ -59,12 +57,10 @@ export async function send(pool: PostgresPool, statement: Statement): Promise<un
   const onNotice = ({ routine }: { routine?: string }): void => {
     if (routine === "SyncRepWaitForLSN") isConfirmed = false;
   };
-  client.on("error", ignore);
   client.on("notice", onNotice);
   const release = (isBroken: boolean): void => {
     client.off("notice", onNotice);
     client.release(isBroken);
-    client.off("error", ignore);
   };
 
   const query = { text, values, rowMode: "array", types: AS_TEXT } as const;

@@ -21,8 +21,13 @@ export function keyOf(name: string | undefined): string | undefined {
   return fits ? name : `#${sha256(JSON.stringify(name))}`;
 }
 
-/** The values as the driver takes them, and how many bytes of text they come to. */
-export function encode(values: Value[]): { encoded: unknown[]; bytes: number } {
+/** Values as the driver takes them, and how many bytes of text they come to. */
+export interface Encoded {
+  encoded: unknown[];
+  bytes: number;
+}
+
+export function encode(values: Value[]): Encoded {
   let bytes = 0;
   const counted = (text: string): string => {
     const packed = pack(text);

@@ -1,7 +1,7 @@
 // A script may touch only keys of one Cluster slot. So runs are spread over a fixed set of shards, and each shard has
 // its own index. The tags and the hash below are part of the stored format: changing either loses track of every run.
 
-import { homeOf } from "../../run/thread/ids.ts";
+import { logKeyOf } from "../../run/thread/ids.ts";
 
 /** One tag in each sixteenth of the slots, so that masters with equal shares of slots get equal shares of runs. */
 const TAGS = ["18", "3", "1a", "j", "19", "2", "1d", "k", "6n", "1", "1c", "h", "6o", "0", "1b", "i"];
@@ -43,9 +43,9 @@ export class Keys {
     });
   }
 
-  /** A thread's runs are where the thread is, and children where their root is, since one script writes run and log. */
+  /** A thread's runs are where the thread is, and children and forks where their root is, since one script writes run and log. */
   shardOfRun(runId: string): Shard {
-    return this.shardOf(homeOf(runId) ?? runId);
+    return this.shardOf(logKeyOf(runId));
   }
 
   /** By FNV-1a of a run's id, a thread's key or an account's name. */

@@ -111,6 +111,9 @@ export function callSchemas(amounts: z.ZodType<Spent>) {
     /** It needs a grant, and takes its turn in the model's order. */
     gated: flag.optional(),
     idempotent: flag.optional(),
+    /** It commits with a receipt in the store. `isClosing`: it is running only to learn whether it did. */
+    transactional: flag.optional(),
+    isClosing: flag.optional(),
     policy: text.optional(),
     timeoutMs: count.optional(),
     terms: terms.optional(),

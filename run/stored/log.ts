@@ -74,6 +74,7 @@ function pack(event: ControlEvent, before: ControlEvent | undefined) {
     ca: event.cause,
     fp: event.fingerprint,
     su: event.supersedes,
+    fo: event.forkOf,
     ch: event.checks,
     a: attempt && {
       t: attempt.type,
@@ -95,6 +96,7 @@ function pack(event: ControlEvent, before: ControlEvent | undefined) {
     tr: event.transfer,
     dg: event.degraded,
     ev: event.evidence,
+    fa: event.facts,
     i: event.kind === "ignored" ? event.id : undefined,
     b: budget.before === before?.budget.after ? undefined : budget.before,
     d: grownLines(budget.before, budget.after),
@@ -136,6 +138,7 @@ function unpack(runId: string, stored: Packed, before: ControlEvent | undefined)
     cause: stored.ca,
     fingerprint: stored.fp,
     supersedes: stored.su,
+    forkOf: stored.fo,
     checks: stored.ch,
     attempt:
       attempt &&
@@ -159,6 +162,7 @@ function unpack(runId: string, stored: Packed, before: ControlEvent | undefined)
     transfer: stored.tr,
     degraded: stored.dg,
     evidence: stored.ev,
+    facts: stored.fa,
     budget: withoutGaps({ before: spent, after: { ...spent, ...stored.d }, limits: stored.l }),
   } satisfies Record<Exclude<keyof ControlEvent, "count" | "provenance">, unknown>);
 }

@@ -14,6 +14,8 @@ export interface TurnEntry {
   messageIds?: string[];
   /** That run's turn, and all that came after it, leave the conversation. */
   supersedes?: string;
+  /** It is a fork of that run, and has its calls. */
+  isFork?: boolean;
 }
 
 /** What a run has added to the conversation by the time that it waits or ends. */

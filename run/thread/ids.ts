@@ -1,8 +1,10 @@
 import { sha256 } from "../../base/digest.ts";
+import { secretOf } from "../lineage.ts";
+import type { RunIdentity } from "../record.ts";
 import type { Caller } from "../scope.ts";
 
 // The id of a thread's run begins with the thread's key, so a store knows the one from the other without a read.
-// A child's id begins with that of its home in the same way.
+// A child's id begins with that of its home in the same way, and a fork's with that of the run where it all began.
 
 /** No other run's id begins so, since the rest of those is hexadecimal. */
 export const THREAD_PREFIX = "run_t";
@@ -33,6 +35,19 @@ export function homeOf(runId: string): string | undefined {
 }
 
 /** It follows from the parent and the number, so that starting a child twice is a version conflict like any other. */
-export function childIdOf({ id, salt }: { id: string; salt: string }, number: number): string {
-  return `${homeOf(id) ?? id}_k${sha256(`${salt} child ${number}`, "hex").slice(0, 20)}`;
+export function childIdOf(run: Pick<RunIdentity, "id" | "salt" | "fork">, number: number): string {
+  return `${homeOf(run.id) ?? run.id}_k${sha256(`${secretOf(run)} child ${number}`, "hex").slice(0, 20)}`;
+}
+
+/**
+ * The key of the log in which a run would enter its writes: its thread's, or else the id of the first run of its kind.
+ * A run, its forks and the children of all of them have the same one.
+ */
+export function logKeyOf(runId: string): string {
+  return (homeOf(runId) ?? runId).replace(/x[\da-f]{20}$/, "");
+}
+
+/** `unique` is hexadecimal. The fork of a thread's turn is a turn of that thread. */
+export function forkIdOf(originId: string, unique: string): string {
+  return logKeyOf(originId) + (threadKeyIn(originId) ? "_" : "x") + unique.slice(0, 20);
 }

@@ -56,6 +56,12 @@ export class ThreadLog {
     return dropped.reverse();
   }
 
+  /** The turn that a fork goes on from, the one that this goes on from, and so on. */
+  originsOf({ isFork, supersedes, at }: ThreadTurn): ThreadTurn[] {
+    const origin = isFork && this.turns.findLast((turn) => turn.runId === supersedes && turn.at < at);
+    return origin ? [origin, ...this.originsOf(origin)] : [];
+  }
+
   /** What the conversation held when the log had this length. What has been erased since is left out too. */
   saidUpTo(upTo: number): Said[] {
     return this.said.filter(

@@ -13,8 +13,10 @@ import {
   type ListedRequest,
   listApprovals,
 } from "./approvals.ts";
+import { type BatchInputs, type BatchItem, type BatchOptions, batch } from "./batches.ts";
 import { type Completion, type CompletionAnswer, complete, defectInCompletion } from "./completions.ts";
 import { type Erased, erase, eraseOneThread } from "./erasure.ts";
+import { type ForkOptions, fork } from "./forks.ts";
 import {
   type AnswerOutcome,
   answer,
@@ -25,6 +27,7 @@ import {
   type SteerOutcome,
   steer,
 } from "./interventions.ts";
+import { lend } from "./loan.ts";
 import { type ModelCall, modelCallOf } from "./model-call.ts";
 import { freeName, holderOfName, type OnceHolder, type OnceName } from "./once.ts";
 import { historyOf, listRuns, payloadsOf, type RunQuery, type RunSummary } from "./records.ts";
@@ -32,6 +35,7 @@ import { type InboxQuery, type InboxSummary, summariseInbox } from "./reports/in
 import { reportUsage, type UsageQuery, type UsageReport } from "./reports/usage.ts";
 import { type ConfigQuery, type ResolvedConfig, resolvedConfig } from "./resolved-config.ts";
 import { viewWithInputOf } from "./results.ts";
+import { completionTokenOf, type Standing, standingOf } from "./standing.ts";
 import { type RunOptions, run, start } from "./starting.ts";
 import { type Streamer, streamOf } from "./stream.ts";
 import {
@@ -70,6 +74,20 @@ export interface Client<GivenDecision = Omit<Decision, "reviewer">, Call = ToolC
     options?: RunOptions,
   ): Promise<{ runId: string }>;
   /**
+   * Starts a new run that goes on from where an ended one stopped, with a new budget. It knows that run's writes, and
+   * inherits no approval. Returns once it is stored.
+   */
+  fork(runId: string, options?: ForkOptions): Promise<{ runId: string }>;
+  /**
+   * Runs each input, and gives the results in the same order. Under the same `key` it carries on where it stopped. An
+   * `Error` among the inputs, as for a line that could not be read, is given back in its place.
+   */
+  batch<In = unknown, T = unknown, D = unknown, W = Workflow>(
+    workflow: Noting<W, Workflow<In, T, D> | string>,
+    inputs: BatchInputs<NoInfer<In>>,
+    options: BatchOptions,
+  ): AsyncGenerator<BatchItem<Result<T, D, CallsOf<W>>>, void>;
+  /**
    * The run as it is stored. It changes nothing, so a deadline that has passed may not have fired yet. `input` is what
    * the workflow's schema gave, and a run that was not admitted has none.
    */
@@ -95,6 +113,10 @@ export interface Client<GivenDecision = Omit<Decision, "reviewer">, Call = ToolC
   defectInCompletion(token: string, completion: Completion): Promise<string | undefined>;
   /** The run and all its descendants, with what each may spend and has spent. */
   tree(runId: string): Promise<RunTree>;
+  /** Whose the run is, and whether anybody drives it. It changes nothing. */
+  standing(runId: string): Promise<Standing>;
+  /** The token of a deferred call, for completing it in its tool's place. For admins. */
+  completionToken(runId: string, callId: string): Promise<string>;
   reconcile(runId: string, reconciliation: Reconciliation): Promise<ReconcileOutcome>;
   /** Removes every trace of a finished run, or of the finished runs and the threads of a tenant or of one actor. */
   erase(target: string | ThreadOwner): Promise<Erased>;
@@ -139,20 +161,25 @@ export interface Client<GivenDecision = Omit<Decision, "reviewer">, Call = ToolC
 export function clientFor(coordinator: Coordinator, viewer: Viewer): Client<Partial<Decision>> {
   const { env } = coordinator;
   return {
+    ...lend(env, viewer),
     run: (workflow, input, options) => env.serve(() => run({ coordinator, viewer, workflow, input, options }) as never),
     start: (workflow, input, options) => env.serve(() => start({ coordinator, viewer, workflow, input, options })),
+    fork: (runId, options) => env.serve(() => fork(coordinator, viewer, runId, options)),
+    batch: (workflow, inputs, options) => batch(coordinator, viewer, workflow, inputs, options) as never,
     get: (runId) => env.serve(async () => (await viewWithInputOf(await openFor(env, viewer, runId))) as never),
     wait: (runId, options) => env.serve(() => waitFor(coordinator, viewer, runId, options?.signal) as never),
     history: (runId) => env.serve(() => historyOf(env, viewer, runId)),
     payloads: (runId, refs) => env.serve(() => payloadsOf(env, viewer, runId, refs)),
     modelCall: (runId, attemptId) => env.serve(() => modelCallOf(env, viewer, runId, attemptId)),
-    stream: (runId, options) => streamOf(env, viewer, runId, options),
+    stream: (runId, options) => streamOf(env.root, viewer, runId, options),
     cancel: (runId, options) => env.serve(() => cancel(coordinator, viewer, runId, options)),
     answer: (runId, text, options) => env.serve(() => answer(coordinator, viewer, runId, text, options)),
     steer: (runId, message) => env.serve(() => steer(coordinator, viewer, runId, message)),
     complete: (token, completion) => env.serve(() => complete(coordinator, viewer, token, completion)),
     defectInCompletion: (token, completion) => env.serve(() => defectInCompletion(env, viewer, token, completion)),
     tree: (runId) => env.serve(async () => treeOf(await openFor(env, viewer, runId))),
+    standing: (runId) => env.serve(() => standingOf(env, viewer, runId)),
+    completionToken: (runId, callId) => env.serve(() => completionTokenOf(env, viewer, runId, callId)),
     reconcile: (runId, reconciliation) => env.serve(() => reconcile(coordinator, viewer, runId, reconciliation)),
     erase: (target) => env.serve(() => erase(env, viewer, target)),
     resolvedConfig: (workflow, query) => env.serve(() => resolvedConfig(env, viewer, workflow, query)),

@@ -67,10 +67,11 @@ async function readOutput(copy: WorkingCopy, call: Call, given: unknown): Promis
 }
 
 function readCompletion(copy: WorkingCopy, call: Call, given: unknown): Promise<Judged> | Judged {
-  const { output, error, ...rest } = isObject(given) ? given : { error: null };
-  const hasOutput = output !== undefined || (error === undefined && "output" in (given as object));
-  if (Object.keys(rest).length > 0 || hasOutput === (error !== undefined) || !isObject(given))
-    return invalid("A completion is either { output } or { error }, with nothing beside it.");
+  const shape = "A completion is either { output } or { error }, with nothing beside it.";
+  if (!isObject(given)) return invalid(shape);
+  const { output, error, ...rest } = given;
+  const hasOutput = output !== undefined || (error === undefined && "output" in given);
+  if (Object.keys(rest).length > 0 || hasOutput === (error !== undefined)) return invalid(shape);
   if (hasOutput) return readOutput(copy, call, output);
   const text = isError(error) ? messageOf(error) : error;
   if (typeof text !== "string" || text === "") return invalid("`error` must be a text that says why nothing happened.");

@@ -4,6 +4,7 @@ import { MAX_NOTE_CHARACTERS } from "../../base/limits.ts";
 import { keepOutput } from "../../execution/user-code.ts";
 import { isAnswerRepeated } from "../../guards/routing.ts";
 import type { Fact } from "../../run/events.ts";
+import { nameOfCall } from "../../run/lineage.ts";
 import type { RunView } from "../../run/result.ts";
 import { encode } from "../../run/stored/encoding.ts";
 import { isChildId } from "../../run/thread/ids.ts";
@@ -149,7 +150,11 @@ async function locateCall(
   named: string,
 ): Promise<[runId: string, callId: string]> {
   const [writer = "", callId] = named.split(":");
-  if (callId === undefined || !isChildId(writer)) return [runId, named];
+  if (callId === undefined) return [runId, named];
+  if (!isChildId(writer)) {
+    const { run } = (await openFor(env, viewer, runId)).record.context;
+    return [runId, nameOfCall(run, { id: callId }).callId === named ? callId : named];
+  }
   const { ancestors = [] } = (await openFor(env, viewer, writer)).record.context.run;
   return writer === runId || ancestors.some((above) => above.runId === runId) ? [writer, callId] : [runId, named];
 }

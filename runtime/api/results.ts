@@ -14,6 +14,7 @@ import { acceptedMessages, answerOf } from "../../run/conversation/answer.ts";
 import { checkedAnswer, screenedTurns } from "../../run/conversation/screened.ts";
 import { unbind } from "../../run/conversation/unbinding.ts";
 import { handoverOf } from "../../run/handover.ts";
+import { originOf } from "../../run/lineage.ts";
 import type { Ref } from "../../run/record.ts";
 import type { AwaitedCall, Outcome, Reason, RunView, Transfer, Wait } from "../../run/result.ts";
 import { withUsageOf } from "../../run/shares.ts";
@@ -170,6 +171,7 @@ export async function viewOf(copy: WorkingCopy): Promise<RunView> {
     runId,
     workflow,
     ...(ancestors && { ancestors: copyOf(ancestors) }),
+    ...(context.run.fork && { forkOf: originOf(context.run) }),
     ...(await outcomeOf(copy, children)),
     usage: children.map(({ usage }) => usage).reduce(withUsageOf, await usageOf(copy)),
   };

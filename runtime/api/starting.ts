@@ -42,10 +42,12 @@ export interface RunOptions extends Caller {
   signal?: AbortSignal;
 }
 
+export const keySchema = lazy(() => z.string().min(1).max(2_000));
+
 const optionsSchema = lazy(() =>
   z.strictObject({
     ...callerSchema().shape,
-    key: z.string().min(1).max(2_000).optional(),
+    key: keySchema().optional(),
     thread: nameSchema().optional(),
     messageIds: z.array(nameSchema()).optional(),
     supersedes: nameSchema().optional(),
@@ -81,17 +83,22 @@ function runIdOf({ id }: Definition, { key, tenant, actor, thread }: RunOptions)
   return `${threadKeyOf(thread, { tenant, actor })}_${unique.slice(0, 20)}`;
 }
 
-function draft({ coordinator: { env }, viewer, workflow, input, options: given }: NewRun): {
-  copy: WorkingCopy;
-  options: RunOptions;
-  encoded: Encoded;
-} {
-  const definition = env.catalogue.require(workflow);
-  const own: RunOptions = given ? checked(optionsSchema(), given, "The run's options") : {};
+function optionsOf({ viewer, options }: NewRun): RunOptions {
+  const own: RunOptions = options ? checked(optionsSchema(), options, "The run's options") : {};
   own.signal?.throwIfAborted();
-  const options = viewer
-    ? { ...own, tenant: viewer.tenant, actor: viewer.actor ?? own.actor, roles: viewer.roles }
-    : own;
+  return viewer ? { ...own, tenant: viewer.tenant, actor: viewer.actor ?? own.actor, roles: viewer.roles } : own;
+}
+
+/** For a run with a key. */
+export function runIdFor(newRun: NewRun): string {
+  return runIdOf(newRun.coordinator.env.catalogue.require(newRun.workflow), optionsOf(newRun));
+}
+
+function draft(newRun: NewRun): { copy: WorkingCopy; options: RunOptions; encoded: Encoded } {
+  const { coordinator, workflow, input } = newRun;
+  const { env } = coordinator;
+  const definition = env.catalogue.require(workflow);
+  const options = optionsOf(newRun);
   const { tenant, actor, roles, correlationId, supersedes, stream = definition.options.stream } = options;
   const { thread, messageIds } = options;
   const isChat = thread !== undefined && (messageIds !== undefined || isChatSchema(definition.options.input));
@@ -190,24 +197,30 @@ export async function run(newRun: NewRun): Promise<Result> {
   return waitFor(coordinator, undefined, runId, options.signal);
 }
 
+type OnAdmitted = () => Promise<void>;
+
 /** Admits the run and leaves it due, for the queue's workers or until this process has room. */
-async function storeForLater(newRun: NewRun, copy: WorkingCopy, options: RunOptions): Promise<boolean> {
+async function storeForLater(coordinator: Coordinator, copy: WorkingCopy, onAdmitted?: OnAdmitted): Promise<boolean> {
   const { env } = copy;
   if (copy.record.effect) {
     const fact = await admission(copy.execution(NEVER));
     copy.apply({ ...fact, atMs: env.now(), effectId: 0 });
-    if (fact.type === "request.admitted") await supersede(newRun, options);
+    if (fact.type === "request.admitted") await onAdmitted?.();
   }
   if ((await copy.commit(copy.record.effect ? unclaimedLease(env) : null)) !== "committed") return false;
-  if (copy.lease) await newRun.coordinator.setGoing(copy);
+  if (copy.lease) await coordinator.setGoing(copy);
   return true;
 }
 
 /** Resolves at the run's first commit, and leaves it going. */
-function storeAndDrive(newRun: NewRun, copy: WorkingCopy, options: RunOptions, room: Room): Promise<boolean> {
-  const { coordinator } = newRun;
+function storeAndDrive(
+  coordinator: Coordinator,
+  copy: WorkingCopy,
+  room: Room,
+  onAdmitted?: OnAdmitted,
+): Promise<boolean> {
   return new Promise((resolve, reject) => {
-    const hooks = { onAdmitted: () => supersede(newRun, options), onStored: () => resolve(true) };
+    const hooks = { onAdmitted, onStored: () => resolve(true) };
     const driving = coordinator.drive(copy, new HeldLease(coordinator.env, copy.runId), hooks);
     // Until the run is stored, a failure is the caller's to hear of.
     const fail = (error: unknown): undefined => {
@@ -218,11 +231,16 @@ function storeAndDrive(newRun: NewRun, copy: WorkingCopy, options: RunOptions, r
   });
 }
 
+/** Stores a new run and sets it going. False if another process has stored it first. */
+export function storeNew(coordinator: Coordinator, copy: WorkingCopy, onAdmitted?: OnAdmitted): Promise<boolean> {
+  const room = copy.env.options.queue ? undefined : coordinator.background.takeRoom();
+  return room ? storeAndDrive(coordinator, copy, room, onAdmitted) : storeForLater(coordinator, copy, onAdmitted);
+}
+
 export async function start(newRun: NewRun): Promise<{ runId: string }> {
   const { copy, options, encoded } = draft(newRun);
   if (options.key === undefined || !(await isTaken(copy, encoded))) {
-    const room = copy.env.options.queue ? undefined : newRun.coordinator.background.takeRoom();
-    const storing = room ? storeAndDrive(newRun, copy, options, room) : storeForLater(newRun, copy, options);
+    const storing = storeNew(newRun.coordinator, copy, () => supersede(newRun, options));
     if (!(await whileCallerWaits(copy, storing, options.signal))) await isTaken(copy, encoded);
   }
   return { runId: copy.runId };

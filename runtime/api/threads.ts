@@ -59,6 +59,8 @@ export interface DroppedWrite {
   callId: string;
   tool: string;
   status: "done" | "unknown";
+  /** The run that was asked about is a fork of that turn, so the write is part of its own work. */
+  isInherited?: boolean;
 }
 
 // `roles` is let through, so that one object can name the caller of a run and the owner of its thread.
@@ -120,13 +122,14 @@ export async function droppedWritesOf(env: Environment, viewer: Viewer, id: stri
   const log = key === undefined ? undefined : (await env.threads.read(key)).log;
   const turn = log?.turnOf(id);
   if (!log || !turn) return [];
-  return log
-    .droppedFor(turn)
-    .flatMap(({ runId, workflow, writes }) =>
-      [...writes.values()].flatMap(({ callId, tool, state: status }) =>
-        status === "done" || status === "unknown" ? { runId, workflow, callId, tool, status } : [],
-      ),
+  const origins = log.originsOf(turn);
+  return log.droppedFor(turn).flatMap((dropped) => {
+    const { runId, workflow, writes } = dropped;
+    const from = { runId, workflow, ...(origins.includes(dropped) && { isInherited: true }) };
+    return [...writes.values()].flatMap(({ callId, tool, state: status }) =>
+      status === "done" || status === "unknown" ? { ...from, callId, tool, status } : [],
     );
+  });
 }
 
 async function givenInput(copy: WorkingCopy): Promise<unknown> {

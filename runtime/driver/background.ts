@@ -100,6 +100,7 @@ export class Background {
       isInLine(left.lease) ? (left.lease?.untilMs ?? 0) : Infinity,
     );
     const env = this.#env;
+    if (env.shift?.isAtWork(dueAtMs) === false) return undefined;
     const [watch, entry] = [env.changes.watch(left.runId), entryOf(left)];
     return watch.next(dueAtMs - env.now(), [env.closing]).then(() => {
       watch.stop();

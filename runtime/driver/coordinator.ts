@@ -4,7 +4,7 @@ import type { Fact, RunEvent } from "../../run/events.ts";
 import type { FamilyNews } from "../../run/record.ts";
 import { closingsAfterAll } from "../../run/reservations.ts";
 import type { Payloads } from "../../run/stored/payloads.ts";
-import type { Environment } from "../environment.ts";
+import { Environment } from "../environment.ts";
 import { tellChildren } from "../family/children.ts";
 import { tellParent } from "../family/parent.ts";
 import { noteLateWrite } from "../threads/late-writes.ts";
@@ -45,11 +45,17 @@ export class Coordinator {
   readonly env: Environment;
   readonly background: Background;
   /** Each run's latest drive in this process, and the version from which it began. */
-  readonly #drives = new Map<string, { held: HeldLease; version: number }>();
+  readonly #drives: Map<string, { held: HeldLease; version: number }>;
 
-  constructor(env: Environment) {
+  /** A shift's coordinator is given the harness's. */
+  constructor(env: Environment, root?: Coordinator) {
     this.env = env;
+    this.#drives = root ? root.#drives : new Map();
     this.background = new Background(env, (runId) => this.#resume(runId));
+  }
+
+  forShift(deadlineMs: number): Coordinator {
+    return new Coordinator(new Environment(this.env.options, { root: this.env, deadlineMs }), this);
   }
 
   isDriving(runId: string): boolean {
@@ -96,7 +102,12 @@ export class Coordinator {
     const { env } = this;
     const copy = await driving;
     if (!copy || !isBackingOff(copy.record)) return copy;
-    const delayMs = (deadlineOf(copy.record) ?? 0) - env.now();
+    const dueAtMs = deadlineOf(copy.record) ?? 0;
+    if (env.shift?.isAtWork(dueAtMs) === false) {
+      env.shift.leave(copy.runId);
+      return undefined;
+    }
+    const delayMs = dueAtMs - env.now();
     if (delayMs > 0) {
       // The run may be cancelled meanwhile, here or elsewhere.
       const watch = env.changes.watch(copy.runId);
@@ -199,7 +210,7 @@ export class Coordinator {
   /** Does whatever is due, as `claimFor` decides it, and then drives on. */
   async wake(runId: string, opened?: WorkingCopy): Promise<WorkingCopy | undefined> {
     const copy = opened ?? (await WorkingCopy.open(this.env, runId));
-    if (!copy) return undefined;
+    if (!copy || this.env.shift?.hasLeft(runId)) return undefined;
     const { record } = copy;
     const { holders, outages } = this.env;
     const atMs = this.env.now();
@@ -210,6 +221,7 @@ export class Coordinator {
     if (atMs < record.context.run.createdAtMs + record.context.limits.lifetimeMs) await migrate(copy);
     if (isOverdue(record, atMs)) copy.apply({ type: "deadline.passed", atMs });
     if (claim === "takeOver" && copy.hasSameEffect) copy.apply({ type: "worker.lost", atMs });
+    if (claim === "takeOver" && this.env.declinesWriteIn(copy.record)) return undefined;
 
     // Work that is as it was stored needs no commit to change hands.
     if (!copy.isAhead || (claim === "claim" && copy.hasSameEffect)) return this.#swapAndDrive(copy);

@@ -1,19 +1,18 @@
 import { actors } from "../../actors/index.ts";
 import type { LeasedExecution } from "../../execution/execution.ts";
 import { isStoreFault, keepError, NoAnswer } from "../../execution/user-code.ts";
+import { isWriteInFlight } from "../../guards/calls.ts";
 import type { Fact, RunEvent } from "../../run/events.ts";
 import type { FamilyNews, RunRecord, Unsettled } from "../../run/record.ts";
-import { type ActorName, OUTWARD_ACTORS } from "../../run/states.ts";
+import { OUTWARD_ACTORS } from "../../run/states.ts";
 import type { Payloads } from "../../run/stored/payloads.ts";
 import { type HeldLease, lineLease, unclaimedLease } from "./lease.ts";
-import { settleCharges, settleUnrecorded } from "./settlement.ts";
+import { settleOwed, settleUnrecorded } from "./settlement.ts";
+import { comesTooLate, leadsToLateRepeat, stopsAt } from "./stopping.ts";
 import { TextWriter } from "./text-writer.ts";
 import { WorkingCopy } from "./working-copy.ts";
 
 type Effect = NonNullable<RunRecord["effect"]>;
-
-/** Each model call and each tool call follows from one of these, so a process that is closing stops at them. */
-const OPENING_ACTORS: readonly ActorName[] = ["clearance", "screening"];
 
 export interface DriverHooks {
   /** Submits a fact that this drive can no longer commit itself. */
@@ -43,6 +42,7 @@ export class Driver {
   readonly #onSettled: (() => void)[] = [];
   #copy: WorkingCopy;
   #handoff: LeasedExecution["handoff"] = {};
+  #isLeftInDoubt = false;
   /** The first event since the last commit. All later ones follow from it. */
   #cause: { event: RunEvent; charges: Unsettled[]; isOutward: boolean } | undefined;
 
@@ -59,24 +59,28 @@ export class Driver {
     return version > 0 && (!env.closing.aborted || this.#cause?.isOutward === true);
   };
 
-  #stopsAt(actor: ActorName): boolean {
-    return this.#copy.env.closing.aborted && OPENING_ACTORS.includes(actor);
-  }
+  /** A write was started only because it ends in time. */
+  readonly #cutOff = (): void => {
+    if (this.#copy.version > 0 && !isWriteInFlight(this.#copy.record.context)) this.#held.lose();
+  };
 
   /** Runs until no effect is open. Gives the run as it left it, or undefined if someone else moved it first. */
   async run(): Promise<WorkingCopy | undefined> {
+    const cutOff = this.#copy.env.shift?.cutOff;
+    cutOff?.addEventListener("abort", this.#cutOff);
     try {
       if (this.#copy.version > 0) await this.#afterCommit();
       for (;;) {
         const { effect } = this.#copy.record;
-        const mustStop = !effect || this.#stopsAt(effect.actor);
+        const mustStop = !effect || stopsAt(this.#copy, effect.actor);
         const mustCommit = this.#copy.isAhead && (mustStop || OUTWARD_ACTORS.includes(effect.actor));
         if (!mustCommit && mustStop) return await (effect ? this.#handOver() : this.#rest());
         const place = !mustCommit && effect && this.#needsTurn(effect) ? await this.#placeInLine() : "first";
         if (place === "behind") return await this.#restInLine();
         const isReady = !mustCommit && effect && place === "first";
         const isCurrent = isReady ? await this.#perform(effect) : await this.#commit();
-        if (!isCurrent && !(await this.#catchUp())) return undefined;
+        if (!isCurrent && !(await this.#catchUp())) return cutOff?.aborted ? await this.#endLease() : undefined;
+        if (this.#isLeftInDoubt) return await this.#endLease();
       }
     } catch (error) {
       // The reply may be lost with the commit, but it was paid for.
@@ -84,6 +88,7 @@ export class Driver {
       if (charges.length > 0) await settleUnrecorded(this.#copy.env, this.#copy.record.context.run, charges);
       throw error;
     } finally {
+      cutOff?.removeEventListener("abort", this.#cutOff);
       this.#held.end();
       this.#handoff.ticket?.leave();
       this.#announceSettled();
@@ -142,7 +147,7 @@ export class Driver {
     if (copy.lease) this.#held.keepAlive();
     if (unsettled) {
       const tellFamily = (news: FamilyNews): Promise<void> => copy.insist(() => this.#hooks.tellFamily(copy, news));
-      copy.record = { ...copy.record, unsettled: await settleCharges(copy.env, context.run, unsettled, tellFamily) };
+      copy.record = { ...copy.record, unsettled: await settleOwed(copy.env, context.run, unsettled, tellFamily) };
     }
     this.#announceSettled();
   }
@@ -163,6 +168,13 @@ export class Driver {
     const { env } = this.#copy;
     await this.#held.release(unclaimedLease(env)).catch((error: unknown) => env.report(error));
     await this.#hooks.onHandedOver();
+  }
+
+  /** The open effect was cut off or left in doubt, so the next process has to take over. It need not wait for the lease to run out. */
+  async #endLease(): Promise<undefined> {
+    const { env } = this.#copy;
+    const lapsed = { holder: this.#held.holder, untilMs: env.now() };
+    await this.#held.release(lapsed).catch((error: unknown) => env.report(error));
   }
 
   async #perform({ id, actor }: Effect): Promise<boolean> {
@@ -188,10 +200,11 @@ export class Driver {
       };
     }
     if (this.#text.flushed) await this.#text.flushed;
-    if (this.#stopsAt(actor)) return true;
-
     const atMs = env.now();
     const event = Object.assign(fact, { atMs, effectId: id, tookMs: atMs - startedAtMs });
+    this.#isLeftInDoubt = leadsToLateRepeat(copy, event);
+    if (this.#isLeftInDoubt || comesTooLate(copy, actor, event)) return true;
+
     this.#cause ??= { event, charges, isOutward: OUTWARD_ACTORS.includes(actor) };
     if (this.#held.signal.aborted) return false;
     if (!this.#apply(event, charges) && !copy.isAhead)
@@ -223,6 +236,7 @@ export class Driver {
       thread,
       writeLog,
       insist,
+      holder: this.#held.holder,
       handoff: this.#handoff,
       owe: (charge, onSettled) => {
         charges.push(charge);

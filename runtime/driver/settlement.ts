@@ -25,7 +25,7 @@ async function tell(
 }
 
 /** Tells the meter, the ledger and the run's family what each is owed, perhaps again. Gives back what is still owed. */
-export async function settleCharges(
+export async function settleOwed(
   env: Environment,
   run: RunIdentity,
   charges: Unsettled[],
@@ -45,7 +45,7 @@ export async function settleCharges(
 
 /** For charges that no record holds, and so no other process could settle. What fails is tried on in the background. */
 export async function settleUnrecorded(env: Environment, run: RunIdentity, charges: Unsettled[]): Promise<void> {
-  for (const charge of (await settleCharges(env, run, charges)) ?? [])
+  for (const charge of (await settleOwed(env, run, charges)) ?? [])
     env.inBackground(
       env.outages.outlast(
         () => tell(env, run, charge),

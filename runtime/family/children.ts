@@ -25,7 +25,7 @@ import { childIdIn } from "./relatives.ts";
 
 const CANCELLED: Fact = { type: "run.cancelled", code: "cancelled" };
 
-async function draftChild(parent: WorkingCopy, call: Call, child: Child): Promise<WorkingCopy> {
+export async function draftChild(parent: WorkingCopy, call: Call, child: Child): Promise<WorkingCopy> {
   const { env, record } = parent;
   const { run, limits, policy, ending } = record.context;
   const definition = env.catalogue.find(child.workflow, child.version);

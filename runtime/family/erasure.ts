@@ -2,14 +2,15 @@ import { PawlError, unless } from "../../base/errors.ts";
 import type { Erasable, Store } from "../../persistence/ports/store.ts";
 import { isTerminal } from "../../run/states.ts";
 import { childIdOf, homeOf, isChildId } from "../../run/thread/ids.ts";
-import { settleCharges } from "../driver/settlement.ts";
+import { settleOwed } from "../driver/settlement.ts";
 import { WorkingCopy } from "../driver/working-copy.ts";
 import type { Environment } from "../environment.ts";
+import { eraseLogIfLast } from "../threads/write-log.ts";
 
 /** A run is the only record of how its reservations are to be closed, so that comes before it is erased. */
 async function closeReservations({ env, record, runId }: WorkingCopy): Promise<void> {
   const closings = record.unsettled?.filter((owed) => "account" in owed) ?? [];
-  if (await settleCharges(env, record.context.run, closings))
+  if (await settleOwed(env, record.context.run, closings))
     throw new PawlError(
       "store_unavailable",
       `Run ${runId} holds a reservation that can't be closed now. It is unchanged.`,
@@ -17,22 +18,22 @@ async function closeReservations({ env, record, runId }: WorkingCopy): Promise<v
 }
 
 /** The root goes last, so that after a crash the same call finishes the job. */
-async function eraseBelow({ env, record, runId, writeLog }: WorkingCopy, part: Erasable): Promise<void> {
+async function eraseBelow({ env, record }: WorkingCopy, part: Erasable): Promise<void> {
   const { run, childCount = 0 } = record.context;
   for (let number = 1; number <= childCount; number++) await eraseWhole(env, childIdOf(run, number), part);
-  if (part !== "run" || writeLog?.key !== runId) return;
-  const { version } = await env.threads.read(runId);
-  if (version !== undefined) await env.threads.port.erase(runId, version);
 }
 
 /** Every way of erasing a run goes through here, so that none of them strands a reservation or a descendant. */
 export async function eraseWhole(env: Environment, runId: string, part: Erasable): ReturnType<Store["erase"]> {
   const copy = await WorkingCopy.open(env, runId).catch(unless("record_corrupt", "format_too_new"));
-  if (copy && isTerminal(copy.record.state)) {
-    if (part === "run") await closeReservations(copy);
-    await eraseBelow(copy, part);
-  }
-  return env.store.erase(runId, part);
+  if (!copy || !isTerminal(copy.record.state)) return env.store.erase(runId, part);
+  if (part === "run") await closeReservations(copy);
+  await eraseBelow(copy, part);
+  const hasLeftLog = part === "run" && (await eraseLogIfLast(env, runId));
+  const answer = await env.store.erase(runId, part);
+  // A run and its fork that are erased at once have each seen the other.
+  if (hasLeftLog) await eraseLogIfLast(env, runId);
+  return answer;
 }
 
 /** The root of a child run, as long as that is stored. A parent would start a child again that it finds missing. */

@@ -6,10 +6,11 @@ import { saidEntry } from "../../execution/thread/telling.ts";
 import type { Thread } from "../../execution/thread/thread.ts";
 import { statusOf } from "../../machines/step.ts";
 import type { ThreadChange } from "../../persistence/ports/threads.ts";
-import type { Ref, RunRecord } from "../../run/record.ts";
+import { originOf } from "../../run/lineage.ts";
+import type { Ref, RunContext, RunRecord } from "../../run/record.ts";
 import { isTerminal } from "../../run/states.ts";
 import type { Payloads } from "../../run/stored/payloads.ts";
-import type { SummaryEntry, ThreadEntry, WriteEntry } from "../../run/thread/entries.ts";
+import type { SummaryEntry, ThreadEntry, TurnEntry, WriteEntry } from "../../run/thread/entries.ts";
 import { newHead, type Place, withPlace } from "../../run/thread/head.ts";
 import { callsOf } from "../../run/turn.ts";
 import { changeOf } from "./registry.ts";
@@ -77,11 +78,22 @@ export class Membership {
     if (!stored) {
       if (head.line.length >= MAX_TURNS_IN_LINE && !head.line.includes(run.id)) throw lineIsFull();
       const { id: runId, salt, workflow, createdAtMs } = run;
+      // As a turn of its own, it would stand in the way of any later fork.
+      if (run.fork && state === "rejected") throw forkIsRefused(context);
       // A request that was refused replaces nothing.
       const supersedes = context.input && run.supersedes;
       // Of two edits of one message that are made at once, both would otherwise stay, under the same id.
       if (supersedes && this.messageIds && isSupersededByAnother(thread, supersedes, runId)) throw alreadySuperseded();
-      entries.push({ kind: "turn", runId, salt, workflow, createdAtMs, messageIds: this.messageIds, supersedes });
+      const turn: TurnEntry = {
+        kind: "turn",
+        runId,
+        salt,
+        workflow,
+        createdAtMs,
+        messageIds: this.messageIds,
+        supersedes,
+      };
+      entries.push(...(run.fork ? entriesOfFork(thread, turn, originOf(run), payloads) : [turn]));
     }
     const isLeaving = stored && place !== "line" && place !== placeFor(stored);
     // A run whose payloads are damaged has nothing to say. It must still be able to end, or its thread never goes on.
@@ -94,9 +106,46 @@ export class Membership {
   }
 }
 
+/** A fork takes its origin's place in the thread. It would take all later turns away with that, so there must be none. */
+export function assertLastTurn({ log }: Thread, originId: string | undefined): void {
+  const last = log.branch().at(-1)?.runId;
+  if (last === originId) return;
+  throw new PawlError(
+    "not_forkable",
+    `Run ${originId} can't be forked: its thread has gone on since. Send a new turn, which sees what that run did.`,
+  );
+}
+
+/** The fork has copies of its origin's summaries, and those have to be erased with the turns that they tell of. */
+function entriesOfFork(
+  thread: Thread,
+  turn: TurnEntry,
+  originId: string | undefined,
+  payloads: Payloads,
+): ThreadEntry[] {
+  const { log } = thread;
+  // The commit is being sent again.
+  if (log.turnOf(turn.runId)) return [turn];
+  assertLastTurn(thread, originId);
+  const copied = log.summaries.filter(({ runId }) => runId === originId);
+  // A turn may have been erased since the copies were made.
+  const erased = copied.filter(({ at }) => log.turns.some((each) => each.at < at && at < (each.erasedAt ?? 0)));
+  for (const ref of erased.flatMap(({ refs }) => refs)) payloads.withhold(ref);
+  const refs = copied.flatMap(({ refs }) => refs);
+  const summaries: SummaryEntry[] = refs.length > 0 ? [{ kind: "summary", runId: turn.runId, refs }] : [];
+  return [{ ...turn, isFork: true, messageIds: log.turnOf(originId ?? "")?.messageIds }, ...summaries];
+}
+
 function isSupersededByAnother({ log }: Thread, supersedes: string, runId: string): boolean {
   const droppedAt = log.turnOf(supersedes)?.droppedAt;
   return droppedAt !== undefined && droppedAt !== log.turnOf(runId)?.at;
+}
+
+function forkIsRefused({ run, failure }: RunContext): PawlError {
+  return new PawlError(
+    "not_forkable",
+    `Run ${originOf(run)} can't be forked: its request is refused now (${failure?.code}). The thread is unchanged.`,
+  );
 }
 
 function alreadySuperseded(): PawlError {

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { pause } from "../../base/clock.ts";
-import { PawlError } from "../../base/errors.ts";
+import { PawlError, unless } from "../../base/errors.ts";
 import { lazy } from "../../base/lazy.ts";
 import type { Queue } from "../../persistence/ports/queue.ts";
 import { checked } from "../api/access.ts";
@@ -8,6 +8,7 @@ import { restOf } from "../api/waiting.ts";
 import type { Coordinator } from "../driver/coordinator.ts";
 import { WorkingCopy } from "../driver/working-copy.ts";
 import type { Environment } from "../environment.ts";
+import { deadlineSchema } from "../shift.ts";
 import { applyRetention } from "./retention.ts";
 import { Slots } from "./slots.ts";
 import { Sweeper } from "./sweeper.ts";
@@ -19,6 +20,12 @@ export interface WorkOptions {
   perTenant?: number;
   /** How often it looks for due runs. Default: a third of a lease, and at most a second. */
   sweepMs?: number;
+}
+
+export interface WorkOnceOptions extends WorkOptions {
+  once: true;
+  /** How long it has before the host may freeze the process. What it can't finish in that time is left due. */
+  deadlineMs?: number;
 }
 
 export interface Worker {
@@ -42,15 +49,17 @@ const optionsSchema = lazy(() => {
     perTenant: positive,
     sweepMs: positive,
     once: z.boolean().optional(),
+    deadlineMs: deadlineSchema().optional(),
   });
 });
 
 /** Drives what is due now, applies retention, and returns. For cron and serverless hosts. */
-export async function workOnce(coordinator: Coordinator, options: WorkOptions): Promise<WorkReport> {
-  const { env } = coordinator;
-  const { concurrency = 16, perTenant } = checked(optionsSchema(), options, "The worker's options");
+export async function workOnce(root: Coordinator, options: WorkOptions): Promise<WorkReport> {
+  const { concurrency = 16, perTenant, deadlineMs } = checked(optionsSchema(), options, "The worker's options");
   if (perTenant !== undefined)
     throw new PawlError("invalid_argument", "`once` drives every due run, oldest first. Leave `perTenant` out.");
+  const coordinator = deadlineMs === undefined ? root : root.forShift(deadlineMs);
+  const { env } = coordinator;
 
   async function wake(runId: string): Promise<void> {
     // There may be no worker that would ever take the run's wake-up.
@@ -59,17 +68,19 @@ export async function workOnce(coordinator: Coordinator, options: WorkOptions): 
     const { run, childCount } = left?.record.context ?? {};
     if (env.closing.aborted || !(run?.ancestors || childCount)) return;
     // What it has set going in its tree is seen through too, since this process may be frozen once it returns.
-    await restOf(coordinator, undefined, run?.ancestors?.[0]?.runId ?? runId, { onlyHere: true });
+    const rootId = run?.ancestors?.[0]?.runId ?? runId;
+    await restOf(coordinator, undefined, rootId, { onlyHere: true }).catch(unless("harness_closed"));
   }
 
   const slots = new Slots(env, { concurrency, stopping: env.closing, wake });
-  try {
-    await new Sweeper(env, slots, undefined, env.closing).sweep();
-  } finally {
-    await slots.drain();
+  async function doWhatIsDue(): Promise<void> {
+    await new Sweeper(env, slots, undefined, env.closing).sweep().finally(() => slots.drain());
+    while (!env.closing.aborted && (await applyRetention(env)));
   }
-  while ((await applyRetention(env)) && !env.closing.aborted);
-  return slots.report;
+
+  const working = env.track(doWhatIsDue());
+  await (env.shift ? Promise.race([working, env.shift.expiry]).finally(() => env.finishShift()) : working);
+  return { ...slots.report };
 }
 
 /** Takes a wake-up whenever a slot is free. One whose tenant is at its limit goes back, for any worker to take. */
@@ -100,7 +111,9 @@ export function startWorker(coordinator: Coordinator, options: WorkOptions): Wor
     concurrency = 16,
     perTenant,
     sweepMs = Math.min(env.leaseMs / 3, 1_000),
+    deadlineMs,
   } = checked(optionsSchema(), options, "The worker's options");
+  if (deadlineMs !== undefined) throw new PawlError("invalid_argument", "`deadlineMs` needs `once: true`.");
   if (perTenant !== undefined && !queue)
     throw new PawlError("invalid_argument", "`perTenant` needs a queue. Give the harness a `queue`.");
   env.assertOpen();

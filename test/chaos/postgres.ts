@@ -5,7 +5,7 @@ import type { TrialSize } from "./trial.ts";
 const CUT = `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
   WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()`;
 
-/** One server of this process's own, with no queue. Workers reach it directly, or through pgbouncer. */
+/** One server of this process's own, which holds the queue too. Workers reach it directly, or through pgbouncer. */
 export async function postgresChaos(size: TrialSize, way: "postgres" | "pgbouncer") {
   const server = await startPostgres();
   const front = way === "pgbouncer" ? await startPgbouncer(server) : server;

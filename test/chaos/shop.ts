@@ -6,7 +6,7 @@ import { createHarness, tool, workflow } from "pawl";
 import { creditLedger } from "pawl/credits";
 import { reply, scriptedModel } from "pawl/testing";
 import { z } from "zod";
-import { isOnRedis, openQueue } from "../fleet/queue-description.ts";
+import { openQueue } from "../fleet/queue-description.ts";
 import { openStore, type StoreDescription } from "../support/store-description.ts";
 import { chatReply, chatWorkflow } from "./chat-shop.ts";
 import { logEffect } from "./effects.ts";
@@ -83,7 +83,7 @@ export function openShop({ where, effectsDir }: ShopSettings, report: (message: 
     workflows: [refund, chat, projectWorkflow(effectsDir, latency)],
     model,
     store,
-    queue: isOnRedis(where) ? openQueue(where) : undefined,
+    queue: where.kind === "sqlite" ? undefined : openQueue(where, store),
     meter: ledger,
     approver: () => "pending",
     leaseMs: LEASE_MS,

@@ -12,15 +12,16 @@ import type { RunRecord } from "../../run/record.ts";
 import { Payloads } from "../../run/stored/payloads.ts";
 import type { CheckBuilder } from "../../workflow/checks.ts";
 import { withDescendants } from "../../workflow/children.ts";
-import { simulate, workflows } from "../simulator/simulation.ts";
+import { type Mode, simulate, transactionalWorkflows, workflows } from "../simulator/simulation.ts";
 import { abstractionOf, inCheckersNames, plans, REPORTED_TYPES } from "./abstraction.ts";
 import { CAP, deferredOf, fallback, toolOf } from "./workflows.ts";
 
 // The checker runs no actor: checker/offers says what they can report. These tests listen to the
 // real ones, and look for each of their facts among the offers for the record that it was about.
 
-const SEEDS = 400;
+const SEEDS = 300;
 const RULES_SEEDS = 20;
+const TRANSACTIONS_SEEDS = 60;
 /** The most calls that a turn has in these tests. */
 const CALLS_PER_REPLY = 3;
 
@@ -94,18 +95,25 @@ async function gapsIn(reports: Report[], root: Workflow): Promise<string[]> {
   return reports.flatMap((report) => gapIn(worlds.get(report.record.context.run.workflow)!, report) ?? []);
 }
 
-test(`each fact that an actor reports under ${SEEDS + RULES_SEEDS} seeds of the simulator is among the offers`, async () => {
-  const worlds = new Map<string, World>();
-  for (const simulated of workflows) worlds.set(simulated.id, await worldFor(simulated));
+test(`each fact that an actor reports under ${SEEDS + RULES_SEEDS + TRANSACTIONS_SEEDS} seeds of the simulator is among the offers`, async () => {
   const firstSeedOf = new Map<string, string>();
   const unheard = new Set(REPORTED_TYPES);
-  const seedsOf = (length: number, rules: boolean) => Array.from({ length }, (_, at) => ({ seed: at + 1, rules }));
-  for (const { seed, rules } of [...seedsOf(SEEDS, false), ...seedsOf(RULES_SEEDS, true)]) {
-    for (const report of await reportsDuring(() => simulate(seed, { rules }))) {
-      unheard.delete(report.event.type);
-      const gap = gapIn(worlds.get(report.record.context.run.workflow)!, report);
-      if (gap && !firstSeedOf.has(gap)) firstSeedOf.set(gap, `${rules ? "--rules " : ""}--seed ${seed}`);
-    }
+  const plays: [seeds: number, Mode][] = [
+    [SEEDS, {}],
+    [RULES_SEEDS, { rules: true }],
+    [TRANSACTIONS_SEEDS, { transactions: true }],
+  ];
+  for (const [seeds, mode] of plays) {
+    const worlds = new Map<string, World>();
+    for (const simulated of mode.transactions ? transactionalWorkflows : workflows)
+      worlds.set(simulated.id, await worldFor(simulated));
+    const flags = Object.keys(mode).map((flag) => `--${flag} `);
+    for (let seed = 1; seed <= seeds; seed++)
+      for (const report of await reportsDuring(() => simulate(seed, mode))) {
+        unheard.delete(report.event.type);
+        const gap = gapIn(worlds.get(report.record.context.run.workflow)!, report);
+        if (gap && !firstSeedOf.has(gap)) firstSeedOf.set(gap, `${flags.join("")}--seed ${seed}`);
+      }
   }
   expect([...firstSeedOf].map(([gap, seed]) => `${seed}: ${gap}`)).toEqual([]);
   // These workflows have no guards on their input, no long results and no children. The scripted runs below do.

@@ -11,7 +11,7 @@ import { shapeOf } from "../../checker/shape.ts";
 import { situationAfter, type Transition } from "../../checker/transition.ts";
 import { searchExhaustively } from "./exhaustive.ts";
 import { graphOf } from "./graph.ts";
-import { CAP, deferredOf, fallback, toolOf } from "./workflows.ts";
+import { CAP, deferredOf, fallback, toolOf, transactionalOf } from "./workflows.ts";
 
 const NOTHING = Object.fromEntries(COUNTED.map((line) => [line, 0]));
 const passes = (): boolean => true;
@@ -57,6 +57,14 @@ const twoCalls = workflow({
   ...common,
   tools: { look: toolOf(), act: toolOf({ risk: "write", idempotent: true }) },
   budget: { ...NOTHING, modelCalls: 1, toolCalls: 2, approvals: 2, replays: 1 },
+});
+
+const transaction = workflow({
+  id: "transaction",
+  ...common,
+  tools: { act: transactionalOf() },
+  compaction: false,
+  budget: { ...NOTHING, modelCalls: 1, toolCalls: 2, approvals: 1, replays: 1, takeovers: 1 },
 });
 
 const plan = workflow({
@@ -125,7 +133,7 @@ const parent = workflow({
 const CASES = [
   ...seeded,
   ...[twoCalls, plan, rules, deferred, parent].map((workflow) => ({ workflow, callsPerReply: 2 })),
-  ...[votes, steered, compacted].map((workflow) => ({ workflow, callsPerReply: 1 })),
+  ...[votes, steered, compacted, transaction].map((workflow) => ({ workflow, callsPerReply: 1 })),
 ];
 
 function standsFor({ conditions, spends }: Edge, transition: Transition): boolean {

@@ -148,6 +148,19 @@ const deferred = workflow({
   compaction: false,
 });
 
+export const transactionalOf = (policy: object = {}) =>
+  tool({ input: z.looseObject({}), risk: "write", transactional: true, run: () => "done", ...policy });
+
+const transactional = workflow({
+  id: "transactional",
+  input,
+  prompt,
+  tools: { credit: transactionalOf() },
+  compaction: false,
+  // So few that they can run out before a repeat.
+  budget: { toolCalls: 3, steers: 0 },
+});
+
 const helper = workflow({ id: "helper", input: z.looseObject({}), prompt: () => "Help." });
 
 const parent = workflow({
@@ -183,6 +196,7 @@ export const WORKFLOWS = [
   deferred,
   parent,
   pendingInPlans,
+  transactional,
 ];
 
 /** Its tools are there for their variety. How two calls interleave under rules is left to `ruled`. */

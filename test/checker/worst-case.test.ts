@@ -3,7 +3,8 @@ import { checkWorkflow, type PathStep } from "pawl/check";
 import { manualClock, reply, type ScriptStep, scriptedModel } from "pawl/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { toolOf } from "./workflows.ts";
+import { withTransactions } from "../support/transactions.ts";
+import { toolOf, transactionalOf } from "./workflows.ts";
 
 const MALFORMED: Record<string, ScriptStep> = { unexpected_calls: reply.call("imagined"), empty_reply: "" };
 
@@ -27,7 +28,8 @@ function scriptOf(path: PathStep[]) {
     else if (fact?.type === "calls.screened") {
       for (const { callId, tool, denial } of fact.verdicts)
         if (screened.size < screened.add(callId).size) turn.push(denial ? "imagined" : tool);
-    } else if (fact?.type === "calls.settled") outcomes.push(...fact.outcomes.map(({ status }) => status));
+    } else if (fact?.type === "calls.settled" && !what.startsWith("the store says"))
+      outcomes.push(...fact.outcomes.map(({ status }) => status));
     else if (fact?.type === "worker.lost" || (fact?.type === "approval.decided" && fact.decision !== "approve"))
       throw new Error(`This test can't stage "${what}".`);
   }
@@ -46,6 +48,14 @@ function run(): number {
   return ++serial;
 }
 
+/** A transaction's outcome is unknown only if its tool runs out of time. */
+function transact(): number | Promise<never> {
+  if (stage.outcomes[0] !== "unknown") return run();
+  stage.toolRuns++;
+  stage.outcomes.shift();
+  return new Promise(() => {});
+}
+
 async function play(played: Workflow<string>, path: PathStep[] = []) {
   const { replies, outcomes, listed } = scriptOf(path);
   Object.assign(stage, { outcomes, listed, toolRuns: 0 });
@@ -54,7 +64,8 @@ async function play(played: Workflow<string>, path: PathStep[] = []) {
     return Array.isArray(step) ? reply.calls(...step.map((tool): [string, unknown] => [tool, { n: ++serial }])) : step;
   });
   const clock = manualClock();
-  const harness = createHarness({ workflows: [played], model, clock, store: memoryStore(), approver: () => "approve" });
+  const store = withTransactions(memoryStore());
+  const harness = createHarness({ workflows: [played], model, clock, store, approver: () => "approve" });
   const { runId } = await harness.start(played, "Go.");
   for (let view = await harness.get(runId); view.status === "running" || view.status === "waiting"; ) {
     if (view.status === "waiting" && view.on !== "clarification") break;
@@ -89,6 +100,17 @@ const CASES = [
   { modelCalls: 20, toolCalls: 10, workflow: workflow({ id: "writes", ...common, tools: { write } }) },
   // One for each approval, and one for each replay.
   { modelCalls: 20, toolCalls: 12, workflow: workflow({ id: "idempotent-writes", ...common, tools: { idempotent } }) },
+  // The same: asking the store what became of a transaction is no tool call.
+  {
+    modelCalls: 3,
+    toolCalls: 4,
+    workflow: workflow({
+      id: "transactions",
+      ...common,
+      tools: { credit: transactionalOf({ timeoutMs: 500, run: transact }) },
+      budget: { modelCalls: 3, approvals: 2, steers: 0, takeovers: 0 },
+    }),
+  },
   // What a rule approves spends no approvals.
   {
     modelCalls: 2,

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { EXIT } from "../../cli/exit-codes.ts";
 import { inProcess } from "./in-process.ts";
 import { jsonLines, project, until } from "./project.ts";
 
@@ -65,4 +66,31 @@ test("a worker takes over a killed run, and drains on SIGTERM", async () => {
   expect((await worker.ended).code).toBe(0);
   expect((await pawl("runs")).stdout).toMatch(/run_\w+ {2}echo +✓ accepted/);
   expect((await start(["work", "--once", "--json"]).ended).json).toEqual({ woken: 0, skipped: 0 });
+});
+
+test("a line is known again in another spelling, and a repeat of it is another line", async () => {
+  const { pawl, write, path } = inProcess();
+  async function runIdsOf(text: string) {
+    write("in.jsonl", text);
+    return (await pawl("run", "order", "--batch", path("in.jsonl"), "--json")).rows.map(({ runId }) => runId);
+  }
+  const clean = await runIdsOf('{"id":1,"b":2}\n{"id":1,"b":2}\n');
+  expect(new Set(clean).size).toBe(2);
+  expect(await runIdsOf('\ufeff{ "id": 1, "b": 2 }\r\n\r\n{"b":2,"id":1.0}')).toEqual(clean);
+});
+
+test("--retry-failed forks the lines that failed and no others, and `pawl fork` forks one run", async () => {
+  const { pawl, write, calls, path } = inProcess();
+  write("in.jsonl", jsonLines("a", "fail", "reject"));
+  const batch = ["run", "echo", "--batch", path("in.jsonl"), "--json"];
+  const { rows: before } = await pawl(...batch);
+  const made = calls().length;
+  const { rows, code } = await pawl(...batch, "--retry-failed");
+  expect(rows).toMatchObject([before[0], { line: 2, status: "failed", forkOf: before[1].runId }, before[2]]);
+  expect([new Set(calls().slice(made)), code]).toEqual([new Set(["fail"]), EXIT.failed]);
+
+  const { stdout } = await pawl("fork", rows[1].runId, "--key", "again");
+  expect(stdout).toContain(`a fork of ${rows[1].runId}`);
+  expect((await pawl("fork", rows[1].runId, "--key", "again")).stdout).toBe(stdout);
+  expect((await pawl("fork", rows[2].runId)).stderr).toContain("it was rejected (banned)");
 });

@@ -54,13 +54,6 @@ test.for([
   await expect(readText(saved(content))).rejects.toThrow(message);
 });
 
-test("a line's identity survives its spelling, and tells repeats apart", async () => {
-  const identities = async (text) => (await linesOf(text)).map(({ identity }) => identity);
-  const clean = await identities('{"a":1,"b":2}\n{"a":1,"b":2}\n');
-  expect(new Set(clean).size).toBe(2);
-  expect(await identities('\ufeff{ "a": 1, "b": 2 }\r\n\r\n{"b":2,"a":1.0}')).toEqual(clean);
-});
-
 test("lines keep their numbers where a chunk ends inside a CRLF or a character", async () => {
   const text = `"${"a".repeat(65_533)}"\r\n"${"é".repeat(40_000)}\u2028"\r\n3`;
   expect((await linesOf(text)).map(({ line, input }) => [line, input.length])).toEqual([
@@ -73,7 +66,7 @@ test("lines keep their numbers where a chunk ends inside a CRLF or a character",
 
 test("a line that is too long or too deep spoils no other", async () => {
   const lines = await linesOf(`1\n"${"a".repeat(MAX_PAYLOAD_BYTES)}"\n${"[".repeat(50_000)}${"]".repeat(50_000)}\n4`);
-  expect(lines.map(({ input, error }) => error?.code ?? input)).toEqual([1, "limit_exceeded", "limit_exceeded", 4]);
+  expect(lines.map(({ input }) => input.code ?? input)).toEqual([1, "limit_exceeded", "limit_exceeded", 4]);
 });
 
 test("a JSON list is not mistaken for a batch", async () => {

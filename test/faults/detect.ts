@@ -55,6 +55,7 @@ function detect(): Promise<Objection | undefined> {
   if (detector.startsWith("checker:")) return checker(detector.slice("checker:".length));
   if (detector === "paths") return paths();
   if (detector === "trees") return simulator({ trees: true });
+  if (detector === "transactions" || detector === "shifts") return simulator({ [detector]: true });
   return simulator({ threads: detector.includes("threads"), rules: detector.includes("rules") });
 }
 

@@ -1,5 +1,14 @@
-/** "checker:ID" checks one workflow of test/checker/workflows.ts. The last five are the simulator's modes. */
-export type Detector = `checker:${string}` | "paths" | "simulator" | "threads" | "rules" | "threads+rules" | "trees";
+/** "checker:ID" checks one workflow of test/checker/workflows.ts. Those after "paths" are the simulator's modes. */
+export type Detector =
+  | `checker:${string}`
+  | "paths"
+  | "simulator"
+  | "threads"
+  | "rules"
+  | "threads+rules"
+  | "trees"
+  | "transactions"
+  | "shifts";
 
 export interface Objection {
   text: string;
@@ -91,7 +100,7 @@ export const FAULTS: Fault[] = [
   fault("tree: a child's id does not follow from its parent", "trees", "runtime/family/children.ts", "id: childIdIn(record.context, call),", "id: childIdIn(record.context, call) + (env.now() % 7 ? '' : 'a'),"),
   fault("tree: a degraded child passes for accepted", "trees", "runtime/family/parent.ts", 'if (view.status === "accepted")', 'if (view.status === "accepted" || view.status === "degraded")'),
   fault("tree: a child's receipts stay with the child", "trees", "runtime/family/parent.ts", "receipts: receipts.map(keep)", "receipts: []"),
-  fault("tree: its runs share no log of writes", "trees", "runtime/threads/write-log.ts", "homeOf(run.id) ?? (policy.hasChildren ? run.id : undefined)", "run.id.startsWith('run_t') ? homeOf(run.id) : undefined"),
+  fault("tree: its runs share no log of writes", "trees", "runtime/threads/write-log.ts", "homeOf(run.id) !== undefined || policy.hasChildren || run.fork", "run.id.startsWith('run_t')"),
   fault("tree: a twin that came after screening is overlooked", "trees", "execution/thread/writes.ts", "isGoingAhead && log.writesLike", "false && log.writesLike"),
   fault("token: its secret is not checked", "trees", "runtime/api/completions.ts", "!isTokenOf(context.run, callId, token) || ", ""),
   fault("token: another tenant may use it", "trees", "runtime/api/completions.ts", " || !canSee(viewer, context.run)", ""),
@@ -101,4 +110,12 @@ export const FAULTS: Fault[] = [
   fault("steering: calls from before the message run", "trees", "actions/screening.ts", "return isSteered(context) ?", "return false ?"),
   fault("compaction: a result is split from its call", "trees", "run/conversation/cuts.ts", 'while (dropTo > 0 && list.messages[dropTo]?.role === "tool") dropTo++;', "if (dropTo > 0) dropTo++;"),
   fault("compaction: a summary takes the place of a message", "trees", "run/conversation/cuts.ts", 'if (of === "thread") return isNotice(message)', "if (true) return isNotice(message)"),
+
+  fault("transaction: one in doubt goes to an operator", "checker:transactional", "guards/calls.ts", "isEnding(context) || !mayRepeatCalls(context))", "isEnding(context))"),
+  fault("transaction: a run ends without looking for its receipt", "checker:transactional", "guards/calls.ts", "transactional && !isClosing", "false"),
+  fault("transaction: a repeat is paid for after its closing", "checker:transactional", "guards/calls.ts", "inDoubt.isClosing === true || ", ""),
+  fault("transaction: each dispatch has a receipt of its own", "transactions", "execution/calls/transactions.ts", "{ runId, callId, holder, ...limits }", "{ runId, callId: callId + holder, holder, ...limits }"),
+  fault("transaction: it is said to have failed without a look", "transactions", "actors/dispatch.ts", "(call.transactional ? closeCall : failure)", "failure"),
+  fault("shift: it starts a write that can outlast it", "shifts", "runtime/shift.ts", "(call.deadlineAtMs ?? 0) > this.#cutOffAtMs", "false"),
+  fault("shift: what it cuts off keeps its lease", "shifts", "runtime/driver/driver.ts", "untilMs: env.now() };", "untilMs: env.now() + env.leaseMs };"),
 ];

@@ -1,8 +1,10 @@
+import { fork } from "node:child_process";
 import { createHarness, type Harness, type HarnessOptions, type Queue, workflow } from "pawl";
 import { type ManualClock, manualClock, scriptedModel } from "pawl/testing";
 import { onTestFinished } from "vitest";
 import { z } from "zod";
 import { until } from "../support/redis.ts";
+import type { StoreDescription } from "../support/store-description.ts";
 
 export const LEASE_MS = 15_000;
 
@@ -49,6 +51,14 @@ export function member(options: Partial<HarnessOptions> & Pick<HarnessOptions, "
     return harness.close();
   });
   return Object.assign(harness, { clock, errors });
+}
+
+/** A real process that works on one run at a time: see worker-process.ts. */
+export function workerProcess(where: StoreDescription, hasQueue: boolean, leaseMs = LEASE_MS) {
+  const settings = JSON.stringify({ where, hasQueue, leaseMs });
+  const child = fork(new URL("worker-process.ts", import.meta.url), [settings], { execArgv: ["--import", "tsx"] });
+  onTestFinished(() => void child.kill("SIGKILL"));
+  return child;
 }
 
 export const eventually = (isDone: () => unknown) => until(isDone.toString(), async () => isDone());

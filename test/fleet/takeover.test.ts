@@ -1,4 +1,3 @@
-import { fork } from "node:child_process";
 import { once } from "node:events";
 import type { Queue } from "pawl";
 import { bullmqQueue } from "pawl/bullmq";
@@ -6,21 +5,25 @@ import { redisStore } from "pawl/redis";
 import { manualClock } from "pawl/testing";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { type RedisServer, startRedis } from "../support/redis.ts";
-import { freshPrefix, freshRedis, openStore, type StoreDescription } from "../support/store-description.ts";
+import { freshPrefix, freshRedis, openStore } from "../support/store-description.ts";
 import { eachStore } from "../support/stores.ts";
-import { echo, echoModel, eventually, hasStatus, heldModel, LEASE_MS, member, sweeps, tickUntil } from "./fleet.ts";
+import {
+  echo,
+  echoModel,
+  eventually,
+  hasStatus,
+  heldModel,
+  LEASE_MS,
+  member,
+  sweeps,
+  tickUntil,
+  workerProcess,
+} from "./fleet.ts";
 import { openQueue } from "./queue-description.ts";
 
 let redis: RedisServer;
 beforeAll(async () => void (redis = await startRedis()));
 afterAll(() => redis.stop());
-
-function workerProcess(where: StoreDescription, hasQueue: boolean) {
-  const settings = JSON.stringify({ where, hasQueue, leaseMs: LEASE_MS });
-  const child = fork(new URL("worker-process.ts", import.meta.url), [settings], { execArgv: ["--import", "tsx"] });
-  onTestFinished(() => void child.kill("SIGKILL"));
-  return child;
-}
 
 describe.each([false, true])("with a queue: %s", (hasQueue) => {
   const queues =

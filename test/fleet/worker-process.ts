@@ -15,8 +15,9 @@ const model = scriptedModel(async ({ text }) => {
   return text;
 });
 const echo = workflow({ id: "echo", input: z.string(), prompt: (text) => text });
-const queue = hasQueue ? openQueue(where) : undefined;
-const harness = createHarness({ workflows: [echo], model, store: openStore(where), queue, leaseMs });
+const store = openStore(where);
+const queue = hasQueue ? openQueue(where, store) : undefined;
+const harness = createHarness({ workflows: [echo], model, store, queue, leaseMs });
 
 harness.work({ concurrency: 1 });
 process.once("SIGTERM", () => {

@@ -1,4 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
+import { replay } from "pawl/replay";
 import { manualClock } from "pawl/testing";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { FORMAT } from "../../run/record.ts";
@@ -56,6 +57,12 @@ function casesOf(folder: string): Parameters<typeof eachSharedStore>[0] {
       expect(await ledger.balance(TENANT)).toEqual(balance);
       expect(await harness.doctor({ models: false })).toMatchObject({ ok: true });
     });
+
+    if (folder === "format-1")
+      test("a run says that it can't be replayed", async () => {
+        const { harness } = await restored();
+        await expect(replay(harness, runs.streamed.runId)).rejects.toMatchObject({ code: "not_recorded" });
+      });
 
     if (folder !== "format-1")
       test("a thread has its turns, and a name that was taken stays taken", async () => {

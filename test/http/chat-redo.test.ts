@@ -1,4 +1,5 @@
 import { ToolFailure, tool } from "pawl";
+import { reply, scriptedModel } from "pawl/testing";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { type Message, SDKS } from "./chat-client.ts";
@@ -57,6 +58,19 @@ describe.each(SDKS)("on ai $version", ({ Chat }) => {
     await managerApproves();
     await chat.sendMessage({ text: "Never mind", messageId: chat.messages[0]!.id });
     expect(chat.texts).toEqual(["Hello there.", ...notices]);
+  });
+
+  test("the fork of a failed reply has its refund as its own, and not as one that was replaced", async () => {
+    const model = scriptedModel([reply.call("refund", { order: "A1" }), reply.httpError(401), "All done."]);
+    const { chat, managerApproves, harness } = await chatting({ harness: { model } });
+    await chat.sendMessage({ text: "please refund" });
+    const failed = chat.run!.runId;
+    await managerApproves();
+    await harness.wait((await harness.fork(failed)).runId);
+    const { messages } = await chat.client.load(chat.id);
+    const refund = { callId: `${failed}:c1`, runId: failed, tool: "refund", status: "done" };
+    expect([messages.length, writesIn(messages.at(-1))]).toEqual([2, [refund]]);
+    expect(JSON.stringify(messages)).not.toContain("replaced");
   });
 
   test("an edit after one that was refused closes the first message's request", async () => {

@@ -23,7 +23,7 @@ function shellIn(cwd: string, node: string) {
 
 /** Packs and commits a copy of the work tree. Packing in place would empty dist/ under the other tests. */
 export async function release(folder: string) {
-  const made = ["node_modules", "dist", ".tools", ".git"];
+  const made = ["node_modules", "dist", ".tools", ".git", ".next"];
   cpSync(ROOT, folder, { recursive: true, filter: (path) => !made.includes(basename(path)) });
   const run = shellIn(folder, process.execPath);
   await run(["git", "init"]);

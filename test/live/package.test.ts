@@ -134,7 +134,7 @@ for (const [at, { from, node, major, spec, provider, others }] of SETUPS.entries
       expect(peers.filter((name) => existsSync(join(project.folder, "node_modules", name)))).toEqual([]);
       await project.evaluate(importsOf(subpaths.filter((name) => name !== "pawl/bullmq" && name !== "pawl/postgres")));
       await expect(project.evaluate('import "pawl/postgres"')).rejects.toThrow("Cannot find package 'pg'");
-      expect(await project.pawl("sql")).toContain('CREATE TABLE "pawl".runs');
+      expect(await project.pawl("sql")).toContain('CREATE TABLE "pawl".pawl_runs');
       await expect(project.evaluate('import "pawl/bullmq"')).rejects.toThrow("Cannot find package 'bullmq'");
     });
 

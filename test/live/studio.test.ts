@@ -1,30 +1,9 @@
 import { createHarness, memoryStore } from "pawl";
-import { afterAll, expect, onTestFinished, test } from "vitest";
-import "../../scripts/build-studio.ts";
-import { startStudio } from "../../visualizer/server.ts";
-import { launchBrowser } from "../support/browser.ts";
+import { expect, test } from "vitest";
 import { BILL, bills, refunds } from "../support/finance.ts";
 import { longWork, tokens } from "../visualizer/long-work.ts";
-import { fillShop, MANAGER, openShop, shopScript } from "../visualizer/shop.ts";
-
-const browser = await launchBrowser();
-afterAll(() => browser.close());
-
-async function openPage(shop, { reviewer = MANAGER as object, width = 1440 } = {}) {
-  const studio = await startStudio(shop.harness, { reviewer });
-  const page = await browser.newPage({ viewport: { width, height: 900 } });
-  onTestFinished(() => page.close().then(studio.close).then(shop.harness.close));
-  const [errors, urls] = [[], []];
-  page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
-  page.on("pageerror", (error) => errors.push(error.message));
-  page.on("request", (request) => urls.push(request.url()));
-  await page.goto(studio.url);
-  const click = (role, name) => page.getByRole(role, { name }).first().click();
-  const sees = (words, within = page) => within.getByText(words).first().waitFor();
-  const isIn = (state) => page.locator(`.current[data-state=${state}]`).waitFor();
-  const region = (name) => page.getByRole("region", { name, exact: true });
-  return { page, studio, errors, urls, click, sees, isIn, region };
-}
+import { fillShop, openShop, shopScript } from "../visualizer/shop.ts";
+import { openPage } from "./studio/page.ts";
 
 test("a refund is watched, stepped through, approved and accepted, and its HTML stays text", async () => {
   let release;
@@ -37,6 +16,7 @@ test("a refund is watched, stepped through, approved and accepted, and its HTML 
   const html = '<img src="/pixel" onerror="document.title=1"><b>bold</b>';
   const { runId } = await shop.harness.start("support", `Refund A-1042, because ${html}\u202e05\u200b`);
   await click("link", runId);
+  await click("link", "Chart and timeline");
   await isIn("invoking");
   expect(await page.locator('.taken[data-bundle="screening>dispatching"]').count()).toBe(0);
   release();
@@ -60,6 +40,7 @@ test("a refund is watched, stepped through, approved and accepted, and its HTML 
   expect(shop.refunds).toEqual([]);
   await click("button", "Approve");
   await click("link", "Watch the run");
+  await click("link", "Chart and timeline");
   await isIn("accepted");
   await sees(`I've refunded order A-1042, because ${html}`, region("Outcome"));
 
@@ -101,8 +82,7 @@ test("a reviewer named in the page is held to the role, revises the arguments, a
 test("runs are paged and filtered, a failed check is explained, and an edge opens by keyboard", async () => {
   const shop = openShop();
   const results = await fillShop(shop, 56);
-  const { page, errors, click, sees, region } = await openPage(shop);
-  const hasRows = (count) => expect.poll(() => page.locator("tbody tr").count(), { timeout: 30_000 }).toBe(count);
+  const { page, errors, click, sees, region, hasRows } = await openPage(shop);
   await hasRows(50);
   await click("link", "Older");
   await hasRows(6);
@@ -113,13 +93,14 @@ test("runs are paged and filtered, a failed check is explained, and an edge open
   await hasRows(2);
 
   await click("link", results[3].runId);
+  await click("link", "Chart and timeline");
   await click("option", "validating → recoverable");
   await sees("total_mismatch", page.getByRole("list", { name: "Checks" }));
   await sees("The lines add up to 1210 cents", region("Event"));
 
   await click("link", "Overview");
-  await sees("in the newest 56 runs");
-  await sees("24 runs", region("Commonest reasons"));
+  await sees("the newest 56 runs");
+  await sees("24 runs", region("Reasons"));
   await page.getByRole("button", { name: "recoverable to prepared" }).press("Enter");
   for (const words of ["mayRepair", "taken 24 times"]) await sees(words, page.getByRole("dialog"));
   await page.keyboard.press("Escape");
@@ -129,13 +110,18 @@ test("runs are paged and filtered, a failed check is explained, and an edge open
 
 test("no view is wider than a phone, and the theme can be switched", async () => {
   const shop = openShop();
-  const { runId } = await shop.harness.run("support", `Refund A-1042, because ${"x".repeat(500)}`);
+  const [word, thread] = ["x".repeat(100), "y".repeat(100)];
+  const owner = { tenant: word, actor: word, thread };
+  const { runId } = await shop.harness.run("support", `Refund A-1042, because ${word.repeat(5)}`, owner);
   const { page, click, sees } = await openPage(shop, { width: 360 });
   for (const [link, words] of [
     ["Runs", runId],
-    [runId, "Timeline"],
+    [runId, "What was sent"],
+    ["Chart and timeline", "Link to this event"],
     ["Review the request", "Exact arguments"],
-    ["Overview", "Commonest reasons"],
+    ["Threads", thread],
+    [thread, "Turn 1"],
+    ["Overview", "Where they stand"],
   ]) {
     await click("link", link);
     await sees(words);
@@ -156,13 +142,15 @@ test("the page says what to do about an unknown run and an old link", async () =
   await sees("Each start makes a new one", page.getByRole("alert"));
 });
 
-test("a run whose payloads are erased still has its path and its timeline", async () => {
+test("a run whose payloads are erased still has its status, its path and its timeline", async () => {
   const store = memoryStore();
   const shop = openShop({ store });
   const { runId } = await shop.harness.run("invoice", "Paper: 1200 + 8400");
   await store.erase(runId, "payloads");
-  const { errors, click, sees, isIn, region } = await openPage(shop);
+  const { errors, click, sees, isIn, region, hasStatus } = await openPage(shop);
   await click("link", runId);
+  await hasStatus("accepted");
+  await click("link", "Chart and timeline");
   await isIn("accepted");
   await sees("no longer stored", region("Event"));
   await sees(await shop.harness.get(runId).then(JSON.stringify, ({ message }) => message), region("Outcome"));
@@ -203,6 +191,7 @@ test("a correction that doesn't fit keeps its text and shows its defect, and the
   await editor.fill(withCents(250));
   await click("button", "Approve as corrected");
   await click("link", "Watch the run");
+  await click("link", "Chart and timeline");
   await click("option", "corrected and approved by manager-1");
   await sees("lines.1.cents: 200 → 250", region("Event"));
   expect(await office.harness.wait(runId)).toMatchObject({ value: JSON.parse(withCents(250)) });
@@ -215,6 +204,7 @@ test("a vote is not shown as final, a referral says why, and a rule names no rev
   for (const input of ["A1 40", "A2 9000", "A3 40"]) runs.push(await office.harness.run(refunds, input));
   const { page, errors, click, sees, region } = await openPage(office);
   await click("link", runs[0].runId);
+  await click("link", "Chart and timeline");
   await click("option", "approved by the tool's rule, with no reviewer");
   await sees("approved_by_rule", region("Event"));
   await page.locator('.taken[data-bundle="reserving>screening"]').waitFor();
@@ -232,6 +222,7 @@ test("a vote is not shown as final, a referral says why, and a rule names no rev
   await page.getByLabel("Reviewer").fill("manager-2");
   await click("button", "Approve");
   await click("link", "Watch the run");
+  await click("link", "Chart and timeline");
   for (const words of ["vote 1, by manager-1", "approved by manager-1 and manager-2"]) await click("option", words);
   expect(errors).toEqual([]);
 });
@@ -249,6 +240,7 @@ test.each([1440, 390])("at %i px a tree is walked, and an approval in a child ca
     .poll(() => page.locator("tbody tr").allInnerTexts())
     .toEqual([expect.stringContaining("renderer child")]);
   await page.locator("tbody a").click();
+  await click("link", "Chart and timeline");
   await isIn("awaitingCompletion");
   await sees("Tool render: pending");
   await sees("<b>bold</b>", region("Outcome"));
@@ -270,6 +262,7 @@ test.each([1440, 390])("at %i px a tree is walked, and an approval in a child ca
   await isIn("accepted");
   await harness.steer(runId, "Be <b>brief</b>.");
   await region("Tree").getByRole("link", { name: "lead" }).click();
+  await click("link", "Chart and timeline");
   await click("option", "Steered");
   await sees("Be <b>brief</b>.", region("Event"));
   await click("option", "Child run payer started");
@@ -280,6 +273,7 @@ test.each([1440, 390])("at %i px a tree is walked, and an approval in a child ca
   await page.getByRole("navigation", { name: "Ancestry" }).getByRole("link", { name: "lead" }).waitFor();
   await click("button", "Approve");
   await click("link", "Watch the run");
+  await click("link", "Chart and timeline");
   await expect.poll(async () => (await rows())[0], { timeout: 60_000 }).toContain("lead accepted");
   expect(errors).toEqual([]);
 });
@@ -289,6 +283,7 @@ test("the timeline tells of a compaction, and a run that stands alone has no tre
   const { runId } = await harness.run("reader", { job: "A book" });
   const { click, sees, region } = await openPage({ harness });
   await click("link", runId);
+  await click("link", "Chart and timeline");
   await click("option", "Compacted");
   await sees("to make room", region("Event"));
   expect(await region("Tree").count()).toBe(0);

@@ -48,6 +48,7 @@ export const CALL_CUES: Record<"screening" | "reservation" | "dispatch" | "appro
           args: input,
           policy: POLICY,
           idempotent: tool === "idempotent",
+          transactional: tool === "transactional" || undefined,
           timeoutMs: 60_000,
           terms,
           ...rulesOf(call),
@@ -79,11 +80,18 @@ export const CALL_CUES: Record<"screening" | "reservation" | "dispatch" | "appro
   },
 
   dispatch({ record: { context } }, { bulk }) {
-    const { id: callId, input, risk, deferral } = context.turn!.calls.find(({ status }) => status === "running")!;
+    const call = context.turn!.calls.find(({ status }) => status === "running")!;
+    const { id: callId, input, risk, deferral } = call;
     const settled = (status: "succeeded" | "failed" | "unknown"): Fact => ({
       type: "calls.settled",
       outcomes: [{ callId, status, repeat: status === "succeeded" && input === context.turn?.previous }],
     });
+    if (call.isClosing) return [through("database", "the database has no receipt", true, settled("failed"))];
+    if (call.transactional)
+      return [
+        through("database", "the transaction commits", true, settled("succeeded")),
+        through("database", "the connection is lost", down, settled("unknown")),
+      ];
     return [
       deferral
         ? through("tool", "the tool hands its work on", "handed on", {

@@ -3,7 +3,7 @@ import type { Fact, Reviewer } from "../../run/events.ts";
 import type { RunContext, RunRecord } from "../../run/record.ts";
 import type { Setting } from "./settings.ts";
 
-/** The workflow's own functions, the model, the approver and the ledger. The last five are asked only when a cue names them. */
+/** The workflow's own functions, the model, the approver, the ledger and the database. The last five are asked only when a cue names them. */
 export type Hook =
   | "admission"
   | "requires"
@@ -13,6 +13,7 @@ export type Hook =
   | "tool"
   | "approver"
   | "ledger"
+  | "database"
   | "resolve"
   | "inputGuard"
   | "check"

@@ -50,13 +50,14 @@ const nameOf = ({ transition, from, reason }: Edge): string => `${transition} fr
 function serialize({ record: { state, context }, cue, edges, straggler }: Waypoint, { bulk }: Setting): string {
   const { route, consulting, opinions, reply, fallback, turn, requests, ending, outputs, attemptType } = context;
   if (isTerminal(state)) return edges.map(nameOf).join();
-  const calls = turn?.calls.map(({ tool, status, input, referral, child, reconciled }) => [
+  const calls = turn?.calls.map(({ tool, status, input, referral, child, reconciled, isClosing }) => [
     tool,
     status,
     input === turn.previous,
     referral,
     child?.isWaiting,
     reconciled,
+    isClosing,
   ]);
   const asked = requests?.map(({ kind, announced, votes }) => [kind, announced, votes]);
   const task = [route?.name, outputs.length, attemptType, consulting, opinions, reply?.replace(/#.*/, ""), fallback];

@@ -1,6 +1,7 @@
 import { type ControlEvent, createHarness, type Harness, type RunView } from "pawl";
 import { faultyStore, scriptedModel } from "pawl/testing";
 import type { LedgerStore, StoreWithLedger } from "../../persistence/ports/ledger.ts";
+import { StandInDatabase } from "../support/transactions.ts";
 import { APPROVE_UNCHECKED } from "./call-cues.ts";
 import type { Act, Path } from "./cue.ts";
 import { START_MS } from "./graph.ts";
@@ -15,6 +16,7 @@ export async function replay(
   path: Path,
 ): Promise<{ history: ControlEvent[]; result: RunView }> {
   const prompter = new Prompter(path);
+  const database = new StandInDatabase(store);
   let nowMs = START_MS;
   let version = 1;
   let straggler: Prompter["held"];
@@ -25,6 +27,10 @@ export async function replay(
     const reserve: LedgerStore["reserve"] = async (...hold) =>
       (await prompter.ask<boolean>("ledger")) && ledger.reserve!(...hold);
     connection.ledger = { ...ledger, reserve };
+    connection.transactions = database.connect(async (request, _, perform) => {
+      if (request === "begin") await prompter.ask("database");
+      return perform();
+    });
     const harness = createHarness({
       workflows: [workflowFor(setting, version, () => prompter)],
       store: connection,

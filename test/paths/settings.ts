@@ -76,6 +76,12 @@ export const SETTINGS: Setting[] = [
   { name: "one write", replies: ["good", "calls:write", "calls:idempotent"], mishaps: ["cancel", "crash"] },
   { name: "two writes", replies: ["good", "calls:write,write"], mishaps: ["cancel"], role: "manager" },
   { name: "a write that is done once", replies: ["good", "calls:named"], mishaps: ["cancel", "crash"] },
+  {
+    name: "a transaction",
+    replies: ["good", "calls:transactional"],
+    mishaps: ["cancel", "crash"],
+    budget: { replays: 1, takeovers: 0 },
+  },
   { name: "a rule with a cap", replies: ["good", "calls:capped"], mishaps: [] },
   { name: "a quorum", replies: ["good", "review", "calls:write,write"], mishaps: [], role: "manager", quorum: 2 },
   {

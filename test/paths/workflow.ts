@@ -98,6 +98,7 @@ export function workflowFor(setting: Setting, version: number, prompter: () => P
       publish: tool({ input, risk: "write", deferred: true, run: handOn }),
       child: asTool(errand),
       idempotent: tool({ input, risk: "write", idempotent: true, approval, run }),
+      transactional: tool({ input, risk: "write", transactional: true, approval, run: () => "done" }),
       named: tool({ input, risk: "write", once: ({ turn }, { runId }) => `${runId} ${turn}`, approval, run }),
       capped: tool({ input, risk: "write", approval: { auto: { when: () => true, cap } }, run }),
     },

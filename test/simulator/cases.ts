@@ -86,6 +86,8 @@ export class Case {
   version = 0;
   record?: RunRecord;
   lease: Lease | null = null;
+  /** The process that stored it. */
+  leaseOwner?: Process;
   endedAtStep = Infinity;
   readonly commitIds = new Set<string>();
   readonly events: ControlEvent[] = [];

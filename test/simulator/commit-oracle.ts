@@ -14,7 +14,9 @@ const edges =
   (event: ControlEvent) =>
     ids.includes(event.transition ?? "");
 
-const isRunning = ({ kind, call }: ControlEvent): boolean => kind === "call" && call?.status === "running";
+/** A transaction that is being closed shows as running too, though its tool is not called. */
+const isRunning = ({ kind, call }: ControlEvent, at: number, all: ControlEvent[]): boolean =>
+  kind === "call" && call?.status === "running" && all[at - 1]?.transition !== "closeTransaction";
 
 /** A child and a client's tool are pending without having run. No model asked for a fallback's child. */
 const isPendingAtOnce = ({ call }: ControlEvent, at: number, all: ControlEvent[]): boolean =>
@@ -25,7 +27,7 @@ const isPendingAtOnce = ({ call }: ControlEvent, at: number, all: ControlEvent[]
 /** The events that each cost one unit of a budget. */
 export const SPENDERS = {
   toolCalls: (event: ControlEvent, at: number, all: ControlEvent[]) =>
-    isRunning(event) || isPendingAtOnce(event, at, all),
+    isRunning(event, at, all) || isPendingAtOnce(event, at, all),
   repairs: edges("repair", "revise"),
   replays: edges("replay", "repeatCalls"),
   regenerations: edges("regenerate"),
@@ -64,8 +66,10 @@ export async function afterCommit<Answer>(world: World, process: Process, commit
     for (const event of events) follow(world, process, subject, event, stored.version);
     noteIntentions(process, subject, record, commit, events);
     Object.assign(subject, { runId: commit.runId, version: stored.version, record, lease: stored.lease });
+    if (commit.lease !== "keep") subject.leaseOwner = process;
     subject.commitIds.add(commit.id);
     checkRecord(world, subject, record, commit);
+    checkTransactions(world, subject);
     const asks = world.inbox.follow(subject, commit);
     subject.chat?.follow(subject, events, commit, asks);
     world.onCommit(subject, events, commit);
@@ -102,7 +106,9 @@ function follow(world: World, process: Process, subject: Case, event: ControlEve
     world.check("G5", event.to === "rejected" || SPENDERS.checkRetries(event), `${key} went on after a hard failure`);
   if (event.transition === "loseAttempt") {
     const lost = subject.attempts.get(subject.record?.context.attempt?.id ?? "");
-    world.check("runtime", lost?.process !== process || !lost.isSent, `${key} was taken over by its own process`);
+    // A process may well take over what an earlier shift of its own has cut off.
+    const isOwn = lost?.process === process && lost.isSent && !world.host;
+    world.check("runtime", !isOwn, `${key} was taken over by its own process`);
   }
   if (event.transition === "fault" || event.transition === "stopAfterFault")
     world.check("runtime", subject.hasFaultyCode, `${key} blames user code that did nothing wrong`);
@@ -132,10 +138,10 @@ function follow(world: World, process: Process, subject: Case, event: ControlEve
 /** What a commit entitles its process to do, once. */
 function noteIntentions(process: Process, subject: Case, record: RunRecord, commit: Commit, events: ControlEvent[]) {
   for (const { id } of commit.opened) subject.requestIds.add(id);
-  for (const event of events) {
+  for (const [at, event] of events.entries()) {
     if (event.transition === "invoke")
       subject.attempts.set(event.attempt?.id ?? "", { process, follows: subject.lastAnswered });
-    if (!isRunning(event)) continue;
+    if (!isRunning(event, at, events)) continue;
     const call = record.context.turn?.calls.find(({ id }) => id === event.call?.id);
     if (!call) continue;
     const dispatch = {
@@ -177,6 +183,20 @@ function checkRecord(world: World, subject: Case, { state, effect, context }: Ru
   );
 }
 
+/** Only the loss of the worker that was looking, with no takeover left, may leave a transaction unknown. */
+function checkTransactions(world: World, { key, events, record }: Case): void {
+  for (const { id, tool, status } of record?.context.turn?.calls ?? []) {
+    if (status !== "unknown" || !world.isTransactional(tool)) continue;
+    world.check("G8", record?.state !== "awaitingReconciliation", `${key}: ${id} waits for an operator`);
+    const last = events.findLast(({ transition = "" }) =>
+      /^(closeTransaction|repeatCalls|dispatchWrite)$/.test(transition),
+    );
+    const isSpent = events.some(({ transition = "" }) => /^(exhaust|stopAfter)Takeovers$/.test(transition));
+    world.check("G8", last?.transition === "closeTransaction" && isSpent, `${key}: ${id} is left unknown`);
+    world.count("transaction left unknown");
+  }
+}
+
 export function afterSwap(
   world: World,
   process: Process,
@@ -189,11 +209,17 @@ export function afterSwap(
   world.check("G2", isSwapped === isHolder, `${subject.key}: a lease was swapped against its holder`);
   if (!isSwapped) world.fault("lease lost", `${process.name}, ${subject.key}`);
   else {
+    // A shift that has no time for a repeat leaves it, committed, to whoever claims the run.
+    for (const dispatches of swap.holder.startsWith("offer:") ? subject.dispatches.values() : []) {
+      const left = dispatches.at(-1)!;
+      if (!left.isRun) Object.assign(left, { process, isLeaseConfirmed: false });
+    }
     subject.lease = swap.next;
+    subject.leaseOwner = process;
     world.check("G4", swap.next || !subject.record?.effect, `${subject.key} was let go with work to do`);
     for (const dispatches of subject.dispatches.values())
       for (const dispatch of dispatches)
-        if (dispatch.process === process && swap.next) dispatch.isLeaseConfirmed = true;
+        if (dispatch.process === process && swap.next?.holder === swap.holder) dispatch.isLeaseConfirmed = true;
   }
   return isSwapped;
 }

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Attempt, ControlEvent, RunView } from "pawl";
 import type { ToolRun } from "../../tools/tool.ts";
+import { ROLLED_BACK } from "../support/transactions.ts";
 import type { Case, Dispatch, Write } from "./cases.ts";
 import { INJECTED } from "./process.ts";
 import type { World } from "./world.ts";
@@ -55,7 +56,10 @@ export function beforeWrite(world: World, tool: string, args: unknown, run: Tool
   const name = `${subject.key}: ${tool} ${run.callId}`;
   world.check("G1", dispatch.isDurable, `${name} ran on a commit that need not be durable`);
   world.check("G8", dispatch.isLeaseConfirmed, `${name} ran without a look at the lease`);
-  world.check("G8", world.running.clock.now() < dispatch.deadlineAtMs, `${name} began after its deadline`);
+  // A transaction has begun some time before its tool is called, and can't commit once it has been given up.
+  const isTransactional = world.isTransactional(tool);
+  const isInTime = isTransactional || world.running.clock.now() < dispatch.deadlineAtMs;
+  world.check("G8", isInTime, `${name} began after its deadline`);
 
   const { decision, saw } = subject.winners.get(dispatch.approvalId ?? "") ?? {};
   const shown = saw?.kind === "call" ? [saw] : (saw?.calls?.filter(({ covered }) => covered) ?? []);
@@ -72,8 +76,8 @@ export function beforeWrite(world: World, tool: string, args: unknown, run: Tool
 
   const earlier = subject.writes.get(run.callId);
   if (earlier) {
-    world.count("idempotent write repeated");
-    world.check("G8", tool === "charge", `${name} ran twice, and is not idempotent`);
+    world.count(`${isTransactional ? "transactional" : "idempotent"} write repeated`);
+    world.check("G8", tool === "charge" || isTransactional, `${name} ran twice, and is not idempotent`);
     world.check("G8", earlier.key === write.key, `${name} ran again under another key`);
     return earlier;
   }
@@ -116,6 +120,8 @@ export function checkTold(world: World, subject: Case, { status, runId }: RunVie
 export function checkError(world: World, error: unknown): void {
   const { message, stack } = error as Error;
   world.checkDiscreet(message, "an error");
-  const isCaused = message.includes(INJECTED) || /^(No answer within|An earlier reservation of run)/.test(message);
+  const isCaused =
+    [INJECTED, ROLLED_BACK].some((words) => message.includes(words)) ||
+    /^(No answer within|An earlier reservation of run|The shift has no time left)/.test(message);
   world.check("runtime", isCaused, `unexpected ${stack}`);
 }

@@ -1,8 +1,9 @@
 import { type ApprovalRequest, type Approver, type LanguageModel, ToolFailure } from "pawl";
 import { reply, type ScriptedCall, type ScriptStep, scriptedModel } from "pawl/testing";
-import type { ToolRun } from "../../tools/tool.ts";
+import type { ToolRun, TransactionalRun } from "../../tools/tool.ts";
 import type { Case } from "./cases.ts";
 import { beforeModelCall, beforeToolCall, beforeWrite } from "./effect-oracle.ts";
+import { Bank } from "./transactions.ts";
 import { type Answer, type Outside, TOOL_MS } from "./workflows.ts";
 import { ADDRESS, SECRET, type World } from "./world.ts";
 
@@ -26,9 +27,11 @@ const FURTHER_QUALITIES: Record<string, object> = {
 export class Surroundings implements Outside {
   readonly #world: World;
   readonly model: LanguageModel;
+  readonly bank: Bank;
 
   constructor(world: World) {
     this.#world = world;
+    this.bank = new Bank(world, this);
     this.model = scriptedModel((call) => this.#respond(call), { record: false });
   }
 
@@ -140,7 +143,14 @@ export class Surroundings implements Outside {
     return args;
   }
 
-  async write(name: string, args: unknown, run: ToolRun): Promise<unknown> {
+  write(name: string, args: unknown, run: ToolRun | TransactionalRun): Promise<unknown> {
+    const { writes } = this.#world.running;
+    writes.add(run);
+    const writing = "tx" in run ? this.bank.transact(name, args, run) : this.#write(name, args, run);
+    return writing.finally(() => writes.delete(run));
+  }
+
+  async #write(name: string, args: unknown, run: ToolRun): Promise<unknown> {
     const world = this.#world;
     const { running } = world;
     const write = beforeWrite(world, name, args, run);
@@ -162,7 +172,9 @@ export class Surroundings implements Outside {
     world.check("G1", subject?.requestIds.has(request.id), "a request was announced that is not committed");
     world.inbox.checkAsked(request);
     await this.take(TIMEOUT_MS, "in the approver");
-    const answer = world.random.weighted({ pending: 12, person: 6, approve: 4, unavailable: 0.4, throws: 0.4 });
+    // Transactions and shifts are put to the test by writes, so more of them are approved at once.
+    const person = world.hasTransactions || world.host ? 60 : 6;
+    const answer = world.random.weighted({ pending: 12, person, approve: 4, unavailable: 0.4, throws: 0.4 });
     if (answer === "throws") throw new Error(`No chat with ${ADDRESS}`);
     if (answer === "pending" || answer === "unavailable") return answer;
     const id = answer === "person" ? `reviewer-${world.serial()}` : "policy";

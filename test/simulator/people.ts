@@ -1,8 +1,11 @@
-import type { ApprovalRequest, Commit, ControlEvent, Harness, PawlError } from "pawl";
+import type { ApprovalRequest, Commit, ControlEvent, PawlError, Shift } from "pawl";
 import type { Case } from "./cases.ts";
 import { checkError, checkTold } from "./effect-oracle.ts";
 import type { Process } from "./process.ts";
 import { ADDRESS, MOST_SKEW_MS, SECRET, TENANTS, type World } from "./world.ts";
+
+/** A harness, or a shift of one. */
+export type Desk = Omit<Shift, "finish">;
 
 const TEXT = `${SECRET} ${ADDRESS}`;
 
@@ -14,11 +17,12 @@ export class People {
     this.#world = world;
   }
 
-  visit(withinMs: number, act: (harness: Harness, process: Process) => Promise<unknown>, afterMs = 0): void {
+  visit(withinMs: number, act: (harness: Desk, process: Process) => Promise<unknown>, afterMs = 0): void {
     const world = this.#world;
     const arrive = (): void => {
-      if (world.processes.length === 0) return void world.scheduler.after(100, arrive);
+      if (world.processes.length === 0 && !world.host) return void world.scheduler.after(100, arrive);
       world.underWay -= 1;
+      if (world.host) return world.host.serve(act);
       const process = world.random.pick(world.processes);
       process.deliver(0, () => void act(process.harness, process).catch((error) => checkError(world, error)));
     };
@@ -38,7 +42,7 @@ export class People {
     });
   }
 
-  async #start(harness: Harness, subject: Case): Promise<void> {
+  async #start(harness: Desk, subject: Case): Promise<void> {
     const world = this.#world;
     const { key, tenant, actor, workflow, chat, supersedes } = subject;
     const view = harness.as({ tenant, actor });
@@ -53,11 +57,7 @@ export class People {
   /** People hear of a run by its commits, as if from a perfect notification. */
   react(subject: Case, events: ControlEvent[], commit: Commit): void {
     const { random } = this.#world;
-    const times = (
-      counts: number[],
-      withinMs: number,
-      act: (harness: Harness, process: Process) => Promise<unknown>,
-    ) => {
+    const times = (counts: number[], withinMs: number, act: (harness: Desk, process: Process) => Promise<unknown>) => {
       for (let left = random.pick(counts); left > 0; left--) this.visit(withinMs, act);
     };
     const hasEntered = (state: string) => subject.state === state && events.some(({ from }) => from !== state);
@@ -77,14 +77,14 @@ export class People {
     return parent && this.#world.random.chance(0.5) ? root.runId : runId;
   }
 
-  async #cancel(harness: Harness, subject: Case): Promise<void> {
+  async #cancel(harness: Desk, subject: Case): Promise<void> {
     this.#world.fault(subject.parent ? "cancellation of a child" : "cancellation", subject.key);
     subject.hasBeenCancelled = true;
     checkTold(this.#world, subject, await harness.cancel(subject.runId, { note: TEXT }));
   }
 
   /** A user of the other tenant, with every role, who has got hold of the run's id. */
-  async #stray(harness: Harness, { runId, tenant, key, actor }: Case): Promise<void> {
+  async #stray(harness: Desk, { runId, tenant, key, actor }: Case): Promise<void> {
     const world = this.#world;
     const view = harness.as({ tenant: TENANTS.find((other) => other !== tenant), actor, roles: ["admin", "manager"] });
     world.fault("call from another tenant", key);
@@ -99,7 +99,7 @@ export class People {
     if (error && error.code !== "run_not_found") throw error;
   }
 
-  async #review(harness: Harness, subject: Case, id: string): Promise<void> {
+  async #review(harness: Desk, subject: Case, id: string): Promise<void> {
     const { random } = this.#world;
     const request = (await harness.approvals.list({ runId: this.#addressOf(subject) })).find(
       (listed) => listed.id === id,
@@ -111,7 +111,7 @@ export class People {
     for (let left = reviewers; left > 0; left--) this.visit(withinMs, (other) => this.#decide(other, subject, request));
   }
 
-  async #decide(harness: Harness, subject: Case, saw: ApprovalRequest): Promise<void> {
+  async #decide(harness: Desk, subject: Case, saw: ApprovalRequest): Promise<void> {
     const world = this.#world;
     const { random } = world;
     const decision = random.weighted({ approve: 14, reject: 1.5, revise: 2, transfer: 0.7 });
@@ -141,7 +141,7 @@ export class People {
       to: decision === "transfer" ? "legal" : undefined,
     };
     if (given.args) subject.revisions.add(given.args.serial);
-    const send = async (through: Harness): Promise<void> => {
+    const send = async (through: Desk): Promise<void> => {
       const answer = await through.approvals.decide(saw.id, given).catch((error: PawlError) => {
         // Revised arguments meet the tool's guardrails, whose database may be away. That decides nothing.
         if (!given.args || error.code !== "check_unavailable") throw error;
@@ -162,7 +162,7 @@ export class People {
   }
 
   /** The operator looks at the service and says what they see, though not always after waiting for the deadline. */
-  async #reconcile(harness: Harness, process: Process, subject: Case): Promise<void> {
+  async #reconcile(harness: Desk, process: Process, subject: Case): Promise<void> {
     const world = this.#world;
     const address = this.#addressOf(subject);
     const { unknownWrites } = await harness.get(address);

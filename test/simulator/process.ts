@@ -1,5 +1,6 @@
 import { type Clock, type Commit, type Harness, PawlError } from "pawl";
 import type { StoreWithLedger } from "../../persistence/ports/ledger.ts";
+import type { ToolRun } from "../../tools/tool.ts";
 import { afterCommit, afterSwap } from "./commit-oracle.ts";
 import { LEASE_MS, MOST_SKEW_MS, TENANTS, type World } from "./world.ts";
 
@@ -14,12 +15,19 @@ export class Process {
   readonly store: StoreWithLedger;
   harness!: Harness;
   isDead = false;
+  hasPaused = false;
+  /** It has been paused, or the store has been slow or away for it. */
+  hasHadTrouble = false;
+  /** The write tools that it has called, and that have not returned. */
+  readonly writes = new Set<ToolRun>();
   /** Replies and outside work that have yet to reach it. */
   awaited = 0;
   /** The step at which the store gave the answer that it last received. */
   heardAsOf = 0;
   readonly #world: World;
   readonly #onDeath: () => void;
+  /** While it is frozen: what has fallen due since. */
+  #overdue: Set<() => void> | undefined;
   #pausedUntilMs = 0;
   #cutOffUntilMs = 0;
 
@@ -43,12 +51,35 @@ export class Process {
     };
   }
 
-  /** All of a process's code runs from here: never once it is dead, and late if it is paused. */
+  get isFrozen(): boolean {
+    return this.#overdue !== undefined;
+  }
+
+  freeze(): void {
+    this.#overdue = new Set();
+  }
+
+  thaw(): void {
+    for (const comeBack of this.#overdue ?? []) comeBack();
+    this.#overdue = undefined;
+  }
+
+  kill(): void {
+    this.isDead = true;
+    this.#onDeath();
+  }
+
+  /** All of a process's code runs from here: never once it is dead, and late if it is paused or frozen. */
   after(delayMs: number, run: () => void): () => void {
     const world = this.#world;
     const resume = (): void => {
       if (this.isDead) return;
-      if (world.nowMs < this.#pausedUntilMs) cancel = world.scheduler.after(this.#pausedUntilMs - world.nowMs, resume);
+      if (this.#overdue) {
+        const comeBack = (): void => void (cancel = world.scheduler.after(0, resume));
+        this.#overdue.add(comeBack);
+        cancel = () => this.#overdue?.delete(comeBack);
+      } else if (world.nowMs < this.#pausedUntilMs)
+        cancel = world.scheduler.after(this.#pausedUntilMs - world.nowMs, resume);
       else {
         world.running = this;
         run();
@@ -75,22 +106,28 @@ export class Process {
   tempt(moment: string): void {
     const world = this.#world;
     if (this.isDead) return;
-    if (world.strikes("crash")) {
-      world.fault(`crash ${moment}`, this.name);
-      this.isDead = true;
-      this.#onDeath();
-    } else if (world.strikes("pause")) {
-      world.fault("pause past the lease", `${this.name}, ${moment}`);
-      this.#pausedUntilMs = world.nowMs + world.random.between(LEASE_MS, 4 * LEASE_MS);
-      world.troubleUntilMs = Math.max(world.troubleUntilMs, this.#pausedUntilMs + LEASE_MS);
-      if (world.processes.length === 1) world.fault("stall with nobody else to take over", this.name);
-    }
+    if (world.strikes("crash")) this.crash(moment);
+    else if (world.strikes("pause")) this.pause(moment);
+  }
+
+  crash(moment: string): void {
+    this.#world.fault(`crash ${moment}`, this.name);
+    this.kill();
+  }
+
+  pause(moment: string, mostLeases = 4): void {
+    const world = this.#world;
+    world.fault("pause past the lease", `${this.name}, ${moment}`);
+    this.hasPaused = this.hasHadTrouble = true;
+    this.#pausedUntilMs = world.nowMs + world.random.between(LEASE_MS, mostLeases * LEASE_MS);
+    world.troubleUntilMs = Math.max(world.troubleUntilMs, this.#pausedUntilMs + LEASE_MS);
+    if (world.processes.length === 1) world.fault("stall with nobody else to take over", this.name);
   }
 
   #connect<T extends object>(target: T): T {
     const call = (name: string, method: Method) => [
       name,
-      (...args: unknown[]) => this.#send(name, () => method(...args), args),
+      (...args: unknown[]) => this.send(name, () => method(...args), args),
     ];
     return Object.fromEntries(Object.entries(target).map(([name, method]) => call(name, method as Method))) as T;
   }
@@ -98,12 +135,13 @@ export class Process {
   #latencyMs(name: string): number {
     const world = this.#world;
     if (!world.strikes("delay")) return world.random.between(0, 6);
+    this.hasHadTrouble = true;
     world.fault("slow store", `${this.name}, ${name}`);
     return world.random.between(50, 2 * LEASE_MS);
   }
 
   /** A request that is on its way still lands if its sender dies. */
-  #send(name: string, perform: () => Promise<unknown>, [subject]: unknown[]): Promise<unknown> {
+  send<Answer>(name: string, perform: () => Promise<Answer>, [subject]: unknown[]): Promise<Answer> {
     const world = this.#world;
     const isCommit = name === "commit";
     // An idle worker's sweep is most of the traffic, and nothing hangs on one.
@@ -112,6 +150,7 @@ export class Process {
     return new Promise((resolve, reject) => {
       const fail = (fault: string): void => {
         world.fault(fault, where);
+        this.hasHadTrouble = true;
         if (name === "reserve" || name === "settle") world.count(`trouble with ${name}`);
         world.troubleUntilMs = Math.max(world.troubleUntilMs, world.nowMs + 3 * LEASE_MS);
         this.deliver(this.#latencyMs(name), () => reject(new PawlError("store_unavailable", INJECTED)));

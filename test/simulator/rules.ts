@@ -44,7 +44,7 @@ function orThrow<T>(answer: T | undefined): T {
   return answer;
 }
 
-export function ruledTools(outside: () => Outside, timeoutMs: number) {
+export function ruledTools(outside: () => Outside, timeoutMs: number, transactional: string[]) {
   const input = z.object({ serial: z.number(), contact: z.string() });
   // It is asked between the look at a name and its taking, so the time that it takes lets another run get there first.
   const when = async (args: Args) => (await outside().ponder(), orThrow(isSmall(args)));
@@ -55,6 +55,7 @@ export function ruledTools(outside: () => Outside, timeoutMs: number) {
       input,
       risk: "write",
       idempotent: name === "charge",
+      ...(transactional.includes(name) && { transactional: true }),
       timeoutMs,
       ...(name !== "charge" && { once: (args: Args) => orThrow(nameOf(name, args)) }),
       approval: { ...approval, expiresInMs: 2_000 },

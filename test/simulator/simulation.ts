@@ -1,8 +1,10 @@
-import { createHarness } from "pawl";
+import { createHarness, type Store } from "pawl";
+import { withTransactions } from "../support/transactions.ts";
 import { Case } from "./cases.ts";
 import { sendLastTurns, sendTurns } from "./chatting.ts";
 import { checkError, checkPublished } from "./effect-oracle.ts";
 import { checkEnding } from "./final-oracle.ts";
+import { Host } from "./host.ts";
 import { Books } from "./ledger-oracle.ts";
 import { Surroundings, TIMEOUT_MS } from "./outside.ts";
 import { People } from "./people.ts";
@@ -14,7 +16,7 @@ import { checkTreeEnding } from "./trees/final-oracle.ts";
 import { Forest } from "./trees/forest.ts";
 import { defineTreeWorkflows } from "./trees/workflows.ts";
 import { BUDGETS, defineWorkflows } from "./workflows.ts";
-import { LEASE_MS, price, TENANTS, World } from "./world.ts";
+import { LEASE_MS, price, TENANTS, TRANSACTIONAL, World } from "./world.ts";
 
 export interface Report {
   seed: number;
@@ -31,13 +33,16 @@ const MOST_STEPS = 20_000;
 
 let surroundings: Surroundings | undefined;
 export const workflows = Object.values(defineWorkflows(() => surroundings!));
+export const transactionalWorkflows = Object.values(defineWorkflows(() => surroundings!, TRANSACTIONAL));
 let forest: Forest | undefined;
 const treeWorkflows = defineTreeWorkflows(() => forest!.services);
+const transactionalTreeWorkflows = defineTreeWorkflows(() => forest!.services, TRANSACTIONAL);
 
 function sendRuns(world: World, people: People): void {
   const { random, cases } = world;
   for (let left = random.pick([1, 1, 1, 2]); left > 0; left--) {
-    const workflow = random.weighted({ extract: 3, triage: 2, support: 5, hurried: 2, plan: 2 });
+    const own = world.hasTransactions ? { fragile: 4 } : { extract: 3, triage: 2 };
+    const workflow = random.weighted({ ...own, support: 5, hurried: 2, plan: 2 });
     const subject = new Case(`case-${cases.all.length}`, workflow, random.pick(TENANTS));
     world.log(`${subject.key} is a run of ${workflow} for ${subject.tenant}`);
     subject.isWordy = "cost" in BUDGETS[workflow] && random.chance(0.5);
@@ -66,36 +71,57 @@ export interface Mode {
   threads?: boolean;
   /** The tools have `once`, `auto`, a cap, and a computed role and quorum. */
   rules?: boolean;
-  /** The runs start children, defer calls, are steered and compact their conversations. It goes with neither of the others. */
+  /** The runs start children, defer calls, are steered and compact their conversations. It goes with neither of those. */
   trees?: boolean;
+  /** Two of the three write tools are transactional. */
+  transactions?: boolean;
+  /** There are no workers. A serverless host has its processes work in shifts, and freezes them in between. */
+  shifts?: boolean;
+}
+
+interface Options extends Mode {
+  trace?: boolean;
+  /** Is given the store, and may look at it until it resolves. */
+  afterwards?(store: Store): Promise<void>;
 }
 
 /** Plays one seed. The workflows are shared, so wait for one simulation before starting the next. */
-export function simulate(seed: number, options: Mode & { trace?: boolean } = {}): Promise<Report> {
+export function simulate(seed: number, options: Options = {}): Promise<Report> {
   return withSeededUuids(seed, () => play(seed, options));
 }
 
-async function play(seed: number, options: Mode & { trace?: boolean }): Promise<Report> {
-  const { trace = false, threads = false, rules = false, trees = false } = options;
+async function play(seed: number, options: Options): Promise<Report> {
+  const {
+    trace = false,
+    threads = false,
+    rules = false,
+    trees = false,
+    transactions = false,
+    shifts = false,
+  } = options;
   const world = new World(seed, trace);
+  world.hasTransactions = transactions;
   const { random, scheduler, processes, cases } = world;
-  const { approver } = (surroundings = new Surroundings(world));
+  const { approver, bank } = (surroundings = new Surroundings(world));
   const books = new Books(world);
   const people = new People(world);
   forest = trees ? new Forest(world, surroundings, people) : undefined;
-  const application = { workflows: trees ? treeWorkflows : workflows, model: (forest?.provider ?? surroundings).model };
-  const queueFor = random.chance(0.2) ? unreliableQueue(world) : undefined;
+  const [alone, inTrees] = transactions
+    ? [transactionalWorkflows, transactionalTreeWorkflows]
+    : [workflows, treeWorkflows];
+  const application = { workflows: trees ? inTrees : alone, model: (forest?.provider ?? surroundings).model };
+  const queueFor = !shifts && random.chance(0.2) ? unreliableQueue(world) : undefined;
   let started = 0;
 
-  function boot(): void {
+  function boot(): Process {
     const process: Process = new Process(world, `p${++started}`, () => {
       processes.splice(processes.indexOf(process), 1);
-      scheduler.after(random.between(1, 2 * LEASE_MS), boot);
+      if (!shifts) scheduler.after(random.between(1, 2 * LEASE_MS), boot);
     });
     process.harness = createHarness({
       ...application,
       approver,
-      store: process.store,
+      store: transactions ? { ...process.store, transactions: bank.connect(process) } : process.store,
       clock: process.clock,
       meter: forest?.meter ?? books.meterFor(process),
       queue: queueFor?.(process),
@@ -106,7 +132,8 @@ async function play(seed: number, options: Mode & { trace?: boolean }): Promise<
       onError: (error) => checkError(world, error),
     });
     processes.push(process);
-    process.after(random.between(0, 300), () => process.harness.work({ sweepMs: 500 }));
+    if (!shifts) process.after(random.between(0, 300), () => process.harness.work({ sweepMs: 500 }));
+    return process;
   }
 
   if (!trees) await books.open();
@@ -115,7 +142,8 @@ async function play(seed: number, options: Mode & { trace?: boolean }): Promise<
     people.react(subject, events, commit);
   };
   const auditor = rules ? new Auditor(world) : undefined;
-  for (let left = random.pick([1, 2, 2, 3, 3]); left > 0; left--) boot();
+  if (shifts) world.host = new Host(world, boot);
+  else for (let left = random.pick([1, 2, 2, 3, 3]); left > 0; left--) boot();
   const chats = forest?.plant() ?? (threads ? sendTurns(world, people, rules) : []);
   if (!threads && !trees) (rules ? sendRuledRuns : sendRuns)(world, people);
 
@@ -142,7 +170,7 @@ async function play(seed: number, options: Mode & { trace?: boolean }): Promise<
   if (world.violations.length === 0) {
     const observer = createHarness({
       ...application,
-      store: world.store,
+      store: withTransactions(world.store),
       price,
       clock: { now: () => world.nowMs, after: () => () => {} },
     });
@@ -158,6 +186,7 @@ async function play(seed: number, options: Mode & { trace?: boolean }): Promise<
     );
     await auditor?.checkEnding();
     if (!trees) await books.close(observer);
+    await options.afterwards?.(world.store);
   }
   return { seed, violations: world.violations, steps: world.steps, counts: world.counts, trace: world.trace };
 }

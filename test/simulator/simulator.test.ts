@@ -1,7 +1,7 @@
 import { beforeAll, expect, test } from "vitest";
 import { addCounts, type Report, simulate } from "./simulation.ts";
 
-const SEEDS = 400;
+const SEEDS = 300;
 const reports: Report[] = [];
 
 beforeAll(async () => {

@@ -68,6 +68,8 @@ const PLAIN_BUDGETS = {
     lifetimeMs: 1_200,
   },
   plan: roomy,
+  // One lost worker is too many, and a transaction in doubt is never repeated.
+  fragile: { ...roomy, replays: 0, takeovers: 0 },
   ruled: roomy,
 };
 const lead = { ...roomy, modelCalls: 30, toolCalls: 24, approvals: 12, lifetimeMs: 7_000 };
@@ -101,12 +103,13 @@ export const checks = <S extends Parameters<Parameters<CheckBuilder<Answer>["pol
 export const order = z.object({ serial: z.number(), contact: z.string() });
 export const APPROVAL = { role: "manager", expiresInMs: 2_000 };
 
-export function plainTools(outside: () => Pick<Outside, "read" | "write">) {
+export function plainTools(outside: () => Pick<Outside, "read" | "write">, transactional: string[] = []) {
   const write = (name: string, idempotent: boolean, role?: string) =>
     tool({
       input: order,
       risk: "write",
       idempotent,
+      ...(transactional.includes(name) && { transactional: true }),
       timeoutMs: TOOL_MS,
       approval: { ...(role && { role }), expiresInMs: 2_000 },
       run: (args, run) => outside().write(name, args, run),
@@ -120,8 +123,11 @@ export function plainTools(outside: () => Pick<Outside, "read" | "write">) {
 }
 
 /** Defined once for all seeds, because that costs more than a seed does. */
-export function defineWorkflows(outside: () => Outside): Record<keyof typeof PLAIN_BUDGETS, Workflow<string>> {
-  const tools = plainTools(outside);
+export function defineWorkflows(
+  outside: () => Outside,
+  transactional: string[] = [],
+): Record<keyof typeof PLAIN_BUDGETS, Workflow<string>> {
+  const tools = plainTools(outside, transactional);
   const fallback = {
     label: "canned",
     lost: ["detail"],
@@ -189,7 +195,7 @@ export function defineWorkflows(outside: () => Outside): Record<keyof typeof PLA
       output: answer,
       prompt,
       checks,
-      tools: { ...tools, ...ruledTools(outside, TOOL_MS) },
+      tools: { ...tools, ...ruledTools(outside, TOOL_MS, transactional) },
       approval,
       budget: BUDGETS.ruled,
     }),
@@ -202,6 +208,16 @@ export function defineWorkflows(outside: () => Outside): Record<keyof typeof PLA
       tools,
       approval,
       budget: BUDGETS.hurried,
+    }),
+    fragile: workflow({
+      ...common,
+      id: "fragile",
+      output: answer,
+      prompt,
+      checks,
+      tools,
+      approval,
+      budget: BUDGETS.fragile,
     }),
     plan: workflow({
       ...common,

@@ -1,5 +1,6 @@
 import { type Commit, type ControlEvent, memoryStore } from "pawl";
 import { type Case, Cases } from "./cases.ts";
+import type { Host } from "./host.ts";
 import { Inbox } from "./inbox-oracle.ts";
 import type { Process } from "./process.ts";
 import { Random } from "./random.ts";
@@ -11,6 +12,8 @@ export const MOST_SKEW_MS = 400;
 /** Faults stop this long after the start. */
 export const STORM_MS = 4_000;
 export const TENANTS = ["acme", "globex"];
+/** The tools that are transactional in a seed that has such tools. */
+export const TRANSACTIONAL = ["ship", "refund"];
 
 /** Neither may reach an event or an error. The first stands in prompts and replies, the second wherever text can. */
 export const SECRET = "xyzzy";
@@ -19,7 +22,7 @@ export const ADDRESS = "pat@example.com";
 export const price = (usage: { inputTokens: number; outputTokens: number }): number =>
   usage.inputTokens + 3 * usage.outputTokens;
 
-type Topic = "ledger" | "thread" | "tree" | "token" | "steering" | "compaction" | "runtime";
+type Topic = "ledger" | "thread" | "tree" | "token" | "steering" | "compaction" | "shift" | "runtime";
 export type Guarantee = `G${1 | 2 | 3 | 4 | 5 | 6 | 7 | 8 | 9 | 10}` | Topic;
 
 /** All that one seed's processes, people and oracles share. */
@@ -31,6 +34,9 @@ export class World {
   readonly inbox = new Inbox(this, MOST_SKEW_MS);
   /** The living ones. */
   readonly processes: Process[] = [];
+  /** Where processes work in shifts. */
+  host: Host | undefined;
+  hasTransactions = false;
   /** The one whose code this step runs. */
   running!: Process;
   /** The run whose credit was held last. Its model call follows in the same step. */
@@ -75,6 +81,10 @@ export class World {
 
   get isStormy(): boolean {
     return this.nowMs < START_MS + STORM_MS;
+  }
+
+  isTransactional(tool: string): boolean {
+    return this.hasTransactions && TRANSACTIONAL.includes(tool);
   }
 
   strikes(fault: "crash" | "pause" | "delay" | "outage" | "failure" | "loss" | "throttling"): boolean {

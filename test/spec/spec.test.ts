@@ -39,6 +39,15 @@ test("a specification has a row and an arrow for every edge", async () => {
   expect(rowOf(spec, "`fallBack`")).toContain("recoverable → fallingBack | `always` | `not mayResend and mayFallBack`");
 });
 
+test("a specification says which tools are transactional", async () => {
+  const write = { input: z.object({}), risk: "write", run: () => "ok" } as const;
+  const tools = { credit: tool({ ...write, transactional: true }), email: tool(write) };
+  const spec = await specOf(workflow({ id: "bank", input: z.string(), prompt: (text) => text, tools }));
+  expect(rowOf(spec, "Tool | Risk")).toContain("| Idempotent | Transactional |");
+  expect(rowOf(spec, "`credit` | write")).toContain("| yes | no | yes | no |");
+  expect(rowOf(spec, "`email` | write")).toContain("| yes | no | no | no |");
+});
+
 test("a specification states the workflow's own checks, recoveries, fallback and gates", async () => {
   const spec = await specOf(refunds);
   const checks = spec.split("\n").filter((line) => /^\| `main` \| (constraint|admissibility|completion)/.test(line));

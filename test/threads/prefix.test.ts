@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { createHarness, memoryStore, tool, workflow } from "pawl";
 import { expect, test } from "vitest";
 import { z } from "zod";
+import { unless } from "../../base/errors.ts";
 import { claude, mistral, openai, type Say, thinkingIn } from "../conversation/providers.ts";
 import { breaksOf } from "../conversation/setup.ts";
 import { desk } from "./setup.ts";
@@ -89,6 +90,11 @@ async function play(script: Say[], moves: [string, number][]) {
     if (turn && move === "answer") await harness.answer(turn, `Answer ${at}`).then(() => harness.wait(turn));
     if (turn && (move === "cancel" || move === "erase")) await harness.cancel(turn);
     if (turn && move === "erase") await harness.erase(turn);
+    const last = move === "fork" && (await harness.threads.turns("t")).at(-1)?.runId;
+    if (last) {
+      await harness.cancel(last);
+      await harness.fork(last).then(({ runId }) => harness.wait(runId), unless("not_forkable"));
+    }
     if (move === "deploy") instructions += " Please.";
     if (move === "restart") harness = await harness.close().then(open);
   }
@@ -119,4 +125,21 @@ test("no request is refused after edits, erasures and deploys", async () => {
     expect((await play(script, moves)).statuses).not.toContain(400);
   });
   await fc.assert(property, { seed: 15, numRuns: 60 });
+});
+
+test("a deploy stays a break when the turn that first met it is edited away", async () => {
+  const moves = ["say", "deploy", "say", "approve", "edit"].map((move): [string, number] => [move, 1]);
+  expect((await play([{ call: "refund" }], moves)).statuses).toEqual([200, 200, 200, 200]);
+});
+
+test("no request is refused after outages and forks", async () => {
+  const failing = fc.array(fc.constantFrom(...SAYS, 401, 401), { minLength: 20, maxLength: 30 });
+  const property = fc.asyncProperty(
+    failing,
+    plays([...MOVES, ...BREAKING, "fork", "fork", "fork"]),
+    async (script, moves) => {
+      expect((await play(script, moves)).statuses).not.toContain(400);
+    },
+  );
+  await fc.assert(property, { seed: 15, numRuns: 20 });
 });

@@ -1,5 +1,6 @@
 import { request as send } from "node:http";
 import { text } from "node:stream/consumers";
+import { reply } from "pawl/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import "../../scripts/build-studio.ts";
 import { startStudio } from "../../visualizer/server.ts";
@@ -45,6 +46,7 @@ describe("the studio's server", () => {
     const { ask, path, approval, harness, request } = await openStudio();
     expect(await ask("/api/runs", { headers })).toMatchObject({ status });
     expect(await ask(path, { headers, body: approval })).toMatchObject({ status });
+    expect(await ask(`/api/runs/${request.runId}/cancel`, { headers, body: {} })).toMatchObject({ status });
     expect(await harness.approvals.list({ runId: request.runId })).toHaveLength(1);
   });
 
@@ -63,13 +65,21 @@ describe("the studio's server", () => {
   });
 
   test("names what is wrong with a request", async () => {
-    const { ask, path, approval } = await openStudio();
+    const { ask, path, approval, request } = await openStudio();
     const refused = (status, words) => ({ status, body: { message: expect.stringContaining(words) } });
     expect(await ask(path, { body: "{" })).toMatchObject(refused(400, "not JSON"));
     expect(await ask(path, { body: { ...approval, decision: "maybe" } })).toMatchObject(refused(400, "decision"));
     const [form, huge] = [{ "content-type": "text/plain" }, { "content-length": 2 ** 21 }];
     expect(await ask(path, { body: approval, headers: form })).toMatchObject(refused(415, "application/json"));
     expect(await ask(path, { body: approval, headers: huge })).toMatchObject(refused(413, "1 MiB"));
+    const run = `/api/runs/${request.runId}`;
+    for (const action of ["answer", "steer", "reconcile", "complete"])
+      expect(await ask(`${run}/${action}`, { body: {} }), action).toMatchObject(refused(400, "nothing was done"));
+    expect(await ask(`${run}/cancel`, { body: "null" })).toMatchObject(refused(400, "The body"));
+    expect(await ask(`${run}?skip=-1`)).toMatchObject(refused(400, "A number"));
+    expect(await ask(`${run}/calls/absent`)).toMatchObject(refused(400, "no such attempt"));
+    expect(await ask(`/api/replays/of/${request.runId}?version=9`)).toMatchObject(refused(400, "no such version"));
+    expect(await ask("/api/overview/absent")).toMatchObject(refused(400, "Open the overview again"));
     expect(await ask("/api/overview?limit=5000")).toMatchObject(refused(400, "limit"));
     expect(await ask("/api/runs/run_absent")).toMatchObject(refused(404, "There is no"));
   });
@@ -93,6 +103,55 @@ describe("the studio's server", () => {
     expect(body.reasons[0]).toEqual({ code: "total_mismatch", runs: 3 });
     expect((await ask("/api/overview?limit=2")).body).toMatchObject({ runs: 2, taken: { admit: 2 } });
     expect((await ask("/api/overview?workflow=support")).body).toMatchObject({ runs: 2, reasons: [] });
+  });
+
+  test("sends each message of a long run once, and only the news after that", async () => {
+    async function sizesAt(turns: number) {
+      const { harness } = openShop({
+        script: (_, at) => (at < turns ? reply.call("lookUpOrder", { orderId: `A-${at}` }) : "Done."),
+      });
+      const { runId } = await harness.run("research", "Look up every order.");
+      const studio = await startStudio(harness);
+      onTestFinished(() => studio.close().then(harness.close));
+      const report = async (skip: number) => (await clientOf(studio.url)(`/api/runs/${runId}?skip=${skip}`)).body;
+      const all = await report(0);
+      expect(all.items.filter(({ kind }) => kind === "result")).toHaveLength(turns);
+      const news = await report(all.events.length - 3);
+      expect(news.items).toEqual(all.items.slice(-3));
+      return [all, news].map((body) => JSON.stringify(body).length);
+    }
+    const [[few, fewNews], [many, manyNews]] = [await sizesAt(10), await sizesAt(100)];
+    expect(many / few).toBeLessThan(10.5);
+    expect(manyNews / fewNews).toBeLessThan(1.1);
+  });
+
+  test("pages a long thread without losing a message", async () => {
+    const { ask, harness } = await openStudio();
+    const runs = [];
+    for (let at = 0; at < 60; at++) runs.push(await harness.run("support", `Hello ${at}`, { thread: "long" }));
+    const latest = (await ask("/api/threads/turns?id=long")).body;
+    const earlier = (await ask(`/api/threads/turns?id=long&after=${latest.earlier}`)).body;
+    const turns = [...earlier.turns, ...latest.turns];
+    expect([latest.total, earlier.earlier]).toEqual([60, undefined]);
+    expect(turns.map(({ number, runId, passages }) => [number, runId, passages.length])).toEqual(
+      runs.map(({ runId }, at) => [at + 1, runId, 2]),
+    );
+  });
+
+  test("says what the model changed after a note, in the request that follows", async () => {
+    const refund = (cents: number) => reply.call("refund", { orderId: "A-1", cents, reason: "leak" });
+    const { harness } = openShop({ script: [refund(4900), refund(1250)] });
+    const studio = await startStudio(harness);
+    onTestFinished(() => studio.close().then(harness.close));
+    const { runId } = await harness.run("support", "Refund A-1.");
+    const [{ id, digest }] = await harness.approvals.list();
+    await harness.approvals.decide(id, { decision: "revise", note: "Less.", digest, reviewer: MANAGER });
+    await harness.wait(runId);
+    expect((await clientOf(studio.url)(`/api/approvals/${runId}.2`)).body.revision).toEqual({
+      reviewer: MANAGER.id,
+      note: "Less.",
+      changes: [{ path: "cents", from: 4900, to: 1250 }],
+    });
   });
 
   test("says so when its port is taken", async () => {

@@ -1,6 +1,6 @@
 // A small shop on a scripted model, for the studio's tests, pictures and benchmark.
 
-import { createHarness, memoryStore, type Store, tool, workflow } from "pawl";
+import { createHarness, type HarnessOptions, memoryStore, tool, workflow } from "pawl";
 import { reply, type Script, scriptedModel } from "pawl/testing";
 import { z } from "zod";
 
@@ -24,7 +24,9 @@ export const shopScript: Script = ({ text, prompt }) => {
   return text.includes("refundId") ? `I've refunded order ${orderId}, because ${reason}` : "I can't refund this order.";
 };
 
-export function openShop({ script = shopScript, store = memoryStore() }: { script?: Script; store?: Store } = {}) {
+type ShopOptions = { script?: Script } & Partial<Pick<HarnessOptions, "store" | "price">>;
+
+export function openShop({ script = shopScript, store = memoryStore(), price }: ShopOptions = {}) {
   const refunds: unknown[] = [];
   const lookUpOrder = tool({
     description: "Look up an order",
@@ -72,7 +74,13 @@ export function openShop({ script = shopScript, store = memoryStore() }: { scrip
     transfer: { owner: "accounts" },
   });
   const model = scriptedModel(script, { record: false });
-  const harness = createHarness({ workflows: [support, invoice, research], model, store, approver: () => "pending" });
+  const harness = createHarness({
+    workflows: [support, invoice, research],
+    model,
+    store,
+    price,
+    approver: () => "pending",
+  });
   return { harness, refunds };
 }
 

@@ -24,6 +24,8 @@ export interface Drawing {
   marks?: Marks;
   /** More attributes for a bundle's line or chip, to make it a button. */
   control?: (bundle: Bundle) => Attributes;
+  /** The same for an ending that was reached. */
+  endingControl?: (ending: Vertex) => Attributes;
 }
 
 const CORNER_PX = 7;
@@ -62,7 +64,7 @@ function arrowOf(points: Point[], halfPx: number): string {
   return `M${px(tip[0])} ${px(tip[1])}L${x + dx} ${y + dy}L${x - dx} ${y - dy}Z`;
 }
 
-export function drawChart<Node>(h: Element<Node>, chart: Chart, { marks, control }: Drawing = {}): Node {
+export function drawChart<Node>(h: Element<Node>, chart: Chart, { marks, control, endingControl }: Drawing = {}): Node {
   const { taken = {}, path } = marks ?? {};
   const last = path?.last;
   const countOf = ({ edges }: Bundle): number => edges.reduce((sum, { id }) => sum + (taken[id] ?? 0), 0);
@@ -142,7 +144,8 @@ export function drawChart<Node>(h: Element<Node>, chart: Chart, { marks, control
           ...chips.map(chip),
         ];
     const frame = h("rect", { class: "box", ...box, rx: kind === "terminal" ? 20 : 8 });
-    return h("g", { class: names, "data-state": vertex }, h("title", {}, description), frame, ...inside);
+    const more = isTerminal(vertex) && arrivals > 0 ? endingControl?.(vertex) : undefined;
+    return h("g", { class: names, "data-state": vertex, ...more }, h("title", {}, description), frame, ...inside);
   }
 
   const groups = Object.entries(GROUPS).map(([title, box]) => {

@@ -4,27 +4,35 @@ import type { ChartEdge } from "../../machines/graph.ts";
 import { describeReason } from "../../run/reasons.ts";
 import { type Bundle, bundlesOf, type Chart, type Marks, vertexName } from "../chart/bundles.ts";
 import { drawChart, type Element, LEGEND } from "../chart/draw.ts";
-import { Facts } from "./parts.tsx";
+import { Dialog, Facts } from "./parts.tsx";
 import { store } from "./store.ts";
 import { plural } from "./wording.ts";
 
-function control({ key }: Bundle) {
-  const open = (): void => store.trigger.bundleChosen({ bundle: key });
+/** In an overview: how many runs took each edge, and the link to the runs that took any of some edges. */
+interface Takers {
+  counts: Record<string, number>;
+  linkOf: (edges: readonly ChartEdge[]) => string;
+}
+
+function buttonFor(key: string, act: () => void) {
   function onKeyDown(event: KeyboardEvent): void {
     if (event.key !== "Enter" && event.key !== " ") return;
     event.preventDefault();
-    open();
+    act();
   }
-  return { key, role: "button", tabindex: 0, onClick: open, onKeyDown };
+  return { key, role: "button", tabindex: 0, onClick: act, onKeyDown };
 }
 
-function Contract({ edge, count }: { edge: ChartEdge; count: number }) {
+const control = ({ key }: Bundle) => buttonFor(key, () => store.trigger.bundleChosen({ bundle: key }));
+
+function Contract({ edge, count, takers }: { edge: ChartEdge; count: number; takers?: Takers }) {
   const { id, trigger, guard, owner, influence, actions, reasons } = edge;
   return (
     <section class="contract">
       <h3>
         <code>{id}</code>
         {count > 0 && <span class="status tone-running">taken {plural(count, "time")}</span>}
+        {count > 0 && takers && <a href={takers.linkOf([edge])}>in {plural(takers.counts[id] ?? 0, "run")}</a>}
       </h3>
       <Facts
         of={{ Trigger: trigger, Guard: guard, "Decided by": owner, Model: influence, Actions: actions.join(", ") }}
@@ -41,31 +49,32 @@ function Contract({ edge, count }: { edge: ChartEdge; count: number }) {
   );
 }
 
-function Contracts({ bundle: { from, to, edges }, marks }: { bundle: Bundle; marks: Marks }) {
-  const dialog = useRef<HTMLDialogElement>(null);
-  useEffect(() => dialog.current?.showModal(), []);
-  const close = (): void => dialog.current?.close();
+function Contracts({ bundle: { from, to, edges }, marks, takers }: { bundle: Bundle; marks: Marks; takers?: Takers }) {
+  const taken = edges.filter(({ id }) => marks.taken[id]);
   return (
-    <dialog
-      ref={dialog}
-      aria-labelledby="contracts"
+    <Dialog
+      title={from === to ? `Within ${vertexName(from)}` : `${vertexName(from)} → ${to}`}
+      buttons={takers && taken.length > 1 && <a href={takers.linkOf(taken)}>Runs that took any</a>}
       onClose={() => store.trigger.bundleChosen({})}
-      onClick={(event) => event.target === dialog.current && close()}
     >
-      <header>
-        <h2 id="contracts">{from === to ? `Within ${vertexName(from)}` : `${vertexName(from)} → ${to}`}</h2>
-        <button type="button" onClick={close}>
-          Close
-        </button>
-      </header>
       {edges.map((edge) => (
-        <Contract key={edge.id} edge={edge} count={marks.taken[edge.id] ?? 0} />
+        <Contract key={edge.id} edge={edge} count={marks.taken[edge.id] ?? 0} takers={takers} />
       ))}
-    </dialog>
+    </Dialog>
   );
 }
 
-export function ChartCard({ chart, marks, bundle }: { chart: Chart; marks: Marks; bundle?: string }) {
+export function ChartCard({
+  chart,
+  marks,
+  bundle,
+  takers,
+}: {
+  chart: Chart;
+  marks: Marks;
+  bundle?: string;
+  takers?: Takers;
+}) {
   const frame = useRef<HTMLDivElement>(null);
   // On a narrow screen the chart scrolls sideways, and follows the run.
   useEffect(() => {
@@ -74,14 +83,20 @@ export function ChartCard({ chart, marks, bundle }: { chart: Chart; marks: Marks
     );
     if (outer && inner) frame.current?.scrollBy(inner.x + inner.width / 2 - outer.x - outer.width / 2, 0);
   }, [marks.path?.last?.to]);
+  const arrivals = (ending: string): ChartEdge[] =>
+    chart.edges.filter(({ id, to }) => to === ending && marks.taken[id]);
+  const endingControl =
+    takers && ((ending: string) => buttonFor(ending, () => location.assign(takers.linkOf(arrivals(ending)))));
   const chosen = bundle && bundlesOf(chart.edges).find(({ key }) => key === bundle);
   return (
     <section class="card chart-card" aria-label="Statechart">
       <div ref={frame} class="chart-frame">
-        {drawChart(h as Element<VNode>, chart, { marks, control })}
+        {drawChart(h as Element<VNode>, chart, { marks, control, endingControl })}
       </div>
-      <p class="muted small">{LEGEND} Choose any edge to see its contract.</p>
-      {chosen && <Contracts bundle={chosen} marks={marks} />}
+      <p class="muted small">
+        {LEGEND} Choose any edge to see its contract{takers && " and its runs"}.
+      </p>
+      {chosen && <Contracts bundle={chosen} marks={marks} takers={takers} />}
     </section>
   );
 }

@@ -1,6 +1,7 @@
 import type { Ancestor } from "../../run/result.ts";
 import type { RunTree } from "../../runtime/family/tree.ts";
 import { linesUsedIn, rowsOf, SHARED_NAMES, type SharedLine, spendText, type TreeRow } from "../family.ts";
+import { type CostUnit, costText } from "../figures.ts";
 import { linkTo } from "./address.ts";
 import { Gauge, Status, Text } from "./parts.tsx";
 
@@ -22,13 +23,23 @@ export function Ancestry({ of: { ancestors, workflow } }: { of: { ancestors?: An
   );
 }
 
-function Member({ run, lines, isShown }: { run: TreeRow; lines: SharedLine[]; isShown: boolean }) {
+function Member({
+  run,
+  lines,
+  isShown,
+  unit,
+}: {
+  run: TreeRow;
+  lines: SharedLine[];
+  isShown: boolean;
+  unit: CostUnit;
+}) {
   const { runId, workflow, callId, status, depth, total, budget } = run;
   const gauge = (line: SharedLine) => (
     <Gauge
       key={line}
       label={SHARED_NAMES[line]}
-      text={spendText(run, line)}
+      text={spendText(run, line, line === "cost" ? (cost) => costText(cost, unit) : undefined)}
       share={(total[line] ?? 0) / (budget[line] || Infinity)}
     />
   );
@@ -46,7 +57,7 @@ function Member({ run, lines, isShown }: { run: TreeRow; lines: SharedLine[]; is
   );
 }
 
-export function TreeCard({ tree, runId }: { tree: RunTree; runId?: string }) {
+export function TreeCard({ tree, runId, unit }: { tree: RunTree; runId: string; unit: CostUnit }) {
   const runs = rowsOf(tree);
   const lines = linesUsedIn(runs);
   return (
@@ -57,7 +68,7 @@ export function TreeCard({ tree, runId }: { tree: RunTree; runId?: string }) {
       </header>
       <ul class="plain">
         {runs.map((run) => (
-          <Member key={run.runId} run={run} lines={lines} isShown={run.runId === runId} />
+          <Member key={run.runId} run={run} lines={lines} isShown={run.runId === runId} unit={unit} />
         ))}
       </ul>
     </section>

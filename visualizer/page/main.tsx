@@ -1,14 +1,18 @@
 import { render } from "preact";
-import { type Address, addressOf, linkTo } from "./address.ts";
-import { Inbox } from "./inbox.tsx";
+import { type Address, addressOf, linkTo, linkWith } from "./address.ts";
+import { Inbox } from "./inbox/index.tsx";
 import { PAGE_SIZE, refresh } from "./loading.ts";
-import { OverviewPage } from "./overview.tsx";
-import { Message } from "./parts.tsx";
-import { keepToken } from "./requests.ts";
-import { Run } from "./run.tsx";
+import { FigurePage, OverviewPage } from "./overview.tsx";
+import { Problem } from "./parts.tsx";
+import { takeToken } from "./requests.ts";
+import { Run } from "./run/index.tsx";
 import { RunList } from "./run-list.tsx";
-import { type PageState, store, type Theme } from "./store.ts";
+import { expectScroll, rememberScrolling, restoreScroll } from "./scrolling.ts";
+import { type Connected, type PageState, store, type Theme } from "./store.ts";
+import { Thread, ThreadList } from "./threads.tsx";
 
+/** A browser limits how often the address may be replaced, and a held key steps faster than that. */
+const SETTLE_MS = 60;
 const THEME = "pawl-theme";
 
 function switchTheme(): void {
@@ -18,21 +22,26 @@ function switchTheme(): void {
   store.trigger.themeChosen({ theme });
 }
 
-function View(state: PageState) {
-  const { setup, address, loaded } = state;
-  if (!setup) return null;
-  if (address.view === "inbox") return <Inbox {...state} />;
-  if (address.view === "overview") return <OverviewPage {...state} setup={setup} />;
-  if (!address.id) return <RunList {...state} setup={setup} />;
-  return loaded.run ? <Run {...state} setup={setup} run={loaded.run} /> : null;
+function View(state: Connected) {
+  const { address, loaded } = state;
+  const { view, id } = address;
+  if (view === "inbox") return <Inbox {...state} />;
+  if (view === "threads" && !address.query.id) return <ThreadList {...state} />;
+  if (view === "overview" && !id) return <OverviewPage {...state} />;
+  if (view === "runs" && !id) return <RunList {...state} />;
+  if (loaded.thread) return <Thread {...state} thread={loaded.thread} />;
+  if (loaded.figure) return <FigurePage address={address} counted={loaded.figure} />;
+  return loaded.run && id ? <Run key={id} {...state} runId={id} run={loaded.run} /> : null;
 }
 
+const hasContent = ({ loaded }: PageState): boolean => Object.values(loaded).some(Boolean);
+
 function Page(state: PageState) {
-  const { address, loaded, problem, waiting = [] } = state;
+  const { address, setup, problem, waiting = [] } = state;
   const tab = (view: Address["view"], name: string, count = 0) => (
     <a href={linkTo(view)} aria-current={view === address.view && "page"}>
       {name}
-      {count > 0 && <span class="tab-count">{count === PAGE_SIZE ? `${count}+` : count}</span>}
+      {count > 0 && <span class="tab-count">{count > PAGE_SIZE ? `${PAGE_SIZE}+` : count}</span>}
     </a>
   );
   return (
@@ -40,10 +49,13 @@ function Page(state: PageState) {
       <header class="bar">
         <span class="brand">
           <img src="/icon.svg" alt="" />
-          Pawl <span class="muted wide-only">studio</span>
+          <span class="wide-only">
+            Pawl <span class="muted">studio</span>
+          </span>
         </span>
         <nav aria-label="Views">
           {tab("runs", "Runs")}
+          {tab("threads", "Threads")}
           {tab("overview", "Overview")}
           {tab("inbox", "Inbox", waiting.length)}
         </nav>
@@ -55,30 +67,43 @@ function Page(state: PageState) {
         </button>
       </header>
       <main>
-        {problem && (
-          <p role="alert" class="notice tone-failed">
-            <Message of={problem} />
-          </p>
-        )}
-        <View {...state} />
-        {!problem && !Object.values(loaded).some(Boolean) && <p class="loading muted">Loading…</p>}
+        <Problem of={problem} />
+        {setup && <View {...state} setup={setup} />}
+        {!problem && !hasContent(state) && <p class="loading muted">Loading…</p>}
       </main>
     </>
   );
 }
 
+let addressTimer: ReturnType<typeof setTimeout> | undefined;
+
+/** Stepping through a timeline changes the address, so that a reload or a copied link keeps the event. */
+function followAddress(address: Address): void {
+  const [wanted, from] = [linkWith(address, {}), location.hash];
+  clearTimeout(addressTimer);
+  if (wanted !== linkWith(addressOf(from), {}))
+    addressTimer = setTimeout(
+      () => location.hash === from && history.replaceState(history.state, "", wanted),
+      SETTLE_MS,
+    );
+}
+
 function navigate(): void {
-  keepToken();
-  scrollTo(0, 0);
-  store.trigger.navigated({ address: addressOf(location.hash) });
+  takeToken();
+  const [from, to] = [store.getSnapshot().context.address, addressOf(location.hash)];
+  expectScroll(to.id !== undefined && to.view === "runs" && from.id === to.id && from.query.tab === to.query.tab);
+  store.trigger.navigated({ address: to });
   void refresh();
 }
 
+store.trigger.themeChosen({ theme: (localStorage.getItem(THEME) as Theme | null) ?? undefined });
 store.subscribe(({ context }) => {
   document.documentElement.style.colorScheme = context.theme ?? "";
   render(<Page {...context} />, document.body);
+  followAddress(context.address);
+  if (hasContent(context)) restoreScroll();
 });
-store.trigger.themeChosen({ theme: (localStorage.getItem(THEME) as Theme | null) ?? undefined });
+rememberScrolling();
 addEventListener("hashchange", navigate);
 document.addEventListener("visibilitychange", () => document.hidden || void refresh());
 navigate();

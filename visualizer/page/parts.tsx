@@ -1,4 +1,6 @@
 import type { ComponentChildren } from "preact";
+import { useEffect, useRef } from "preact/hooks";
+import type { CheckResult } from "../../run/checks.ts";
 import { escapeDisguises, splitAtDisguises } from "../disguises.ts";
 
 const hex = (code: number): string => code.toString(16).toUpperCase().padStart(4, "0");
@@ -22,7 +24,9 @@ export function Value({ label, of }: { label: string; of: unknown }) {
   if (of === undefined) return null;
   return (
     <figure class="value">
-      <figcaption>{label}</figcaption>
+      <figcaption>
+        <Text of={label} />
+      </figcaption>
       <pre>
         <Text of={typeof of === "string" ? of : JSON.stringify(of, null, 2)} />
       </pre>
@@ -72,15 +76,93 @@ export const Message = ({ of }: { of: string }) => (
   </>
 );
 
-export function Gauge(props: { label: ComponentChildren; text: string; share: number; tone?: string }) {
+export function Problem({ of }: { of?: string }) {
+  if (!of) return null;
   return (
-    <li class={`gauge tone-${props.tone ?? "running"}`}>
-      <span>{props.label}</span>
-      <span class="muted">{props.text}</span>
-      <span class="track">
-        <span style={{ width: props.share > 0 ? `max(4px, ${Math.min(1, props.share) * 100}%)` : 0 }} />
-      </span>
+    <p role="alert" class="notice tone-failed">
+      <Message of={of} />
+    </p>
+  );
+}
+
+/** Those that did not pass come first. */
+export function Checks({ of }: { of: CheckResult[] }) {
+  if (of.length === 0) return null;
+  const check = ({ code, layer, status, onFail, owner, version }: CheckResult) => {
+    const facts = [
+      layer,
+      status !== "passed" && `asks for ${onFail}`,
+      owner && `rule of ${owner}`,
+      version && `version ${version}`,
+    ];
+    return (
+      <li>
+        <span class={`status tone-${status === "passed" ? "accepted" : "failed"}`}>{status}</span>
+        <code>{code}</code>
+        <span class="muted small">{facts.filter(Boolean).join(", ")}</span>
+      </li>
+    );
+  };
+  return (
+    <ul class="plain checks" aria-label="Checks">
+      {of.toSorted((a, b) => Number(a.status === "passed") - Number(b.status === "passed")).map(check)}
+    </ul>
+  );
+}
+
+interface GaugeProps {
+  label: ComponentChildren;
+  text: string;
+  share: number;
+  tone?: string;
+  /** Makes all of it a link. */
+  href?: string;
+}
+
+export function Gauge({ label, text, share, tone = "running", href }: GaugeProps) {
+  const Frame = href ? "a" : "div";
+  return (
+    <li>
+      <Frame class={`gauge tone-${tone}`} href={href}>
+        <span>{label}</span>
+        <span class="muted">{text}</span>
+        <span class="track">
+          <span style={{ width: share > 0 ? `max(4px, ${Math.min(1, share) * 100}%)` : 0 }} />
+        </span>
+      </Frame>
     </li>
+  );
+}
+
+interface DialogProps {
+  title: ComponentChildren;
+  kind?: "wide";
+  buttons?: ComponentChildren;
+  onClose: () => void;
+  children: ComponentChildren;
+}
+
+export function Dialog({ title, kind, buttons, onClose, children }: DialogProps) {
+  const dialog = useRef<HTMLDialogElement>(null);
+  useEffect(() => dialog.current?.showModal(), []);
+  const close = (): void => dialog.current?.close();
+  return (
+    <dialog
+      ref={dialog}
+      class={kind}
+      aria-labelledby="dialog-title"
+      onClose={onClose}
+      onClick={(event) => event.target === dialog.current && close()}
+    >
+      <header>
+        <h2 id="dialog-title">{title}</h2>
+        {buttons}
+        <button type="button" autofocus onClick={close}>
+          Close
+        </button>
+      </header>
+      {children}
+    </dialog>
   );
 }
 

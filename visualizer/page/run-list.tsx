@@ -1,23 +1,17 @@
+import type { ComponentChildren } from "preact";
 import { RUN_STATUSES } from "../../run/states.ts";
-import type { RunRow, Setup } from "../api.ts";
-import { linkTo } from "./address.ts";
-import { PAGE_SIZE } from "./loading.ts";
+import type { RunRow } from "../api/runs.ts";
+import { type Address, linkTo } from "./address.ts";
+import { Field, filterBy, PagedTable } from "./lists.tsx";
 import { anyOf, Choice, Empty, Status, Text } from "./parts.tsx";
-import type { PageState } from "./store.ts";
+import type { Connected } from "./store.ts";
 import { between, moment } from "./wording.ts";
 
-function Field({ label, value = "", onEnter }: { label: string; value?: string; onEnter: (value: string) => void }) {
-  return (
-    <label>
-      {label}
-      <input key={value} defaultValue={value} onChange={(event) => onEnter(event.currentTarget.value.trim())} />
-    </label>
-  );
-}
+const COLUMNS = ["Run", "Workflow", "Status", "Tenant", "Actor", "Started", "Took"];
 
-function Row({ run: { runId, workflow, status, tenant, actor, createdAt, endedAt, isChild } }: { run: RunRow }) {
+function cells({ runId, workflow, status, tenant, actor, createdAt, endedAt, isChild, isStalled }: RunRow) {
   return (
-    <tr>
+    <>
       <td class="run-id">
         <a href={linkTo("runs", runId)}>{runId}</a>
       </td>
@@ -26,7 +20,7 @@ function Row({ run: { runId, workflow, status, tenant, actor, createdAt, endedAt
         {isChild && <span class="muted small"> child</span>}
       </td>
       <td>
-        <Status of={status} />
+        <Status of={status} /> {isStalled && <Status of="stalled" />}
       </td>
       <td class="wide-only">
         <Text of={tenant ?? "–"} />
@@ -36,43 +30,25 @@ function Row({ run: { runId, workflow, status, tenant, actor, createdAt, endedAt
       </td>
       <td class="muted started">{moment(createdAt)}</td>
       <td class="wide-only muted">{endedAt ? between(createdAt, endedAt) : "–"}</td>
-    </tr>
+    </>
   );
 }
 
-function Table({ runs }: { runs: RunRow[] }) {
-  return (
-    <table class="runs">
-      <thead>
-        <tr>
-          {["Run", "Workflow", "Status", "Tenant", "Actor", "Started", "Took"].map((name) => (
-            <th key={name}>{name}</th>
-          ))}
-        </tr>
-      </thead>
-      <tbody>
-        {runs.map((run) => (
-          <Row key={run.runId} run={run} />
-        ))}
-      </tbody>
-    </table>
-  );
+export function RunTable(props: { address: Address; rows: RunRow[]; nothing: ComponentChildren }) {
+  return <PagedTable {...props} columns={COLUMNS} cells={cells} />;
 }
 
-export function RunList({ address: { query }, loaded: { runs }, setup }: PageState & { setup: Setup }) {
-  const { after, ...filters } = query;
-  const go = (hash: string): void => location.assign(hash);
-  const filterBy = (name: string) => (value: string) => go(linkTo("runs", undefined, { ...filters, [name]: value }));
-  const last = runs?.[PAGE_SIZE - 1];
+export function RunList({ address, loaded: { runs }, setup }: Connected) {
+  const { query } = address;
   const nothing =
     Object.keys(query).length > 0 ? (
-      <Empty title={after ? "No older runs" : "No run matches"}>
-        <a href={linkTo("runs")}>Show the newest runs</a>
+      <Empty title="No run matches">
+        <a href={linkTo("runs")}>Clear the filters</a>
       </Empty>
     ) : (
       <Empty title="No runs yet">
-        Start one with <code>pawl run</code> or from your own code. It shows here if it uses the same SQLite file or
-        Redis; a memory store is not shared.
+        Start one with <code>pawl run</code> or from your own code. It shows here if it uses the same database; a memory
+        store is not shared.
       </Empty>
     );
   return (
@@ -84,19 +60,20 @@ export function RunList({ address: { query }, loaded: { runs }, setup }: PageSta
             label="Workflow"
             value={query.workflow}
             options={anyOf(setup.workflows)}
-            onChoose={filterBy("workflow")}
+            onChoose={filterBy(address, "workflow")}
           />
-          <Choice label="Status" value={query.status} options={anyOf(RUN_STATUSES)} onChoose={filterBy("status")} />
-          <Field label="Tenant" value={query.tenant} onEnter={filterBy("tenant")} />
-          <Field label="Actor" value={query.actor} onEnter={filterBy("actor")} />
-          <Field label="Go to run id" onEnter={(id) => go(linkTo("runs", id))} />
+          <Choice
+            label="Status"
+            value={query.status}
+            options={anyOf(RUN_STATUSES)}
+            onChoose={filterBy(address, "status")}
+          />
+          <Field label="Tenant" value={query.tenant} onEnter={filterBy(address, "tenant")} />
+          <Field label="Actor" value={query.actor} onEnter={filterBy(address, "actor")} />
+          <Field label="Go to run id" onEnter={(id) => location.assign(linkTo("runs", id))} />
         </div>
       </header>
-      {runs && <div class="card flush">{runs.length > 0 ? <Table runs={runs} /> : nothing}</div>}
-      <nav class="pager" aria-label="Pages">
-        {after && <a href={linkTo("runs", undefined, filters)}>Newest</a>}
-        {last && <a href={linkTo("runs", undefined, { ...filters, after: last.cursor })}>Older</a>}
-      </nav>
+      {runs && <RunTable address={address} rows={runs} nothing={nothing} />}
     </>
   );
 }

@@ -1,14 +1,21 @@
 import { createStore } from "@xstate/store";
 import type { StillOpen } from "../../integrations/deciding.ts";
-import type { InboxRow, OpenedRequest, RunReport, RunRow, Setup } from "../api.ts";
-import type { Overview } from "../overview.ts";
+import type { ThreadSummary } from "../../runtime/api/threads.ts";
+import type { InboxRow, OpenedRequest } from "../api/inbox.ts";
+import type { Setup } from "../api/index.ts";
+import type { FigureRuns, Overview } from "../api/overview.ts";
+import type { RunReport, RunRow } from "../api/runs.ts";
+import type { ThreadPage } from "../api/threads.ts";
 import type { Address } from "./address.ts";
 
 /** What has been loaded for the address at hand. */
 export interface Loaded {
   runs?: RunRow[];
   run?: RunReport;
+  threads?: ThreadSummary[];
+  thread?: ThreadPage;
   overview?: Overview;
+  figure?: FigureRuns;
   inbox?: InboxRow[];
   opened?: OpenedRequest;
 }
@@ -29,8 +36,6 @@ export interface PageState {
   /** The oldest open requests, for the count in the header. */
   waiting?: InboxRow[];
   problem?: string;
-  /** The index of the event shown. Left out, the page follows the newest. */
-  step?: number;
   /** The bundle of edges whose contracts are open. */
   bundle?: string;
   /** As typed, with commas between the roles. */
@@ -38,6 +43,16 @@ export interface PageState {
   decided?: Decided;
   /** Left out: the system's. */
   theme?: Theme;
+}
+
+export type Connected = PageState & { setup: Setup };
+
+export type RunProps = Connected & { runId: string; run: RunReport };
+
+/** The index of the event shown. Where the address names none, the page follows the newest. */
+export function stepOf({ address, loaded }: PageState): number {
+  const [named, count] = [Number.parseInt(address.query.event ?? ""), loaded.run?.events.length ?? 0];
+  return (named >= 1 ? Math.min(named, count) : count) - 1;
 }
 
 const initial: PageState = {
@@ -56,7 +71,8 @@ export const store = createStore({
     navigated({ setup, waiting, reviewer, theme, ...state }, { address }: { address: Address }): PageState {
       // The inbox's list stays, so that it keeps the focus while a request is opened from it.
       const inbox = address.view === "inbox" ? state.loaded.inbox : undefined;
-      return { setup, waiting, reviewer, theme, address, loaded: { inbox } };
+      const run = address.view === "runs" && address.id === state.address.id ? state.loaded.run : undefined;
+      return { setup, waiting, reviewer, theme, address, loaded: { inbox, run } };
     },
     loaded: (state, { loaded, waiting }: Pick<PageState, "loaded" | "waiting">): PageState => ({
       ...state,
@@ -67,7 +83,8 @@ export const store = createStore({
     failed: (state, { problem }: { problem: string }): PageState => ({ ...state, problem }),
     stepped(state, { to }: { to: number }): PageState {
       const isNewest = to >= (state.loaded.run?.events.length ?? 0) - 1;
-      return { ...state, step: isNewest ? undefined : Math.max(0, to) };
+      const query = { ...state.address.query, event: isNewest ? "" : String(Math.max(0, to) + 1) };
+      return { ...state, address: { ...state.address, query } };
     },
     bundleChosen: (state, { bundle }: { bundle?: string }): PageState => ({ ...state, bundle }),
     reviewerChanged: (state, { change }: { change: Partial<PageState["reviewer"]> }): PageState => ({

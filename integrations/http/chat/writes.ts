@@ -8,7 +8,7 @@ import { descendantIn } from "./ids.ts";
 /** How a write or an external call stands. It comes from the run's record, and never from what the model said. */
 export interface WriteStatus {
   callId: string;
-  /** The child run that made it. Its `callId` then begins with this id. */
+  /** The child run, or the fork's origin, that made it. Its `callId` then begins with this id. */
   runId?: string;
   /** That of the call's tool part in this message. A call may have none while the requester has another to decide. */
   toolCallId?: string;
@@ -74,7 +74,11 @@ export function noteOnAnswer(run: RunView): string | undefined {
   return run.reason.message.slice(DENIALS.approval_refused.length).trim() || undefined;
 }
 
-export function asDropped({ runId, callId, tool, status }: DroppedWrite): WriteStatus {
+export function asDropped({ runId, callId, tool, status, isInherited }: DroppedWrite): WriteStatus {
+  if (isInherited) {
+    const child = descendantIn(callId);
+    return { callId: child ? callId : `${runId}:${callId}`, runId: child ?? runId, tool, status };
+  }
   return { callId, tool, status, droppedFrom: runId };
 }
 

@@ -3,10 +3,17 @@
  * process can leave open. Parameters begin with "_", to keep them apart from columns.
  *
  * Postgres keeps the plans of a function's statements. One that it made for a nearly empty table would go on reading
- * the whole table as it grows, so scans are switched off. A wait for a lock ends by itself, since its caller may have gone.
+ * the whole table as it grows, so scans are switched off. It is also told to use them always, or it would plan anew at
+ * each call for the length of a list. A wait for a lock ends by itself, since its caller may have gone.
  */
 export function routine(signature: string, body: string): string {
-  return `\nCREATE FUNCTION pawl.${signature}\nLANGUAGE plpgsql SET enable_seqscan = off SET lock_timeout = '30s' AS $$${body}$$;\n`;
+  const settings = "SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET lock_timeout = '30s'";
+  return `\nCREATE FUNCTION pawl.${signature}\nLANGUAGE plpgsql ${settings} AS $$${body}$$;\n`;
+}
+
+/** A function that only routines call. It keeps its caller's settings. */
+export function subroutine(signature: string, body: string): string {
+  return `\nCREATE FUNCTION pawl.${signature}\nLANGUAGE plpgsql AS $$${body}$$;\n`;
 }
 
 // Every write locks a row, and that alone is logged. So even a repeat, which changes nothing, waits at its commit for
@@ -33,6 +40,6 @@ BEGIN
   UNION ALL SELECT FROM pg_proc WHERE pronamespace = here AND NOT has_function_privilege(oid, 'EXECUTE');
   IF FOUND THEN RAISE insufficient_privilege USING MESSAGE = 'permission denied'; END IF;
   PERFORM pawl.be_durable();
-  PERFORM FROM pawl.pawl_versions FOR UPDATE;
+  PERFORM FROM pawl.versions FOR UPDATE;
 END`,
 );

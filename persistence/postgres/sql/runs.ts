@@ -8,23 +8,27 @@ const LOCK_RUN = "SELECT * INTO head FROM pawl.runs WHERE run_id = _run_id FOR U
 
 const ADD_TO_LOG = `INSERT INTO pawl.events VALUES (head.run, head.entries + 1, _events);
   IF _payload_ids <> '{}' AND NOT head.payloads_erased THEN
-    INSERT INTO pawl.payloads SELECT head.run, * FROM unnest(_payload_ids, _payloads) ON CONFLICT DO NOTHING;
+    INSERT INTO pawl.payloads SELECT head.run, unnest(_payload_ids), unnest(_payloads) ON CONFLICT DO NOTHING;
   END IF;`;
 
-/** Two processes that create one run have no row to lock, so the insert decides between them. */
+/**
+ * Two processes that create one run have no row to lock, so the insert decides between them. Commits that share a
+ * transaction soon give up on a lock and are sent again singly, so that they neither hold one another up nor deadlock.
+ */
 const COMMIT = routine(
   `commit_run(
   _run_id text, _id text, _expected_version integer, _if_lease_ended_by_ms float8, _durable boolean,
   _record text, _events text, _payload_ids text[], _payloads text[], _drops_text boolean,
   _keeps_lease boolean, _lease_holder text, _lease_until_ms float8, _deadline_at_ms float8,
   _status text, _ended_at_ms float8, _listing jsonb, _has_home boolean,
-  _closed text[], _opened jsonb, _thread jsonb
+  _closed text[], _opened jsonb, _thread jsonb, _has_company boolean
 ) RETURNS text`,
   `
 DECLARE
   head pawl.runs;
   is_new boolean := false;
 BEGIN
+  IF _has_company THEN SET LOCAL lock_timeout = '50ms'; END IF;
   IF _durable THEN PERFORM pawl.be_durable(); END IF;
   IF _expected_version = 0 THEN
     INSERT INTO pawl.runs (run_id, version, commits, entries, lease_holder, lease_until_ms, deadline_at_ms, due_at_ms,
@@ -139,12 +143,14 @@ BEGIN
   IF head.ended_at_ms IS NULL THEN RETURN 'live'; END IF;
   DELETE FROM pawl.payloads WHERE run = head.run;
   DELETE FROM pawl.chunks WHERE run = head.run;
+  DELETE FROM pawl.receipts WHERE run_id = _run_id;
   IF _part = 'payloads' THEN
     UPDATE pawl.runs SET payloads_erased = true WHERE run_id = _run_id;
   ELSE
     DELETE FROM pawl.events WHERE run = head.run;
     DELETE FROM pawl.inbox WHERE run_id = _run_id;
     DELETE FROM pawl.listings WHERE run = head.run;
+    DELETE FROM pawl.wake_ups WHERE run_id = _run_id;
     DELETE FROM pawl.runs WHERE run_id = _run_id;
   END IF;
   RETURN 'erased';

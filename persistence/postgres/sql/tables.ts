@@ -20,8 +20,8 @@ CREATE TABLE pawl.runs (
   payloads_erased boolean NOT NULL DEFAULT false,
   record text NOT NULL
 ) WITH (toast_tuple_target = 8160);
-CREATE INDEX runs_due ON pawl.runs (due_at_ms, run_id) WHERE due_at_ms IS NOT NULL;
-CREATE INDEX runs_ended ON pawl.runs (payloads_erased, ended_at_ms, run_id)
+CREATE INDEX pawl_runs_due ON pawl.runs (due_at_ms, run_id) WHERE due_at_ms IS NOT NULL;
+CREATE INDEX pawl_runs_ended ON pawl.runs (payloads_erased, ended_at_ms, run_id)
   WHERE ended_at_ms IS NOT NULL AND NOT has_home;
 
 CREATE TABLE pawl.events (run bigint, number integer, body text NOT NULL, PRIMARY KEY (run, number));
@@ -36,7 +36,7 @@ function indexes(table: string, filters: string[], order: string): string {
     .map((columns) => {
       const only = columns.includes("actor") ? " WHERE actor IS NOT NULL" : "";
       const name = [`${table}_by`, ...columns].join("_");
-      return `CREATE INDEX ${name} ON pawl.${table} (${[...columns, order].join(", ")})${only};`;
+      return `CREATE INDEX pawl_${name} ON pawl.${table} (${[...columns, order].join(", ")})${only};`;
     })
     .join("\n");
 }
@@ -55,7 +55,7 @@ CREATE TABLE pawl.listings (
   names text NOT NULL
 );
 ${indexes("listings", ["tenant", "workflow", "actor"], "status, created_at_ms, run_id")}
-CREATE INDEX listings_by_correlation ON pawl.listings (correlation, status, created_at_ms, run_id)
+CREATE INDEX pawl_listings_by_correlation ON pawl.listings (correlation, status, created_at_ms, run_id)
   WHERE correlation IS NOT NULL;
 
 CREATE TABLE pawl.inbox (
@@ -83,7 +83,7 @@ CREATE TABLE pawl.threads (
   entries integer NOT NULL,
   head text NOT NULL
 );
-CREATE INDEX threads_ended ON pawl.threads (state, updated_at_ms, key);
+CREATE INDEX pawl_threads_ended ON pawl.threads (state, updated_at_ms, key);
 ${indexes("threads", ["tenant", "actor"], "updated_at_ms, key")}
 
 CREATE TABLE pawl.thread_entries (thread bigint, number integer, body text NOT NULL, PRIMARY KEY (thread, number));
@@ -110,7 +110,7 @@ CREATE TABLE pawl.ledger (
   PRIMARY KEY (account, number),
   UNIQUE (account, id, is_grant)
 );
-CREATE INDEX ledger_holds ON pawl.ledger (account, expires_at_ms) WHERE expires_at_ms IS NOT NULL;
+CREATE INDEX pawl_ledger_holds ON pawl.ledger (account, expires_at_ms) WHERE expires_at_ms IS NOT NULL;
 `;
 
 export const TABLES = RUNS + LISTS + THREADS + LEDGER;

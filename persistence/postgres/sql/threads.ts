@@ -1,7 +1,7 @@
-import { routine } from "./routine.ts";
+import { routine, subroutine } from "./routine.ts";
 
 /** Writes the change, or says that the thread is at another version. */
-const CHANGE = routine(
+const CHANGE = subroutine(
   "change_thread(_change jsonb) RETURNS boolean",
   `
 DECLARE

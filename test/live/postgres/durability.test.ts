@@ -29,6 +29,17 @@ const CASES: Case[] = [
     2,
   ],
   [
+    "a durable commit that is made together with others",
+    (store) =>
+      Promise.all([
+        write(store, "a", 1),
+        write(store, "r", 2, { durable: true }),
+        write(store, "b", 1, { durable: true }),
+      ]),
+    versionIn,
+    2,
+  ],
+  [
     "a claim",
     (store) => store.swapLease("r", "one", { holder: "two", untilMs: T0 }),
     async (store) => (await store.load("r"))?.lease?.holder,

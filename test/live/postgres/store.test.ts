@@ -59,7 +59,7 @@ describe("setting up", () => {
       GRANT SELECT, INSERT, UPDATE ON ALL TABLES IN SCHEMA "${schema}" TO ${role}`);
     await expect(store.verify()).rejects.toMatchObject(refusal("store_unavailable", "DELETE"));
     await server.query(`GRANT DELETE ON ALL TABLES IN SCHEMA "${schema}" TO ${role};
-      REVOKE EXECUTE ON FUNCTION "${schema}".post FROM PUBLIC`);
+      REVOKE EXECUTE ON FUNCTION "${schema}".pawl_post FROM PUBLIC`);
     await expect(store.verify()).rejects.toMatchObject(refusal("store_unavailable", "EXECUTE"));
     await server.query(`GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA "${schema}" TO ${role}`);
     await store.verify();
@@ -73,13 +73,21 @@ describe("setting up", () => {
     await write(storeOn(url, { schema: role }), "r", 1);
   });
 
+  test("nothing in the schema has a name that could hide one of the app's", async () => {
+    await storeOn(server.url, { schema: "named" }).verify();
+    const found = await server.query(`SELECT relname AS name FROM pg_class WHERE relnamespace = 'named'::regnamespace
+      UNION SELECT proname FROM pg_proc WHERE pronamespace = 'named'::regnamespace`);
+    expect(found).toContainEqual({ name: "pawl_accounts" });
+    expect(found.filter(({ name }) => !name.startsWith("pawl_"))).toEqual([]);
+  });
+
   test("a schema that has a table of the same name is left as it was", async () => {
-    await server.query("CREATE SCHEMA shop; CREATE TABLE shop.events (id integer)");
+    await server.query("CREATE SCHEMA shop; CREATE TABLE shop.pawl_events (id integer)");
     await expect(storeOn(server.url, { schema: "shop" }).verify()).rejects.toMatchObject(
       refusal("invalid_argument", "a schema of its own"),
     );
     expect(await server.query("SELECT tablename FROM pg_tables WHERE schemaname = 'shop'")).toEqual([
-      { tablename: "events" },
+      { tablename: "pawl_events" },
     ]);
   });
 
@@ -112,7 +120,7 @@ describe("a server that is not fit", () => {
     const store = storeOn(server.url, { schema: "held", timeoutMs: 2_000 });
     await write(store, "r", 1);
     const locker = await poolOn(server.url).connect();
-    await locker.query("BEGIN; SELECT FROM held.runs FOR UPDATE");
+    await locker.query("BEGIN; SELECT FROM held.pawl_runs FOR UPDATE");
     await expect(store.commit(commitOf("r", 2))).rejects.toMatchObject(refusal("store_unavailable", "timeout"));
     await locker.query("ROLLBACK").finally(() => locker.release());
     await write(store, "r", 2);
@@ -124,7 +132,7 @@ describe("a server that is not fit", () => {
     const store = storeOn(server.url, { schema: "locked", timeoutMs: 1_500 });
     await store.verify();
     const locker = await poolOn(server.url).connect();
-    await locker.query("BEGIN; LOCK locked.runs");
+    await locker.query("BEGIN; LOCK locked.pawl_runs");
     for (let round = 0; round < 3; round++) await Promise.allSettled(times(10, () => store.load("r")));
     const waiting = await server.query("SELECT pid FROM pg_stat_activity WHERE wait_event_type = 'Lock'");
     await store.close();
@@ -170,6 +178,41 @@ describe("the user's own pool", () => {
   });
 });
 
+describe("commits that are made together", () => {
+  const outcomesOf = (commits: Promise<string>[]) => Promise.all(commits.map((one) => one.catch(({ code }) => code)));
+
+  test("share a statement, and each gets its own answer", async () => {
+    const store = storeOn(server.url);
+    await write(store, "old", 1);
+    const query = vi.spyOn(pg.Client.prototype, "query");
+    onTestFinished(() => query.mockRestore());
+    const commits = [commitOf("new", 1), commitOf("absent", 2), commitOf("old", 2), commitOf("old", 2, { id: "b" })];
+    const answers = await outcomesOf(commits.map((commit) => store.commit(commit)));
+    expect(answers).toEqual(["committed", "missing", "committed", "conflict"]);
+    expect(query).toHaveBeenCalledOnce();
+  });
+
+  test("one that the server refuses fails alone", async () => {
+    const store = storeOn(server.url, { schema: "picky" });
+    await store.verify();
+    await server.query("ALTER TABLE picky.pawl_runs ADD CHECK (run_id <> 'b')");
+    const answers = await outcomesOf(["a", "b", "c"].map((runId) => store.commit(commitOf(runId, 1))));
+    expect(answers).toEqual(["committed", "invalid_argument", "committed"]);
+    expect(await store.events("a", 0)).toEqual(["events 1"]);
+  });
+
+  test.each(["runs", "threads"])("one that waits for a lock in %s holds up no other", async (table) => {
+    const [schema, runId] = [freshPrefix(), turnOf("t", 1)];
+    const store = storeOn(server.url, { schema });
+    await write(store, runId, 1, { thread: changeOf("t", 1) });
+    const locker = await poolOn(server.url).connect();
+    await locker.query(`BEGIN; SELECT FROM "${schema}".pawl_${table} FOR UPDATE`);
+    const held = write(store, runId, 2, { thread: changeOf("t", 2) });
+    await write(store, "free", 1).finally(() => locker.query("ROLLBACK").finally(() => locker.release()));
+    await held;
+  });
+});
+
 test("names that are too long for an index are kept apart, and come back whole", async () => {
   const [store, long] = [storeOn(server.url), times(100, (at) => sha256(String(at))).join("")];
   const names = [long, `${long}a`, keyOf(long)];
@@ -209,4 +252,14 @@ test.each<[unknown, object, string]>([
   const open = () => onTestFinished(postgresStore(target as string, options).close);
   expect(open).toThrow(words);
   expect(open).not.toThrow("hunter2");
+});
+
+test("a connection that the server ends in the very packet that opens it does not end the process", async () => {
+  const pool = poolOn(server.url);
+  const store = storeOn(pool);
+  const listeners: number[] = [];
+  // A tick comes before whoever awaits the connection. Without a listener by then, an error would be thrown.
+  pool.on("connect", (client) => process.nextTick(() => listeners.push(client.listenerCount("error"))));
+  await store.verify();
+  expect(new Set(listeners)).toEqual(new Set([1]));
 });

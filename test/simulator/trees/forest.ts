@@ -1,8 +1,8 @@
-import type { ControlEvent, Harness, Meter } from "pawl";
+import type { ControlEvent, Meter } from "pawl";
 import { Case } from "../cases.ts";
 import { beforeHold } from "../effect-oracle.ts";
 import type { Surroundings } from "../outside.ts";
-import type { People } from "../people.ts";
+import type { Desk, People } from "../people.ts";
 import { Chat } from "../thread-oracle.ts";
 import { price, SECRET, TENANTS, type World } from "../world.ts";
 import { Provider } from "./provider.ts";
@@ -67,7 +67,7 @@ export class Forest {
       if (call?.tool === "pick" && call.status === "pending") this.#lookForToken(subject, call.id, 4);
   }
 
-  async #steer(harness: Harness, subject: Case): Promise<void> {
+  async #steer(harness: Desk, subject: Case): Promise<void> {
     const text = `message-${this.#world.serial()} ${SECRET}`;
     subject.steers.set(text, undefined);
     const answer = await harness.steer(subject.runId, text);

@@ -1,9 +1,9 @@
-import { type Completion, type Harness, ToolFailure } from "pawl";
+import { type Completion, ToolFailure } from "pawl";
 import type { DeferredRun, ToolRun } from "../../../tools/tool.ts";
 import type { Case, Job } from "../cases.ts";
 import { beforeToolCall, beforeWrite } from "../effect-oracle.ts";
 import type { Surroundings } from "../outside.ts";
-import type { People } from "../people.ts";
+import type { Desk, People } from "../people.ts";
 import { TOOL_MS } from "../workflows.ts";
 import { ADDRESS, type World } from "../world.ts";
 import { checkTwins } from "./tree-oracle.ts";
@@ -81,7 +81,7 @@ export class Services implements TreeOutside {
       world.check("token", known.token === token, `${subject.key}: ${callId} has had two tokens`);
       return known;
     }
-    const complete = (harness: Harness) => this.#complete(harness, subject, callId, job);
+    const complete = (harness: Desk) => this.#complete(harness, subject, callId, job);
     const report = () => this.#people.visit(40, complete);
     const job: Job = { token, succeeds: random.chance(0.85), report, answers: [] };
     subject.jobs.set(callId, job);
@@ -99,7 +99,7 @@ export class Services implements TreeOutside {
   }
 
   /** The output quotes the token, as a careless webhook's would. */
-  async #complete(harness: Harness, subject: Case, callId: string, job: Job): Promise<void> {
+  async #complete(harness: Desk, subject: Case, callId: string, job: Job): Promise<void> {
     const world = this.#world;
     const name = `${subject.key}: ${callId}`;
     job.isSent = true;
@@ -117,7 +117,7 @@ export class Services implements TreeOutside {
     job.answers.push(answer);
   }
 
-  async #garble(harness: Harness, { key }: Case, { token }: Job): Promise<void> {
+  async #garble(harness: Desk, { key }: Case, { token }: Job): Promise<void> {
     const world = this.#world;
     const answer = await harness
       .complete(token, world.random.pick(MALFORMED) as Completion)
@@ -126,7 +126,7 @@ export class Services implements TreeOutside {
     world.check("token", answer !== "recorded", `${key} took a malformed completion`);
   }
 
-  async #forge(harness: Harness, { key, tenant }: Case, { token }: Job): Promise<void> {
+  async #forge(harness: Desk, { key, tenant }: Case, { token }: Job): Promise<void> {
     const world = this.#world;
     const completion = { output: { job: 2 } };
     const answer = await (world.random.chance(0.3)

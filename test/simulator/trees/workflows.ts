@@ -35,10 +35,10 @@ export const EXPLICIT_BUDGETS: Record<string, Record<string, number>> = {
   cappedLeaf: { modelCalls: 3, toolCalls: 2, approvals: 1, tokens: 3_500 },
 };
 
-export function defineTreeWorkflows(outside: () => TreeOutside): Workflow<string>[] {
+export function defineTreeWorkflows(outside: () => TreeOutside, transactional: string[] = []): Workflow<string>[] {
   const deferred = { expiresInMs: COMPLETION_MS };
   const output = z.object({ job: z.number(), echo: z.string().optional() });
-  const { lookup, charge, ship } = plainTools(outside);
+  const { lookup, charge, ship } = plainTools(outside, transactional);
   const tools = {
     lookup,
     charge,
