@@ -136,7 +136,7 @@ async function perform(
   if (execution.services.clock.now() >= (call.deadlineAtMs ?? 0))
     return call.transactional
       ? { callId: call.id, status: "unknown" }
-      : forgo("The deadline passed before the tool was called.");
+      : failure(execution, call, "The deadline passed before the tool was called.");
   const outcome = await traced(
     () => spanOf(execution, call),
     () => executeInTime(execution, tool, call, args),

@@ -7,7 +7,7 @@ import { assertAdmin, checked, nameSchema } from "../../runtime/api/access.ts";
 import type { Client } from "../../runtime/api/client.ts";
 import { loanOf } from "../../runtime/api/loan.ts";
 import type { RunQuery, RunSummary } from "../../runtime/api/records.ts";
-import { giveWay, LARGEST_PAGE } from "../../runtime/api/scanning.ts";
+import { giveWay, LARGEST_PAGE, scan } from "../../runtime/api/scanning.ts";
 import { liveModelFor, misuse, type ReplayOptions, replayShape } from "./options.ts";
 import { capture } from "./recording/capture.ts";
 import { checkRecording, identityIn, type Recording } from "./recording/recording.ts";
@@ -83,17 +83,12 @@ async function select(harness: Source, given: Selection, signal?: AbortSignal): 
   checked(selectionSchema(), given, "The selection");
   const { reason, limit = Infinity, ...query } = given;
   const selected = [];
-  let after: string | undefined;
-  do {
-    const page = await harness.runs.list({ ...query, limit: LARGEST_PAGE, after });
-    for (const run of page) {
-      if (selected.length === limit || signal?.aborted) return selected;
-      if (query.workflow === undefined && isChildId(run.runId)) continue;
-      if (reason === undefined || (await endedFor(harness, run, reason)))
-        selected.push({ runId: run.runId, workflow: run.workflow });
-    }
-    after = page[LARGEST_PAGE - 1]?.cursor;
-  } while (after);
+  for await (const run of scan((page) => harness.runs.list({ ...query, ...page }), { limit: LARGEST_PAGE })) {
+    if (selected.length === limit || signal?.aborted) break;
+    if (query.workflow === undefined && isChildId(run.runId)) continue;
+    if (reason === undefined || (await endedFor(harness, run, reason)))
+      selected.push({ runId: run.runId, workflow: run.workflow });
+  }
   return selected;
 }
 

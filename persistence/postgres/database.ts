@@ -88,8 +88,7 @@ export class Database {
     };
     const share = batched(sendAll, (error) => hasState(error, "refused"));
     return (args) =>
-      this.#attempt(async () => {
-        await (this.#ready ??= this.#prepare());
+      this.whenReady(async () => {
         const call = { names: Object.keys(args), ...encode(Object.values(args)) };
         return call.bytes <= MOST_SHARED_BYTES ? share(call) : (await sendAll([call]))[0]!;
       });
