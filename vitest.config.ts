@@ -1,6 +1,8 @@
 import { readFileSync } from "node:fs";
+import { availableParallelism } from "node:os";
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
+import { filesThatPatch } from "./test/support/isolation.ts";
 
 const here = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 
@@ -11,17 +13,26 @@ const alias = Object.entries(paths).map(([name, [path]]) => ({
   replacement: here(path),
 }));
 
-const project = (name: string, include: string[], exclude: string[] = []) => ({
+const project = (name: string, include: string[], exclude: string[] = [], isolate = true) => ({
   resolve: { alias },
-  test: { name, include, exclude, testTimeout: 120_000, hookTimeout: 120_000 },
+  test: { name, include, exclude, isolate, testTimeout: 120_000, hookTimeout: 120_000 },
 });
+
+const [LIVE, CORPUS, SLOW] = ["test/live/**/*.test.ts", "test/corpus/**/*.test.ts", "test/**/*.slow.test.ts"];
+const isolated = filesThatPatch(here("."));
 
 export default defineConfig({
   test: {
+    // The default would leave one of two cores idle.
+    maxWorkers: Math.max(2, availableParallelism() - 1),
+    globalSetup: "test/support/global-setup.ts",
     projects: [
-      project("unit", ["test/**/*.test.ts"], ["test/live/**", "test/corpus/**"]),
-      project("live", ["test/live/**/*.test.ts"]),
-      project("corpus", ["test/corpus/**/*.test.ts"]),
+      // Loading the library takes longer than most files' tests, so these files share their processes.
+      project("unit", ["test/**/*.test.ts"], [LIVE, CORPUS, SLOW, ...isolated], false),
+      project("isolated", isolated, [LIVE, CORPUS, SLOW]),
+      project("slow", [SLOW], [LIVE, CORPUS]),
+      project("live", [LIVE]),
+      project("corpus", [CORPUS]),
     ],
   },
 });

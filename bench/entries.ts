@@ -1,71 +1,71 @@
-import type { StoreSetup, Workload } from "./workloads.ts";
+import { type StoreSetup, type Workload, WORKLOADS } from "./workloads.ts";
 
+/** By the name of their file in contestants/. */
 export const LIBRARIES = {
   pawl: "Pawl",
-  mastra: "Mastra",
-  "mastra-stages": "Mastra by stage",
-  langgraph: "LangGraph",
-  dbos: "DBOS",
-  floor: "Floor",
+  "generate-text": "`generateText`",
+  "mastra-agent": "Mastra agent",
+  "mastra-durable-agent": "Mastra durable agent",
+  "langgraph-agent": "LangGraph agent",
+  mastra: "Mastra workflow",
+  langgraph: "LangGraph workflow",
+  dbos: "DBOS workflow",
+  "bare-commits": "Bare commits",
 };
 
 /** One library on one store. */
 export interface Entry extends Omit<StoreSetup, "address"> {
   id: string;
   library: keyof typeof LIBRARIES;
-  workloads: Workload[];
-  /** A store in memory that is not emptied between rounds. */
-  fills?: true;
+  workloads: readonly Workload[];
 }
 
-const ALL: Workload[] = ["w", "approval", "loop"];
-
-function entry(library: Entry["library"], store: Entry["store"], fsync: boolean, workloads = ALL): Entry {
+function entry(library: Entry["library"], store: Entry["store"], fsync: boolean, ...workloads: Workload[]): Entry {
   return { id: `${library}-${store}${fsync ? "-fsync" : ""}`, library, store, fsync, workloads };
 }
 
-const filling = (library: Entry["library"]): Entry => ({
-  ...entry(library, "memory", false, ["w"]),
-  id: `${library}-memory-filling`,
-  fills: true,
-});
-
+// They take their turns in this order, so those that are compared stand close together.
 export const ENTRIES = [
-  entry("pawl", "memory", false),
-  entry("mastra", "memory", false),
-  entry("langgraph", "memory", false),
+  entry("langgraph", "memory", false, "w"),
+  entry("mastra", "memory", false, "w", "loop"),
+  entry("pawl", "memory", false, "w", "short-loop", "loop"),
+  { ...entry("generate-text", "memory", false, "short-loop", "loop"), id: "generate-text" },
 
-  filling("pawl"),
-  filling("mastra"),
-  filling("langgraph"),
+  entry("pawl", "redis", false, ...WORKLOADS),
+  entry("mastra", "redis", false, "w", "approval", "loop"),
+  entry("bare-commits", "redis", false, "short-loop", "loop"),
+  entry("mastra-agent", "redis", false, "short-loop", "loop"),
+  entry("mastra-durable-agent", "redis", false, "short-loop", "loop"),
+  entry("pawl", "sqlite", false, "w", "approval", "loop"),
+  entry("mastra", "sqlite", false, "w", "approval", "loop"),
+  entry("mastra-durable-agent", "sqlite", false, "loop"),
+  entry("langgraph", "postgres", false, "w"),
+  entry("pawl", "postgres", false, "w"),
+  entry("dbos", "postgres", false, "w"),
 
-  entry("floor", "redis", false, ["w"]),
-  entry("pawl", "redis", false),
-  entry("pawl", "sqlite", false),
-  entry("pawl", "postgres", false),
-  entry("mastra", "redis", false),
-  entry("mastra-stages", "redis", false, ["w"]),
-  entry("mastra", "sqlite", false),
-  entry("langgraph", "postgres", false, ["w"]),
-  entry("dbos", "postgres", false, ["w"]),
-
-  entry("floor", "redis", true, ["w"]),
-  entry("pawl", "redis", true),
-  entry("pawl", "sqlite", true),
-  entry("pawl", "postgres", true),
-  entry("mastra", "redis", true),
-  entry("langgraph", "postgres", true),
-  entry("dbos", "postgres", true, ["w"]),
+  entry("pawl", "sqlite", true, "w", "loop"),
+  entry("pawl", "redis", true, "w", "loop"),
+  entry("mastra", "redis", true, "w", "loop"),
+  entry("dbos", "postgres", true, "w"),
+  entry("pawl", "postgres", true, ...WORKLOADS),
+  entry("langgraph", "postgres", true, "w", "approval", "loop"),
+  entry("langgraph-agent", "postgres", true, "short-loop", "loop"),
 ];
 
 export const entryFor = (id: string): Entry => ENTRIES.find((each) => each.id === id)!;
-export const isPeer = ({ library }: Entry) => library !== "pawl" && library !== "floor";
 
 const STORES = { memory: "memory", sqlite: "SQLite", redis: "Redis", postgres: "Postgres" };
-export const nameOf = ({ library, store }: Entry) => `${LIBRARIES[library]}, ${STORES[store]}`;
+
+export function nameOf({ library, store }: Entry): string {
+  return library === "generate-text" ? LIBRARIES[library] : `${LIBRARIES[library]}, ${STORES[store]}`;
+}
+
+export function storeNameOf({ store, fsync }: Entry): string {
+  return store === "memory" ? "Memory" : `${STORES[store]}${fsync ? " with fsync" : ", no fsync"}`;
+}
 
 /** Entries in one group make the same promise about a commit. */
-export function groupOf({ store, fsync, fills }: Entry): string {
-  if (store === "memory") return fills ? "In memory, left to fill" : "In memory, emptied";
+export function groupOf({ store, fsync }: Entry): string {
+  if (store === "memory") return "In memory";
   return fsync ? "Stored, with fsync" : "Stored, no fsync";
 }

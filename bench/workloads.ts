@@ -2,7 +2,8 @@
 
 import { isDeepStrictEqual } from "node:util";
 
-export type Workload = "w" | "approval" | "loop";
+export const WORKLOADS = ["w", "approval", "short-loop", "loop"] as const;
+export type Workload = (typeof WORKLOADS)[number];
 
 export interface Ticket {
   id: number;
@@ -22,7 +23,7 @@ export interface Message {
 
 /** Each method takes one run from its request to its answer. */
 export interface Contestant {
-  w(ticket: Ticket): Promise<Answer>;
+  w?(ticket: Ticket): Promise<Answer>;
   approval?(ticket: Ticket): Promise<Answer>;
   loop?(ticket: Ticket): Promise<Answer>;
   close(): Promise<void>;
@@ -35,6 +36,7 @@ export interface StoreSetup {
   address: string;
 }
 
+export const SHORT_LOOP_TURNS = 10;
 export const LOOP_TURNS = 100;
 export const LONG_LOOP_TURNS = 1_000;
 

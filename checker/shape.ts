@@ -11,7 +11,7 @@ import type { Situation } from "./transition.ts";
 import { stageAt, toolNamed, type World } from "./world.ts";
 
 // A shape is a record without its counters, ids, refs and times, and without what nothing will read again.
-// Records of one shape step alike, given the same budget. test/checker/reduction.test.ts holds this file to that.
+// Records of one shape step alike, given the same budget. test/checker/reduction.slow.test.ts checks that.
 
 const bit = (value: unknown): string => (value ? "1" : "0");
 

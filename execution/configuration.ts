@@ -87,13 +87,6 @@ export function accountOf({ caller }: ConfigScope, { overrides }: Configuration)
   return overrides.model && (overrides.credential ?? `tenant:${caller.tenant ?? ""}`);
 }
 
-// A workflow sends the same system message run after run.
-const lastHashed = new WeakMap<Stage, { system: string; hash: string }>();
-
-export function promptHashOf({ stage }: ConfigScope, { system }: Configuration): string {
-  const last = lastHashed.get(stage);
-  if (last?.system === system) return last.hash;
-  const hash = sha256(system, "hex");
-  lastHashed.set(stage, { system, hash });
-  return hash;
+export function promptHashOf({ system }: Configuration): string {
+  return sha256(system, "hex");
 }

@@ -52,14 +52,8 @@ export async function scopeOf(execution: Execution): Promise<Scope> {
   const { context, definition, payloads } = execution;
   const previous = context.outputs.at(-1);
   if (context.package || previous) await payloads.load([context.input, context.package?.data, previous]);
-  const { runId, tenant, actor, roles, signal, thread } = infoOf(execution);
   const scope: Scope = {
-    runId,
-    tenant,
-    actor,
-    roles,
-    signal,
-    thread,
+    ...infoOf(execution),
     input: context.input && (await inputAt(execution, context.input)),
     context: context.package && (await payloads.get(context.package.data)),
     previous: previous && (await readAs(execution, previous, definition.stages[context.outputs.length - 1]?.output)),

@@ -99,14 +99,15 @@ function ignore(record: RunRecord, event: RunEvent, reason: "run_ended" | "effec
 /** What every event brings along, whichever edge it takes: the time, the work it took, and the rules in force. */
 function onArrival({ state, context }: RunRecord, event: RunEvent, version: number): RunContext {
   const activeMs = isWaiting(state) ? 0 : (event.tookMs ?? 0);
-  const arrived = { ...context };
-  arrived.version = version;
-  // Workers' clocks differ, and a run's own time never goes back.
-  arrived.nowMs = Math.max(context.nowMs, event.atMs);
-  arrived.policy = event.rules ?? context.policy;
-  arrived.limits = tighten(context.limits, event.caps);
-  if (activeMs > 0) arrived.spent = spend(context.spent, { activeMs });
-  return arrived;
+  return {
+    ...context,
+    version,
+    // Workers' clocks differ, and a run's own time never goes back.
+    nowMs: Math.max(context.nowMs, event.atMs),
+    policy: event.rules ?? context.policy,
+    limits: tighten(context.limits, event.caps),
+    spent: activeMs > 0 ? spend(context.spent, { activeMs }) : context.spent,
+  };
 }
 
 function apply(record: RunRecord, event: RunEvent, version: number, deadline?: Deadline): Step {

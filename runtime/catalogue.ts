@@ -1,4 +1,5 @@
 import { PawlError } from "../base/errors.ts";
+import { migratesFrom } from "../execution/migrations.ts";
 import type { Policy, RunContext } from "../run/record.ts";
 import { withDescendants } from "../workflow/children.ts";
 import type { Definition, Workflow } from "../workflow/definition.ts";
@@ -57,8 +58,9 @@ export class Catalogue {
   forForkOf(context: RunContext): Definition {
     const { run, policy, outputs } = context;
     const hasValues = outputs.length > 0 && policy.stages.length > 1;
-    const fits = ({ id, version, options, policy: own }: Definition): boolean => {
-      const knowsValues = version === run.workflowVersion || options.migrations?.[run.workflowVersion] !== undefined;
+    const fits = (definition: Definition): boolean => {
+      const { id, version, policy: own } = definition;
+      const knowsValues = version === run.workflowVersion || migratesFrom(definition, run.workflowVersion);
       return id === run.workflow && haveSameStages(own, policy) && (knowsValues || !hasValues);
     };
     const definition = this.workflows.map((workflow) => workflow.definition).find(fits);
@@ -71,8 +73,8 @@ export class Catalogue {
 
   /** The newest version that declares a migration from the run's. */
   successorOf({ run, policy }: RunContext): Definition | undefined {
-    const migrates = ({ id, options, policy: own }: Definition): boolean =>
-      id === run.workflow && options.migrations?.[run.workflowVersion] !== undefined && haveSameStages(own, policy);
+    const migrates = (each: Definition): boolean =>
+      each.id === run.workflow && migratesFrom(each, run.workflowVersion) && haveSameStages(each.policy, policy);
     return this.workflows.map(({ definition }) => definition).find(migrates);
   }
 }

@@ -3,10 +3,12 @@ import type { Clock } from "../base/clock.ts";
 export interface Watch {
   /** Resolves once this process has changed the run since the last call, `delayMs` has passed, or a signal aborts. */
   next(delayMs: number, signals: (AbortSignal | undefined)[]): Promise<void>;
+  /** Counts as a change. */
+  wake(): void;
   stop(): void;
 }
 
-/** Tells waiters at once of what this process does to a run. What other processes do, they find by looking again. */
+/** Tells waiters at once of what this process does to a run. For what other processes do, they need a `Follower`. */
 export class Changes {
   readonly #listeners = new Map<string, Set<() => void>>();
   readonly #clock: Clock;
@@ -31,10 +33,11 @@ export class Changes {
   watch(runId: string): Watch {
     let isChanged = false;
     let wake = (): void => {};
-    const stop = this.listen(runId, () => {
+    const onChange = (): void => {
       isChanged = true;
       wake();
-    });
+    };
+    const stop = this.listen(runId, onChange);
     const next: Watch["next"] = async (delayMs, signals) => {
       if (!isChanged && !signals.some((signal) => signal?.aborted)) {
         const woken = new Promise<void>((resolve) => (wake = resolve));
@@ -46,6 +49,6 @@ export class Changes {
       }
       isChanged = false;
     };
-    return { next, stop };
+    return { next, wake: onChange, stop };
   }
 }

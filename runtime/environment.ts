@@ -11,6 +11,7 @@ import type { RunRecord } from "../run/record.ts";
 import type { RunCache } from "../run/stored/payloads.ts";
 import { Catalogue } from "./catalogue.ts";
 import { Changes } from "./changes.ts";
+import { Heartbeat } from "./driver/heartbeat.ts";
 import { type HarnessOptions, servicesOf } from "./options.ts";
 import { Outages } from "./outages.ts";
 import { ShiftClock } from "./shift.ts";
@@ -19,6 +20,9 @@ import { Threads } from "./threads/registry.ts";
 const CACHED_CHARACTERS = 16 * 2 ** 20;
 /** What an entry is taken to cost besides its text, so that many small runs are bounded too. */
 const CACHE_OVERHEAD = 16 * 2 ** 10;
+
+/** A driver learns at least this often whether another process has cancelled its run. */
+const LONGEST_BEAT_MS = 1_000;
 
 /** How long `close` waits for hooks that have not returned. */
 const HOOKS_MS = 3_000;
@@ -48,6 +52,7 @@ export class Environment {
   readonly catalogue: Catalogue;
   readonly changes: Changes;
   readonly leaseMs: number;
+  readonly heartbeat: Heartbeat;
   readonly outages: Outages;
   readonly threads: Threads;
   /** The holders of leases that are at work in this process. */
@@ -72,6 +77,7 @@ export class Environment {
     this.options = options;
     this.store = options.store;
     this.leaseMs = options.leaseMs ?? 15_000;
+    this.heartbeat = root?.heartbeat ?? new Heartbeat(clock, Math.min(this.leaseMs / 3, LONGEST_BEAT_MS));
     this.threads = root?.threads ?? new Threads(options.store);
     this.catalogue = root?.catalogue ?? new Catalogue(options.workflows);
     this.changes = root?.changes ?? new Changes(clock);

@@ -10,7 +10,7 @@ await build({
   entryPoints: ["main.tsx", "style.css", "index.html", "icon.svg"].map((name) => inRepo(`visualizer/page/${name}`)),
   outdir: inRepo("dist/studio"),
   loader: { ".html": "copy", ".svg": "copy" },
-  banner: { js: `/*! ${licencesOf(["preact", "@xstate/store"])}*/` },
+  banner: { js: `/*! ${licencesOf(["node_modules/preact", "node_modules/@xstate/store"].map(inRepo))}*/` },
   bundle: true,
   minify: true,
   format: "esm",

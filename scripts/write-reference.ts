@@ -1,4 +1,4 @@
 import { writeFileSync } from "node:fs";
 import { reference } from "../checker/spec/reference.ts";
 
-writeFileSync(new URL("../docs/reference.md", import.meta.url), reference());
+writeFileSync(new URL("../docs/reference/chart.md", import.meta.url), reference());

@@ -5,7 +5,6 @@ import { mcpTools } from "pawl/mcp";
 import { manualClock, reply, scriptedModel } from "pawl/testing";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
-import "../scripts/build-studio.ts";
 import { startStudio } from "../visualizer/server.ts";
 import { connect, definition, said } from "./mcp/setup.ts";
 

@@ -18,7 +18,7 @@ const CORE: Record<string, { folders: string[]; packages?: string[] }> = {
   transport: { folders: ["base"], packages: ["node:", "@ai-sdk/provider-utils", "lru-cache"] },
   tools: {
     folders: ["base", "run"],
-    packages: ["node:", "zod", "@ai-sdk/provider-utils", "@cfworker/json-schema", "libphonenumber-js"],
+    packages: ["node:", "zod", "@ai-sdk/provider-utils", "@cfworker/json-schema"],
   },
   workflow: { folders: ["base", "run", "tools"], packages: ["zod"] },
   execution: {

@@ -18,7 +18,7 @@ export function tokensText(usage: Partial<TokenUsage>): string {
   const { inputTokens = 0, outputTokens = 0, estimated } = usage;
   const cached = including({ "from cache": usage.cacheReadTokens, "to cache": usage.cacheWriteTokens });
   const reasoning = including({ reasoning: usage.reasoningTokens });
-  return `${estimated ? "about " : ""}${figure(inputTokens)} tokens in${cached}, ${figure(outputTokens)} out${reasoning}`;
+  return `${estimated ? "about " : ""}${plural(inputTokens, "token")} in${cached}, ${figure(outputTokens)} out${reasoning}`;
 }
 
 const UNITS = Object.entries({ d: 86_400_000, h: 3_600_000, min: 60_000, s: 1_000 });

@@ -7,7 +7,7 @@ import type { EventType } from "../run/events.ts";
 import type { State } from "../run/states.ts";
 import { childHeadline, LONG_WORK_HEADLINES } from "./long-work.ts";
 import { DEFAULT_ROUTE } from "../workflow/definition.ts";
-import { figure } from "./figures.ts";
+import { plural } from "./figures.ts";
 
 /** Steps that every run takes, or that the events of the calls themselves tell better. */
 // biome-ignore format: a list of names.
@@ -145,7 +145,7 @@ function aside({ transition, attempt, route, to, context }: ControlEvent): strin
 export function headlineOf(event: ControlEvent, limits: Budget | undefined): { title: string; aside?: string } {
   const { kind, call, trigger, count, to, budget } = event;
   if (kind === "ignored")
-    return { title: `Ignored ${count ? `${figure(count)} more events` : (IGNORED_WORDS[trigger] ?? trigger)}` };
+    return { title: `Ignored ${count ? plural(count, "more event") : (IGNORED_WORDS[trigger] ?? trigger)}` };
   if (call)
     return {
       title: childHeadline(call) ?? `Tool ${call.tool} ${CALL_WORDS[call.status]}`,

@@ -56,7 +56,7 @@ export async function identify(
     stopSequences,
     providerOptions && stringify(providerOptions),
   ];
-  const head = [promptHashOf(scope, configuration), settings, tools?.map(({ name }) => name)];
+  const head = [promptHashOf(configuration), settings, tools?.map(({ name }) => name)];
   const body = [prompt, answers, callCount, feedback, consulting, consulting && candidate];
   if (steers || spent.compactions) body.push(steers?.length, spent.compactions);
   return shortHash(JSON.stringify([run.salt, recipient, head, body]));

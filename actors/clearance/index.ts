@@ -105,12 +105,12 @@ export const clearance: Actor = async (execution) => {
   }
 
   const name = nameOf(model);
-  const promptHash = promptHashOf(scope, configuration);
+  const promptHash = promptHashOf(configuration);
   const identity = await identify(execution, scope, configuration, built);
   const funds = account === undefined || busy ? undefined : await fundsOf(execution, inLineMs);
   const terms = { limits: tighten(context.limits, caps), isMetered, identity, funds };
   const { maxOutputTokens, limit, holdPrice, ...needs } = allowanceFor(execution, model, draft, terms);
-  const request = Object.assign(draft, { maxOutputTokens });
+  const request = { ...draft, maxOutputTokens };
   const provisional = isProvisional(execution, scope);
   const shrink = shrinkerOf(execution, configuration, built);
   execution.handoff.request = { model, request, limit, holdPrice, breaker, isProvisional: provisional, shrink };

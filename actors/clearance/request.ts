@@ -33,12 +33,13 @@ function headOfAnswer({ context }: Execution, scope: ConfigScope, configuration:
     system,
   };
   // Some servers stop calling tools when they are also given a schema. The system message still states it.
-  if (tools.length === 0) return Object.assign(head, { responseSchema: formFor(stage)?.responseSchema });
+  if (tools.length === 0) return { ...head, responseSchema: formFor(stage)?.responseSchema };
   const choice = context.turn?.stage === context.outputs.length ? undefined : stage.toolChoice;
-  return Object.assign(head, {
+  return {
+    ...head,
     tools: tools.map((tool) => tool.describe()),
     toolChoice: typeof choice === "object" ? { tool: findTool(tools, choice.tool)?.alias ?? choice.tool } : choice,
-  });
+  };
 }
 
 async function forAnswer(execution: Execution, head: Head): Promise<BuiltRequest> {
@@ -51,7 +52,7 @@ async function forAnswer(execution: Execution, head: Head): Promise<BuiltRequest
     earlierIn(execution),
   );
   const { model, account: _account, system: _system, ...options } = head;
-  const request: ModelRequest = Object.assign(options, { messages, known });
+  const request: ModelRequest = { ...options, messages, known };
   const isInThread = execution.thread !== undefined;
   request.providerOptions = withPromptCache(model, request, { hasOwnMarks: hasCacheMarks, isInThread });
   return { ...extended, model, request, entry: feedback ?? last, lists };

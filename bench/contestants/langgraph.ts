@@ -55,7 +55,7 @@ const loop = new StateGraph(Annotation.Root({ ...ends, ...MessagesAnnotation.spe
   .addConditionalEdges("model", toolsCondition)
   .addEdge("tools", "model");
 
-async function postgresSaver(address: string) {
+export async function postgresSaver(address: string) {
   const { PostgresSaver } = await import("@langchain/langgraph-checkpoint-postgres");
   const { poolFor } = await import("./postgres-pool.ts");
   const saver = new PostgresSaver(poolFor(address));
@@ -64,7 +64,7 @@ async function postgresSaver(address: string) {
 }
 
 // "sync" stores each step before the next begins, as Pawl does. The default lets the next step start first.
-const newThread = () => ({
+export const newThread = () => ({
   configurable: { thread_id: randomUUID() },
   durability: "sync" as const,
   recursionLimit: 3 * work.LOOP_TURNS,

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { Mastra } from "@mastra/core/mastra";
 import { InMemoryStore } from "@mastra/core/storage";
-import { type AnyWorkflow, createStep, createWorkflow } from "@mastra/core/workflows";
+import { createStep, createWorkflow } from "@mastra/core/workflows";
 import { z } from "zod";
 import { type Answer, type Contestant, lookup, type Message, readingModel, type StoreSetup } from "../workloads.ts";
 import { attempt, messageSchema, prepare, schema } from "./by-hand.ts";
@@ -54,30 +54,27 @@ const workflows = {
   loop: prepared("loop").dountil(turnStep, isAnswered).commit(),
 };
 
-async function storageAt({ store, address }: StoreSetup) {
+async function storeAt({ store, address }: StoreSetup) {
   if (store === "memory") return new InMemoryStore();
   if (store === "redis")
     return new (await import("@mastra/redis")).RedisStore({ id: "bench", connectionString: address });
   return new (await import("@mastra/libsql")).LibSQLStore({ id: "bench", url: `file:${address}` });
 }
 
-export function answerOf(result: { status: string; result?: z.infer<typeof progress>; error?: unknown }): Answer {
+export async function storageAt(place: StoreSetup) {
+  const storage = await storeAt(place);
+  await storage.init();
+  return storage;
+}
+
+function answerOf(result: { status: string; result?: z.infer<typeof progress>; error?: unknown }): Answer {
   if (result.status !== "success") throw new Error(`The run is ${result.status}.`, { cause: result.error });
   return result.result!.answer!;
 }
 
-export async function mastraAt<Workflows extends Record<string, AnyWorkflow>>(
-  place: StoreSetup,
-  registered: Workflows,
-) {
-  const storage = await storageAt(place);
-  await storage.init();
-  // On Redis it would log a warning for each resume, and be timed writing them.
-  return new Mastra({ workflows: registered, storage, logger: false });
-}
-
 export async function open(place: StoreSetup): Promise<Contestant> {
-  const mastra = await mastraAt(place, workflows);
+  // On Redis it would log a warning for each resume, and be timed writing them.
+  const mastra = new Mastra({ workflows, storage: await storageAt(place), logger: false });
   const runOf = (name: keyof typeof workflows) => mastra.getWorkflow(name).createRun();
 
   return {

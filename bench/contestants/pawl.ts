@@ -1,15 +1,9 @@
 import assert from "node:assert/strict";
 import { type ApprovalRequest, createHarness, memoryStore, type Result, tool, workflow } from "../../dist/index.js";
-import type { SpecMessage, SpecOptions, SpecResult } from "../../dist/transport/model-spec.js";
-// Pawl's own copy. By its bare name, this would load the peers' as a second one.
-import { z } from "../../node_modules/zod/index.js";
+import { model } from "../model.ts";
 import * as work from "../workloads.ts";
+import { schema } from "./root-schema.ts";
 
-const schema = {
-  ticket: z.object({ id: z.number(), topic: z.string(), text: z.string() }),
-  answer: z.object({ ticketId: z.number(), reply: z.string() }),
-  lookup: z.object({ page: z.number() }),
-};
 const shared = {
   input: schema.ticket,
   output: schema.answer,
@@ -33,36 +27,11 @@ const loop = workflow({
   ...shared,
   id: "loop",
   tools: { lookup: tool({ input: schema.lookup, risk: "read", run: work.lookup }) },
-  budget: { modelCalls: work.LONG_LOOP_TURNS + 1, toolCalls: work.LONG_LOOP_TURNS },
+  // With so many tokens no compaction falls due, and the model is sent the whole conversation, as by the peers.
+  budget: { modelCalls: work.LONG_LOOP_TURNS + 1, toolCalls: work.LONG_LOOP_TURNS, tokens: 1e9 },
 });
 
-function textOf({ content }: SpecMessage): string {
-  if (typeof content === "string") return content;
-  return content.map((part) => (part.text ?? (part.output as { value: string }).value) as string).join("");
-}
-
-async function doGenerate({ prompt, tools }: SpecOptions): Promise<SpecResult> {
-  const [request, last] = [textOf(prompt[1]!), textOf(prompt.at(-1)!)];
-  const reply = await (tools?.length
-    ? work.readingModel(request, (prompt.length - 2) / 2, last)
-    : work.answeringModel(request, last));
-  const usage = { inputTokens: { total: 100 }, outputTokens: { total: 100 } };
-  if (typeof reply === "string")
-    return { content: [{ type: "text", text: reply }], finishReason: { unified: "stop" }, usage };
-  const call = { toolCallId: `call_${reply.page}`, toolName: "lookup", input: JSON.stringify(reply) };
-  return { content: [{ type: "tool-call", ...call }], finishReason: { unified: "tool-calls" }, usage };
-}
-
-const model = {
-  specificationVersion: "v3" as const,
-  provider: "bench",
-  modelId: "instant",
-  supportedUrls: {},
-  doGenerate,
-  doStream: () => Promise.reject(new Error("No workload streams.")),
-};
-
-async function storeAt({ store, fsync, address }: work.StoreSetup) {
+export async function storeAt({ store, fsync, address }: work.StoreSetup) {
   if (store === "memory") return memoryStore();
   if (store === "redis")
     return (await import("../../dist/persistence/redis/index.js")).redisStore(address, { allowDataLoss: !fsync });
@@ -75,7 +44,8 @@ async function storeAt({ store, fsync, address }: work.StoreSetup) {
 }
 
 function accepted(result: Result<work.Answer>): work.Answer {
-  if (result.status !== "accepted") throw new Error(`The run was not accepted: ${JSON.stringify(result, null, 1)}`);
+  if (result.status !== "accepted")
+    throw new Error(`The run was not accepted: ${JSON.stringify({ ...result, messages: undefined })}`);
   return result.value;
 }
 

@@ -2,7 +2,7 @@ import type { Entry } from "../entries.ts";
 import type { Player } from "../rig/player.ts";
 import type { Workload } from "../workloads.ts";
 import { type Cost, costOf } from "./cost.ts";
-import { median, percentile } from "./statistics.ts";
+import { percentile } from "./statistics.ts";
 
 export interface Plan {
   inFlight: number[];
@@ -16,11 +16,16 @@ export interface Plan {
 }
 
 const PLANS: Record<Workload, Plan> = {
-  w: { inFlight: [1, 64], warmUpRuns: 320, warmUpMs: 6_000, countedRuns: 32, rounds: 11, roundMs: 400 },
-  approval: { inFlight: [1, 64], warmUpRuns: 64, warmUpMs: 2_000, countedRuns: 16, rounds: 5, roundMs: 400 },
-  // With 64 in flight, one round of the peers would outlast the rest of the benchmark.
-  loop: { inFlight: [1], warmUpRuns: 1, warmUpMs: 2_000, countedRuns: 1, rounds: 5, roundMs: 400 },
+  w: { inFlight: [1, 64], warmUpRuns: 320, warmUpMs: 6_000, countedRuns: 32, rounds: 9, roundMs: 250 },
+  approval: { inFlight: [1, 64], warmUpRuns: 64, warmUpMs: 1_500, countedRuns: 16, rounds: 5, roundMs: 250 },
+  // With 64 in flight, one round of the agents would outlast the rest of the benchmark.
+  "short-loop": { inFlight: [1], warmUpRuns: 2, warmUpMs: 5_000, countedRuns: 2, rounds: 11, roundMs: 250 },
+  loop: { inFlight: [1], warmUpRuns: 1, warmUpMs: 2_000, countedRuns: 1, rounds: 11, roundMs: 300 },
 };
+
+/** A contestant that needs longer than this for one run, in each of the first rounds, sits out the rest. */
+const SLOW_RUN_MS = 750;
+const FEWEST_ROUNDS = 3;
 
 export function planFor(workload: Workload, isQuick = false): Plan {
   const plan = PLANS[workload];
@@ -35,10 +40,8 @@ export function planFor(workload: Workload, isQuick = false): Plan {
 }
 
 export interface Speed {
-  runsPerSecond: number;
-  slowest: number;
-  fastest: number;
-  p50Ms: number;
+  /** Runs a second in each round. */
+  rates: number[];
   /** Left out where there were too few runs to have one. */
   p99Ms?: number;
 }
@@ -54,16 +57,23 @@ export interface Standing {
 type Round = { runsPerSecond: number; latenciesMs: number[] };
 
 function speedOf(rounds: Round[]): Speed {
-  const rates = rounds.map((round) => round.runsPerSecond);
   const latenciesMs = rounds.flatMap((round) => round.latenciesMs);
   return {
-    runsPerSecond: median(rates),
-    slowest: Math.min(...rates),
-    fastest: Math.max(...rates),
-    p50Ms: median(latenciesMs),
+    rates: rounds.map((round) => round.runsPerSecond),
     p99Ms: latenciesMs.length >= 100 ? percentile(latenciesMs, 0.99) : undefined,
   };
 }
+
+async function empty(player: Player, workload: Workload): Promise<void> {
+  await player.site.empty?.();
+  if (player.entry.store !== "memory") return;
+  await player.ask("reopen");
+  // What a library sets up on its first run is not part of a round.
+  await player.ask("time", { workload, inFlight: 1 });
+}
+
+const isSlow = (rounds: Round[]) =>
+  rounds.slice(0, FEWEST_ROUNDS).every(({ latenciesMs }) => latenciesMs[0]! > SLOW_RUN_MS);
 
 /** One contestant works at a time, and they take turns, so that a slow spell of the machine falls on all of them. */
 export async function race(players: Player[], workload: Workload, plan: Plan): Promise<Standing[]> {
@@ -81,9 +91,9 @@ export async function race(players: Player[], workload: Workload, plan: Plan): P
 
   for (let round = 0; round < plan.rounds; round++) {
     for (const { player, rounds } of round % 2 === 0 ? lanes : lanes.toReversed()) {
+      if (round >= FEWEST_ROUNDS && isSlow(rounds[0]!)) continue;
       for (const [at, inFlight] of plan.inFlight.entries()) {
-        const { store, fills } = player.entry;
-        await (store === "memory" && !fills ? player.ask("reopen") : player.site.empty?.());
+        await empty(player, workload);
         rounds[at]!.push(await player.ask("time", { workload, inFlight, durationMs: plan.roundMs }));
       }
     }

@@ -1,9 +1,9 @@
 import { execFileSync } from "node:child_process";
-import { closeSync, fsyncSync, mkdtempSync, openSync, readFileSync, rmSync, writeSync } from "node:fs";
+import { closeSync, fsyncSync, mkdtempSync, openSync, rmSync, writeSync } from "node:fs";
 import { arch, cpus, loadavg, tmpdir, totalmem, type } from "node:os";
 import { join } from "node:path";
 import { findProgram } from "../../test/support/programs.ts";
-import { BENCH, findPostgres, ROOT } from "../rig/programs.ts";
+import { BENCH, findPostgres, manifestIn, ROOT } from "../rig/programs.ts";
 import { median } from "./statistics.ts";
 
 /** Shows whether the disk is a real one: in a temporary folder that lives in memory, an fsync is free. */
@@ -23,15 +23,13 @@ function fsyncMs(): number {
 
 const versionOf = (program: string) =>
   /\d+(\.\d+)+/.exec(execFileSync(program, ["--version"], { encoding: "utf8" }))![0];
-const manifestIn = (folder: string) => JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
 
 /** The machine and the versions, as rows of a table. */
-export function describeSetup(node: string, hasPeers: boolean): string[][] {
+export function describeSetup(node: string, hasPostgres: boolean): string[][] {
   const programs = { Node: node, Redis: findProgram("redis-server") };
-  const all = hasPeers ? { ...programs, Postgres: join(findPostgres(), "postgres") } : programs;
-  const peers = Object.entries<string>(manifestIn(BENCH).dependencies).map(
-    ([name, version]) => `\`${name}\` ${version}`,
-  );
+  const all = hasPostgres ? { ...programs, Postgres: join(findPostgres(), "postgres") } : programs;
+  const versions = { ai: manifestIn(join(ROOT, "node_modules", "ai")).version, ...manifestIn(BENCH).dependencies };
+  const peers = Object.entries<string>(versions).map(([name, version]) => `\`${name}\` ${version}`);
   return [
     ["Date", new Date().toISOString().slice(0, 10)],
     [

@@ -6,7 +6,7 @@ export interface Reading {
   residentBytes: number;
 }
 
-const READINGS = 10;
+const READINGS = 5;
 
 /** The memory of one process as it does W again and again. */
 export async function soak(player: Player, runs: number): Promise<Reading[]> {

@@ -1,8 +1,9 @@
 import { groupOf, nameOf } from "../entries.ts";
 import type { Standing } from "../measure/race.ts";
+import { median } from "../measure/statistics.ts";
 import { figure } from "./figures.ts";
 
-const [WIDTH, MARGIN, LABELS, PANEL, LONGEST_BAR, ROW] = [840, 20, 170, 325, 255, 22];
+const [WIDTH, MARGIN, LABELS, PANEL, LONGEST_BAR, ROW] = [880, 20, 210, 325, 255, 22];
 
 // It paints its own background, so it stays legible where the page's theme is not the system's.
 const STYLE = `
@@ -18,10 +19,9 @@ const STYLE = `
 const text = (x: number, y: number, kind: string, content: string) =>
   `<text x="${x.toFixed(1)}" y="${y}" class="${kind}">${content}</text>`;
 
-/** Runs a second, as bars from zero. The floor is no library and would dwarf the rest, so it is left to the tables. */
-export function plotOf(all: Standing[]): string {
-  const standings = all.filter(({ entry }) => entry.library !== "floor");
-  const loads = Object.keys(all[0]!.speeds).map(Number);
+/** Runs a second, as bars from zero. */
+export function plotOf(standings: Standing[]): string {
+  const loads = Object.keys(standings[0]!.speeds).map(Number);
   const leftOf = (panel: number) => MARGIN + LABELS + panel * PANEL;
   const title = "Runs a second on workload W";
   const marks = [
@@ -33,7 +33,7 @@ export function plotOf(all: Standing[]): string {
   let y = 92;
   for (const group of new Set(standings.map(({ entry }) => groupOf(entry)))) {
     const rows = standings.filter(({ entry }) => groupOf(entry) === group);
-    const most = Math.max(...rows.flatMap(({ speeds }) => loads.map((inFlight) => speeds[inFlight]!.runsPerSecond)));
+    const most = Math.max(...rows.flatMap(({ speeds }) => loads.map((inFlight) => median(speeds[inFlight]!.rates))));
     marks.push(
       `<line x1="${MARGIN}" x2="${WIDTH - MARGIN}" y1="${y}" y2="${y}"/>`,
       text(MARGIN, (y += 20), "note", group),
@@ -42,7 +42,7 @@ export function plotOf(all: Standing[]): string {
       const kind = entry.library === "pawl" ? "pawl" : "peer";
       marks.push(text(MARGIN, (y += ROW), kind, nameOf(entry)));
       for (const [panel, inFlight] of loads.entries()) {
-        const rate = speeds[inFlight]!.runsPerSecond;
+        const rate = median(speeds[inFlight]!.rates);
         const length = Math.max(1, (LONGEST_BAR * rate) / most);
         marks.push(
           `<rect x="${leftOf(panel)}" y="${y - 12}" width="${length.toFixed(1)}" height="15" rx="2" class="${kind}"/>`,

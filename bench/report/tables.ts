@@ -1,17 +1,15 @@
-import { groupOf, nameOf } from "../entries.ts";
-import type { Speed, Standing } from "../measure/race.ts";
+import { groupOf, nameOf, storeNameOf } from "../entries.ts";
+import type { Growth } from "../measure/growth.ts";
+import { type Delay, HELD_RUNS, type Idle, type Load, READERS } from "../measure/idle.ts";
+import type { ImportTimes } from "../measure/imports.ts";
+import type { Standing } from "../measure/race.ts";
 import type { Results } from "../measure/results.ts";
-import { figure, KB, MB } from "./figures.ts";
-import { targetsOf } from "./targets.ts";
-
-/** Markdown, padded so that it reads in a terminal too. Columns from `firstFigure` on are set to the right. */
-function table(head: string[], rows: string[][], firstFigure = 1): string {
-  const widths = head.map((_, at) => Math.min(80, Math.max(3, ...[head, ...rows].map((row) => row[at]?.length ?? 0))));
-  const pad = (cell = "", at: number) => (at < firstFigure ? cell.padEnd(widths[at]!) : cell.padStart(widths[at]!));
-  const line = (row: string[]) => `| ${head.map((_, at) => pad(row[at], at)).join(" | ")} |`;
-  const rule = widths.map((width, at) => "-".repeat(width - 1) + (at < firstFigure ? "-" : ":"));
-  return [head, rule, ...rows].map(line).join("\n");
-}
+import type { Shares } from "../measure/shares.ts";
+import type { Reading } from "../measure/soak.ts";
+import { median } from "../measure/statistics.ts";
+import type { TurnCost } from "../measure/turns.ts";
+import { figure, KB, MB, table } from "./figures.ts";
+import { summaryOf } from "./summary.ts";
 
 function grouped(standings: Standing[], cellsOf: (standing: Standing) => string[]): string[][] {
   return standings.flatMap((standing, at) => {
@@ -21,73 +19,125 @@ function grouped(standings: Standing[], cellsOf: (standing: Standing) => string[
   });
 }
 
-function speedTable(standings: Standing[]): string {
-  const head = Object.keys(standings[0]!.speeds).flatMap((n) => [
-    `Runs/s, ${n} in flight`,
-    "Range",
-    "p50 ms",
-    "p99 ms",
-  ]);
-  const cells = ({ runsPerSecond, slowest, fastest, p50Ms, p99Ms }: Speed) => [
-    figure(runsPerSecond),
-    `${figure(slowest)}–${figure(fastest)}`,
-    figure(p50Ms),
-    figure(p99Ms),
-  ];
-  return table(
-    ["", ...head],
-    grouped(standings, ({ speeds }) => Object.values(speeds).flatMap(cells)),
-  );
+const COSTS = ["Round trips", "Sent, KB", "Stored, KB"];
+const costCells = ({ cost }: Pick<Standing, "cost">) => [
+  figure(cost?.roundTrips),
+  figure(cost?.sentBytes, KB),
+  figure(cost?.dataBytes, KB),
+];
+
+function loopTable(standings: Standing[]): string {
+  const rows = grouped(standings, (standing) => {
+    const timesMs = standing.speeds[1]!.rates.map((rate) => 1_000 / rate);
+    const range = `${figure(Math.min(...timesMs))}–${figure(Math.max(...timesMs))}`;
+    return [figure(median(timesMs)), range, ...costCells(standing)];
+  });
+  return table(["", "Time, ms", "Range", ...COSTS], rows);
 }
 
 /** A process's peak never falls, so it tells of the first workload alone. */
-function costTable(standings: Standing[], hasPeak: boolean): string {
-  const head = ["", "Round trips", "Sent, KB", "Stored, KB", "Space, KB", ...(hasPeak ? ["Process, MB"] : [])];
-  const rows = grouped(
-    standings.filter(({ cost }) => cost || hasPeak),
-    ({ cost, peakBytes }) => [
-      figure(cost?.roundTrips),
-      ...[cost?.sentBytes, cost?.dataBytes, cost?.spaceBytes].map((bytes) => figure(bytes, KB)),
-      figure(peakBytes, MB),
-    ],
-  );
-  return table(head, rows);
+function rateTable(standings: Standing[], hasPeak: boolean): string {
+  const speeds = Object.keys(standings[0]!.speeds).flatMap((inFlight) => [`Runs/s, ${inFlight} in flight`, "p99, ms"]);
+  const rows = grouped(standings, (standing) => [
+    ...Object.values(standing.speeds).flatMap(({ rates, p99Ms }) => [figure(median(rates)), figure(p99Ms)]),
+    ...costCells(standing),
+    figure(standing.peakBytes, MB),
+  ]);
+  return table(["", ...speeds, ...COSTS, ...(hasPeak ? ["Process, MB"] : [])], rows);
 }
 
-/** By the name of their place in the page. */
-export function* tablesOf(results: Results): Generator<[name: string, markdown: string]> {
-  const { setup, growth, soak, import: times } = results;
-  yield ["setup", table(["Setup", ""], setup, 2)];
-  for (const workload of ["w", "approval", "loop"] as const) {
-    const standings = results[workload];
-    if (standings?.length) yield [workload, `${speedTable(standings)}\n\n${costTable(standings, workload === "w")}`];
-  }
-  if (growth) {
-    const rows = Object.values(growth).map(({ turns, elapsedMs, roundTrips, sentBytes, dataBytes, spaceBytes }) => [
-      ...[turns, elapsedMs, roundTrips].map((value) => figure(value)),
-      ...[sentBytes, dataBytes, spaceBytes].map((bytes) => figure(bytes, KB)),
-    ]);
-    yield ["growth", table(["Turns", "Time, ms", "Round trips", "Sent, KB", "Stored, KB", "Space, KB"], rows, 0)];
-  }
-  if (soak) {
-    const rows = soak.map((at) => [figure(at.runs), figure(at.liveBytes, MB), figure(at.residentBytes, MB)]);
-    yield ["soak", table(["Runs", "Live, MB", "Resident, MB"], rows, 0)];
-  }
-  if (times) {
-    const rows = [
-      ["`pawl`", figure(times.pawlMs)],
-      ["`xstate` and `zod`", figure(times.baseMs)],
-      ["`pawl`, with a first run in memory", figure(times.firstRunMs)],
-    ];
-    yield ["import", table(["Import", "Time, ms"], rows)];
-  }
-  const verdicts = [...targetsOf(results)].map((t) => [t.what, t.wanted, t.measured, t.isMet ? "met" : "**missed**"]);
-  if (verdicts.length > 0) yield ["targets", table(["Target", "Wanted", "Measured", "Verdict"], verdicts, 4)];
+function sharesTable(shares: Shares): string {
+  const rows = shares.map(([area, share]) => [area, `${Math.round(100 * share)}%`]);
+  return table(["Part", "Share of the time"], rows);
+}
+
+function growthTable({ short, long }: Growth): string {
+  const added = (name: keyof typeof short) => (long[name]! - short[name]!) / (long.turns - short.turns);
+  const turn = {
+    elapsedMs: added("elapsedMs"),
+    roundTrips: added("roundTrips"),
+    sentBytes: added("sentBytes"),
+    dataBytes: added("dataBytes"),
+    spaceBytes: added("spaceBytes"),
+  };
+  const row = (name: string, cost: NonNullable<Standing["cost"]>) => [
+    name,
+    figure(cost.elapsedMs),
+    ...costCells({ cost }),
+    figure(cost.spaceBytes, KB),
+  ];
+  const runs = [short, long].map((run) => row(`${figure(run.turns)} turns`, run));
+  return table(["", "Time, ms", ...COSTS, "Redis's memory, KB"], [...runs, row("Each further turn", turn)]);
+}
+
+function turnsTable(costs: TurnCost[]): string {
+  const rows = costs.map(({ risk, first, last, cpuUs, read, written }) => [
+    risk === "read" ? "a read" : "an approved write",
+    `${first.toLocaleString("en-US")} to ${last.toLocaleString("en-US")}`,
+    ...[cpuUs, read, written].map((value) => figure(value)),
+  ]);
+  return table(["A turn with", "Turns", "CPU, µs", "Bytes read", "Bytes written"], rows, 2);
+}
+
+function loadTable(idles: Idle[]): string {
+  const cells = ({ calls, commands, cpuMs, storeCpuMs }: Load) =>
+    [calls, commands, cpuMs, storeCpuMs].map((value) => figure(value));
+  const rows = idles.flatMap(({ entry, runs, readers }) => [
+    [`${figure(HELD_RUNS)} runs in flight`, storeNameOf(entry), ...cells(runs)],
+    [`${figure(READERS)} idle readers`, storeNameOf(entry), ...cells(readers)],
+  ]);
+  return table(["Each second", "Store", "Calls", "Commands", "Process's CPU, ms", "Store's CPU, ms"], rows, 2);
+}
+
+function delayTable(idles: Idle[]): string {
+  const cells = ({ p50Ms, p99Ms, maxMs }: Delay) => [p50Ms, p99Ms, maxMs].map((value) => figure(value));
+  const rows = idles.flatMap(({ entry, afterSilence, inFlow }) => [
+    ["after a silence", storeNameOf(entry), ...cells(afterSilence)],
+    ["in a steady flow", storeNameOf(entry), ...cells(inFlow)],
+  ]);
+  return table(["A token", "Store", "p50, ms", "p99, ms", "Longest, ms"], rows, 2);
+}
+
+function soakTable(readings: Reading[]): string {
+  const rows = readings.map((at) => [figure(at.runs), figure(at.liveBytes, MB), figure(at.residentBytes, MB)]);
+  return table(["Runs", "Live, MB", "Resident, MB"], rows, 0);
+}
+
+function importTable({ pawlMs, baseMs, firstRunMs }: ImportTimes): string {
+  const rows = [
+    ["`pawl`", figure(pawlMs)],
+    ["`xstate` and `zod`", figure(baseMs)],
+    ["`pawl`, with a first run in memory", figure(firstRunMs)],
+  ];
+  return table(["Import", "Time, ms"], rows);
+}
+
+/** The tables of the parts that ran, by the name of their place in the page. */
+export function tablesOf(results: Results): [name: string, markdown: string][] {
+  const { setup, w, approval, "short-loop": shortLoop, loop, growth, turns, idle, soak, import: times } = results;
+  const tables = {
+    "short-loop": shortLoop && loopTable(shortLoop),
+    loop: loop && loopTable(loop),
+    w: w && rateTable(w, true),
+    approval: approval && rateTable(approval, false),
+    shares: results.shares && sharesTable(results.shares),
+    growth: growth && growthTable(growth),
+    turns: turns && turnsTable(turns),
+    idle: idle && loadTable(idle),
+    tokens: idle && delayTable(idle),
+    soak: soak && soakTable(soak),
+    import: times && importTable(times),
+    install:
+      results.installMiB && table(["Install", "On disk, MiB"], [["`pawl` and `zod`", figure(results.installMiB)]]),
+    setup: table(["Setup", ""], setup, 2),
+    summary: summaryOf(results),
+  };
+  return Object.entries(tables).flatMap(([name, markdown]) => (markdown ? [[name, markdown]] : []));
 }
 
 /** Puts each table between its two marks. */
 export function fillPage(page: string, results: Results): string {
-  return [...tablesOf(results)].reduce((text, [name, markdown]) => {
+  return tablesOf(results).reduce((text, [name, markdown]) => {
     const place = new RegExp(`(<!-- bench:${name} -->).*?(<!-- /bench -->)`, "s");
     if (!place.test(text)) throw new Error(`The page has no <!-- bench:${name} --> mark. Put it back, and run again.`);
     return text.replace(place, (_, start, end) => `${start}\n\n${markdown}\n\n${end}`);

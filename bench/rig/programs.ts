@@ -1,7 +1,7 @@
 // Finds what the benchmark runs on, and installs what is missing into folders that git ignores.
 
 import { execFileSync } from "node:child_process";
-import { existsSync, realpathSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { findProgram, locateProgram, TOOLS } from "../../test/support/programs.ts";
@@ -28,8 +28,15 @@ export function findPostgres(): string {
   return dirname(realpathSync(findProgram("postgres")));
 }
 
+export const manifestIn = (folder: string) => JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+
+function isInstalled([name, version]: [string, string]): boolean {
+  const folder = join(BENCH, "node_modules", name);
+  return existsSync(folder) && manifestIn(folder).version === version;
+}
+
 export function installPeers(node: string): void {
-  if (existsSync(join(BENCH, "node_modules", ".package-lock.json"))) return;
+  if (Object.entries<string>(manifestIn(BENCH).dependencies).every(isInstalled)) return;
   const env = { ...process.env, PATH: dirname(node) + delimiter + process.env.PATH };
   execFileSync("npm", ["ci", "--no-audit", "--no-fund"], { cwd: BENCH, env, stdio: "inherit" });
 }

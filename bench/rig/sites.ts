@@ -21,6 +21,8 @@ export interface Site {
   weigh?(): Promise<Weight>;
   /** For Redis, which would otherwise hold gigabytes. */
   empty?(): Promise<unknown>;
+  /** Redis's own counts since it started. The commands include those that scripts run. */
+  totals?(): Promise<{ commands: number; storeCpuMs: number }>;
 }
 
 const sum = (numbers: number[]) => numbers.reduce((total, each) => total + each, 0);
@@ -42,6 +44,13 @@ async function weighRedis(redis: Redis): Promise<Weight> {
     weight.spaceBytes += (await redis.call("MEMORY", "USAGE", key, "SAMPLES", 0)) as number;
   }
   return weight;
+}
+
+async function totalsOf(redis: Redis) {
+  const info = await redis.info();
+  const field = (name: string) => Number(new RegExp(`^${name}:(.+)`, "m").exec(info)![1]);
+  const storeCpuMs = 1_000 * (field("used_cpu_sys") + field("used_cpu_user"));
+  return { commands: field("total_commands_processed"), storeCpuMs };
 }
 
 async function weighSqlite(path: string): Promise<Weight> {
@@ -87,7 +96,12 @@ export function createSites() {
     const server = await startRedis({ args: fsync ? ["--auto-aof-rewrite-percentage", "0"] : ["--appendonly", "no"] });
     const redis = new Redis(server.url, { protocol: 2, retryStrategy: null });
     stops.push(server.stop, () => redis.disconnect());
-    return { address: server.url, weigh: () => weighRedis(redis), empty: () => redis.flushall("SYNC") };
+    return {
+      address: server.url,
+      weigh: () => weighRedis(redis),
+      empty: () => redis.flushall("SYNC"),
+      totals: () => totalsOf(redis),
+    };
   }
 
   async function postgresSite(database: string, fsync: boolean): Promise<Site> {

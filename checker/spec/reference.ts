@@ -9,7 +9,7 @@ const meanings = (codes: Record<string, string>): string =>
     Object.entries(codes).map(([name, meaning]) => [code(name), meaning]),
   );
 
-/** The text of docs/reference.md. */
+/** The text of docs/reference/chart.md. */
 export function reference(): string {
   return page(
     "# Reference",

@@ -8,7 +8,7 @@ import { globalsOf, withHarness, workflowNamed } from "../config.ts";
 import { usageError } from "../errors.ts";
 import { EXIT } from "../exit-codes.ts";
 import { block, bold, dim, type Line, print, printJson, styled, table } from "../output.ts";
-import { type CostUnit, costText, figure } from "../wording.ts";
+import { type CostUnit, costText, figure, plural } from "../wording.ts";
 
 interface Options extends Pick<CheckOptions, "callsPerReply" | "steers" | "inThread" | "maxStates" | "timeoutMs"> {
   tenant?: string;
@@ -63,7 +63,7 @@ function linesOf(report: PricedReport): Line[] {
   const family = descendants.length > 0 ? `, with ${descendants.join(", ")}` : "";
   const where = (found: { workflow: string }): string => (found.workflow === workflow ? "" : ` in ${found.workflow}`);
   return [
-    [bold(workflow), ": ", verdict, dim(`, ${figure(states)} states${family}`)],
+    [bold(workflow), ": ", verdict, dim(`, ${plural(states, "state")}${family}`)],
     ...(incomplete ? [`  ${incomplete}`] : []),
     ...violations.flatMap((violation) => [
       ["  ", bold(violation.invariant), `${where(violation)}: ${violation.message}`],

@@ -1,6 +1,6 @@
 import type { Call, Ref, RunContext, Turn } from "../../run/record.ts";
 import { unreadLinks } from "../../run/stored/chain.ts";
-import { copyOf } from "../../run/stored/encoding.ts";
+import { copyOf, encodeShort } from "../../run/stored/encoding.ts";
 import type { RunCache } from "../../run/stored/payloads.ts";
 import type { Reader } from "../execution.ts";
 import { type ArchivedTurn, CallIndex, type Likeness, type Outcome } from "./repetition.ts";
@@ -130,5 +130,5 @@ export class CallHistory {
 export function archiveTurn({ context, payloads }: Reader): Ref | undefined {
   const { turn, spent } = context;
   const { compactions } = spent;
-  return turn && payloads.put(compactions ? ({ ...turn, compactions } satisfies ArchivedTurn) : turn);
+  return turn && payloads.putText(encodeShort({ ...turn, compactions } satisfies ArchivedTurn));
 }

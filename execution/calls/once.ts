@@ -1,7 +1,7 @@
 import { PawlError } from "../../base/errors.ts";
 import type { Call, Need } from "../../run/record.ts";
 import type { Execution } from "../execution.ts";
-import { describeHolder, type Holder, holdersOf, isHeldBy, type ReservationBook } from "./reservations.ts";
+import { describeHolder, type Holder, holdersOf, isHeldBy, ONLY_ONCE, type ReservationBook } from "./reservations.ts";
 
 /** A harness refuses such a store at its start, unless the tool is known only at run time. */
 export function bookOf({ services }: Execution): ReservationBook {
@@ -34,6 +34,6 @@ export async function objectionToName(
   const other = (await holdersOfName(execution, need)).find((holder) => !isHeldBy(holder, execution.context.run, call));
   if (other) return describeHolder(other);
   return earlier.some((each) => each?.account === need.account)
-    ? "It may be done only once, and a call before it is for the same thing."
+    ? `${ONLY_ONCE}, and a call before it is for the same thing.`
     : undefined;
 }

@@ -97,8 +97,11 @@ const TOLD: Record<Holder["status"], string> = {
   unknown: "may have taken effect at or before",
 };
 
+/** Begins each denial by `once`. A replay knows such a denial by it, so it is part of the stored format. */
+export const ONLY_ONCE = "It may be done only once";
+
 /** The first call may be another customer's, so this gives none of its arguments and none of its result. */
 export function describeHolder(holder: Holder | undefined): string {
   const first = holder ? `${TOLD[holder.status]} ${new Date(holder.atMs).toISOString()}` : "is under way";
-  return `It may be done only once, and an earlier call ${first}.`;
+  return `${ONLY_ONCE}, and an earlier call ${first}.`;
 }

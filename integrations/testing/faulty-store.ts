@@ -40,7 +40,7 @@ const STORE_METHODS = Object.keys({
   load: true, payloads: true, events: true, note: true, swapLease: true, appendText: true, text: true, due: true,
   list: true, inbox: true, ended: true, erase: true, rewriteLog: true, verify: true, confirm: true,
   dropPayloads: true,
-} satisfies Record<Exclude<keyof Store, "commit" | "close" | "threads" | "transactions">, true>);
+} satisfies Record<Exclude<keyof Store, "commit" | "close" | "threads" | "transactions" | "watch">, true>);
 // biome-ignore format: as above.
 const THREAD_METHODS = Object.keys({
   load: true, list: true, ended: true, erase: true,

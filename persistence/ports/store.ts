@@ -75,6 +75,15 @@ export interface StoredRun {
   payloadsErased: boolean;
 }
 
+/**
+ * What can be watched of a run.
+ *
+ * - "log": a commit, a note, or a change of the lease's holder.
+ * - "text": a chunk of provisional text.
+ * - "lease": a change of the lease's holder.
+ */
+export type Topic = "log" | "text" | "lease";
+
 /** An event that changed nothing. */
 export interface Note {
   events: string;
@@ -151,6 +160,13 @@ export interface Store {
   /** Provisional text. It needn't survive a crash, is erased with the payloads, and needn't be taken once a run has ended. */
   appendText(runId: string, chunk: string): Promise<void>;
   text(runId: string, skip: number): Promise<string[]>;
+
+  /**
+   * Tells of what any process does to a run, so that readers and drivers needn't keep asking. Returns a function that
+   * stops. It calls `onNews(true)` once it has begun to watch, and soon after each change from then on. If it can watch no
+   * longer it calls `onNews(false)`, and may begin again later. A call too many does no harm, and it never throws.
+   */
+  watch?(runId: string, topic: Topic, onNews: (isLive: boolean) => void): () => void;
 
   /** Runs that are due by `nowMs`, the longest overdue first. */
   due(nowMs: number, page: Page): Promise<Row[]>;

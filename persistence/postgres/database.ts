@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { PawlError } from "../../base/errors.ts";
-import { batched } from "./batches.ts";
+import { batched } from "../batches.ts";
 import { explainFailure, hasState } from "./failures.ts";
 import type { OpenPool } from "./pool.ts";
 import { inSchema, SCHEMA_VERSION, setupSql } from "./schema.ts";
@@ -18,6 +18,9 @@ export type Cells = (string | null)[];
 
 /** A write gets a further millisecond for each of these. */
 const BYTES_PER_MS = 2_000;
+
+/** Larger batches save little more, and the process would sit idle while the server works through one. */
+const MOST_SHARING = 16;
 
 /** A larger call goes by itself, so that it holds up no other. */
 const MOST_SHARED_BYTES = 64 * 1024;
@@ -86,7 +89,7 @@ export class Database {
       });
       return rows[0]!;
     };
-    const share = batched(sendAll, (error) => hasState(error, "refused"));
+    const share = batched(sendAll, MOST_SHARING, (error) => hasState(error, "refused"));
     return (args) =>
       this.whenReady(async () => {
         const call = { names: Object.keys(args), ...encode(Object.values(args)) };

@@ -1,7 +1,9 @@
 import { MAX_IGNORED_EVENTS } from "../../base/limits.ts";
 import type { Payload } from "../../run/stored/payloads.ts";
 import { homeOf } from "../../run/thread/ids.ts";
-import type { Commit, CommitAnswer, Store } from "../ports/store.ts";
+import { batched, MOST_RENEWALS, type Renewal } from "../batches.ts";
+import { watchByMarks } from "../lookout.ts";
+import type { Commit, CommitAnswer, Store, Topic } from "../ports/store.ts";
 import type { Database } from "./database.ts";
 import { changeOf } from "./threads.ts";
 import { keyOf, type Value } from "./values.ts";
@@ -9,6 +11,12 @@ import { keyOf, type Value } from "./values.ts";
 type Runs = Omit<Store, "due" | "list" | "inbox" | "ended" | "verify" | "close">;
 
 const OF_RUN = "run = (SELECT run FROM pawl.runs WHERE run_id = $1)";
+
+const MARKS: Record<Topic, string> = {
+  log: "concat(entries, ' ', lease_holder)",
+  text: "(SELECT max(number) FROM pawl.chunks WHERE run = watched.run)",
+  lease: "lease_holder",
+};
 
 export function postgresRuns(db: Database): Runs {
   const readLog = async (table: string, runId: string, skip: number): Promise<string[]> =>
@@ -18,6 +26,16 @@ export function postgresRuns(db: Database): Runs {
 
   // An ordinary commit must not have to wait for a standby because a durable one does.
   const [durable, ordinary] = [db.sharing<CommitAnswer>("commit_run"), db.sharing<CommitAnswer>("commit_run")];
+
+  const renewTogether = batched(async (renewals: Renewal[]) => {
+    const rows = await db.call("renew_leases", {
+      run_ids: renewals.map(({ runId }) => runId),
+      holders: renewals.map(({ holder }) => holder),
+      untils_ms: renewals.map(({ untilMs }) => String(untilMs)),
+    });
+    const renewed = new Set(rows.map(([at]) => Number(at) - 1));
+    return renewals.map((_, at) => renewed.has(at));
+  }, MOST_RENEWALS);
 
   return {
     commit: (commit) => (commit.durable ? durable : ordinary)(argumentsOf(commit)),
@@ -43,6 +61,7 @@ export function postgresRuns(db: Database): Runs {
       await db.call("note", { run_id, events, ...columnsOf(payloads), keep, most: MAX_IGNORED_EVENTS });
     },
     async swapLease(run_id, holder, next) {
+      if (next?.holder === holder && (await renewTogether({ runId: run_id, ...next }))) return true;
       const args = { run_id, holder, next_holder: next?.holder, next_until_ms: next?.untilMs };
       return (await db.ask("swap_lease", args)) === "t";
     },
@@ -51,6 +70,9 @@ export function postgresRuns(db: Database): Runs {
       await db.call("append_text", { run_id, chunk });
     },
     text: (runId, skip) => readLog("chunks", runId, skip),
+    watch: watchByMarks((topic, runIds) =>
+      db.rows(`SELECT run_id, ${MARKS[topic]} FROM pawl.runs AS watched WHERE run_id = ANY ($1)`, runIds),
+    ),
 
     erase: (run_id, part) => db.ask("erase_run", { run_id, part }),
     async rewriteLog(runId, entries) {

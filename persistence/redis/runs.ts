@@ -1,14 +1,24 @@
 import { randomBytes } from "node:crypto";
 import { PawlError } from "../../base/errors.ts";
 import type { Payload } from "../../run/stored/payloads.ts";
+import { batched, MOST_RENEWALS, type Renewal } from "../batches.ts";
 import { pack, unpack } from "../exact-text.ts";
 import { listScopes } from "../lanes.ts";
 import type { Commit, CommitAnswer, Lease, Store } from "../ports/store.ts";
-import type { Keys } from "./keys.ts";
+import type { Keys, Shard } from "./keys.ts";
 import { listingText, requestField, requestTexts } from "./rows.ts";
 import { COMMIT, COMMIT_WITH_THREAD, KEEP_LEASE } from "./scripts/commit.ts";
 import { EVENTS, LOAD, PAYLOADS, TEXT } from "./scripts/reads.ts";
-import { APPEND_TEXT, DROP_PAYLOADS, ERASE, EXISTS, NOTE, REWRITE_LOG, SWAP_LEASE } from "./scripts/writes.ts";
+import {
+  APPEND_TEXT,
+  DROP_PAYLOADS,
+  ERASE,
+  EXISTS,
+  NOTE,
+  RENEW_LEASES,
+  REWRITE_LOG,
+  SWAP_LEASE,
+} from "./scripts/writes.ts";
 import { type Keeping, mayHaveWritten, type Server } from "./server.ts";
 import { needingPieces, PIECE, stage } from "./staging.ts";
 import { stamp } from "./stamp.ts";
@@ -44,6 +54,16 @@ export function redisRuns(server: Server, keys: Keys): RunOperations {
     const touched = [runKey(runId), keys.shardOfRun(runId).index];
     return server.write<"swapped" | "refused" | "durable">(SWAP_LEASE, touched, args, keeping);
   }
+
+  async function renewIn(shard: Shard, renewals: Renewal[]): Promise<boolean[]> {
+    const runs = renewals.map(({ runId }) => shard.run(runId));
+    const args = renewals.flatMap((renewal) => [renewal.runId, ...leaseTexts(renewal)]);
+    const renewed = await server.write<unknown[]>(RENEW_LEASES, [shard.index, ...runs], args, "fleeting");
+    return renewed.map((flag) => Number(flag) === 1);
+  }
+  const renewers = new Map(
+    keys.shards.map((shard) => [shard, batched((renewals: Renewal[]) => renewIn(shard, renewals), MOST_RENEWALS)]),
+  );
 
   /**
    * Whoever claims a run acts on its latest commit without making another. If the claim were lost, that work would be
@@ -128,8 +148,9 @@ export function redisRuns(server: Server, keys: Keys): RunOperations {
       }
     },
     async swapLease(runId, holder, next) {
-      if (next && next.holder !== holder) return claim(runId, holder, next);
-      return (await swap(runId, holder, next, "fleeting")) === "swapped";
+      if (!next) return (await swap(runId, holder, null, "fleeting")) === "swapped";
+      if (next.holder !== holder) return claim(runId, holder, next);
+      return renewers.get(keys.shardOfRun(runId))!({ runId, ...next });
     },
 
     async appendText(runId, chunk) {
@@ -139,6 +160,7 @@ export function redisRuns(server: Server, keys: Keys): RunOperations {
     async text(runId, skip) {
       return (await server.read<string[]>(TEXT, [keys.shardOfRun(runId).text(runId)], [String(skip)])).map(unpack);
     },
+    watch: (runId, topic, onNews) => server.subscriber.listen(runKey(runId), topic, onNews),
 
     erase(runId, part) {
       const shard = keys.shardOfRun(runId);

@@ -10,6 +10,7 @@ import { besideKey } from "./keys.ts";
 import type { Script } from "./scripts/script.ts";
 import { EXISTS } from "./scripts/writes.ts";
 import { ALWAYS_FITS, assertFits, lengthOf } from "./sizes.ts";
+import { Subscriber } from "./subscriber.ts";
 import { describeSurvey, type Expectations, type Survey, survey } from "./survey.ts";
 
 interface Settings {
@@ -41,6 +42,7 @@ export const mayHaveWritten = (error: unknown): boolean =>
 
 /** A Redis deployment: checked before it is written to, never waited for without end, and failing as `PawlError`. */
 export class Server {
+  readonly subscriber: Subscriber;
   readonly #client: Client;
   readonly #settings: Settings;
   readonly #expectations: Expectations;
@@ -59,6 +61,7 @@ export class Server {
     this.#settings = settings;
     this.#expectations = { allowDataLoss, countKey, inCluster: isCluster(client), keyPrefix: client.options.keyPrefix };
     this.#checks = new Checks(client, settings, this.#expectations);
+    this.subscriber = new Subscriber(client, settings.timeoutMs);
     this.#listeners = [
       ["error", (error: unknown) => (this.#connectionError = error)],
       ["ready", () => (this.#connectionError = undefined)],
@@ -131,6 +134,7 @@ export class Server {
   }
 
   close(): Promise<void> {
+    this.subscriber.close();
     return (this.#closing ??= this.#inFlight.drain().then(() => {
       for (const confirmers of Object.values(this.#confirmers)) for (const each of confirmers.values()) each.close();
       if (this.#settings.ownsClient) this.#client.disconnect();

@@ -1,8 +1,8 @@
 import { setTimeout as pause } from "node:timers/promises";
-import type { StatementSyncInstance } from "@photostructure/sqlite";
 import { PawlError } from "../../base/errors.ts";
 import { Tasks } from "../../base/tasks.ts";
 import { pack, unpack } from "../exact-text.ts";
+import type { StatementSyncInstance } from "./driver.ts";
 import { explainFailure, hasResult } from "./failures.ts";
 import { type Database, inTransaction, openDatabase, setUp } from "./open.ts";
 

@@ -2,12 +2,13 @@ import { resolve } from "node:path";
 import { z } from "zod";
 import { lazy } from "../../base/lazy.ts";
 import { optionsOf, validate, wholeNumber } from "../../base/options.ts";
+import { watchByMarks } from "../lookout.ts";
 import type { StoreWithLedger } from "../ports/ledger.ts";
 import { Connection } from "./connection.ts";
 import { indexOlderRuns } from "./correlations.ts";
 import { sqliteLedger } from "./ledger.ts";
 import { listDue, listEnded, listInbox, listRuns } from "./lists.ts";
-import { loadRun, readLog, readPayloads } from "./reads.ts";
+import { loadRun, readLog, readMarks, readPayloads } from "./reads.ts";
 import { commitThread, eraseThread, listEndedThreads, listThreads, loadThread } from "./threads.ts";
 import { appendText, commitRun, dropPayloads, eraseRun, noteEvent, rewriteLog, swapLease } from "./writes.ts";
 
@@ -76,6 +77,7 @@ export function sqliteStore(path: string, options: SqliteStoreOptions = {}): Sto
 
     appendText: (runId, chunk) => db.write(false, () => appendText(db, runId, chunk)),
     text: (runId, skip) => db.read(() => readLog(db, "pawl_text", runId, skip)),
+    watch: watchByMarks((topic, runIds) => db.read(() => readMarks(db, topic, runIds))),
 
     due: (nowMs, page) => db.read(() => listDue(db, nowMs, page)),
     async list(filter, page, search) {

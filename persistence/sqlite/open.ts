@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { dirname } from "node:path";
-import { DatabaseSync, type DatabaseSyncInstance } from "@photostructure/sqlite";
 import { messageOf, PawlError } from "../../base/errors.ts";
+import { DatabaseSync, type DatabaseSyncInstance } from "./driver.ts";
 import { hasResult } from "./failures.ts";
 import { MIGRATIONS, SCHEMA_VERSION } from "./schema.ts";
 

@@ -1,4 +1,4 @@
-import type { StoredRun } from "../ports/store.ts";
+import type { StoredRun, Topic } from "../ports/store.ts";
 import type { Connection } from "./connection.ts";
 import { leaseOf } from "./writes.ts";
 
@@ -27,4 +27,15 @@ export function readLog(db: Connection, table: "pawl_events" | "pawl_text", runI
   return db
     .all<[string]>(`SELECT body FROM ${table} WHERE ${OF_RUN} AND number > ? ORDER BY number`, runId, skip)
     .flat();
+}
+
+const MARKS: Record<Topic, string> = {
+  log: "concat(version, ' ', ignored, ' ', lease_holder)",
+  text: "(SELECT concat(max(number), '') FROM pawl_text WHERE run = watched.run)",
+  lease: "lease_holder",
+};
+
+export function readMarks(db: Connection, topic: Topic, runIds: string[]): [string, string | null][] {
+  const sql = `SELECT run_id, ${MARKS[topic]} FROM pawl_runs AS watched WHERE run_id IN (SELECT value FROM json_each(?))`;
+  return db.all(sql, JSON.stringify(runIds));
 }

@@ -2,6 +2,7 @@ import { parse, stringify } from "devalue";
 import { errorWith, fieldsOfError, isError, messageOf, PawlError } from "../../base/errors.ts";
 import { MAX_PAYLOAD_BYTES } from "../../base/limits.ts";
 import { isWithinLimits, measure, tooLarge } from "./measure.ts";
+import { lengthen, shorten } from "./phrases.ts";
 import { salvage, TOO_DEEP, TOO_LARGE } from "./salvage.ts";
 
 // All of a run's text is encoded here: payloads, the copies of them in the inbox, and streamed text.
@@ -47,6 +48,11 @@ export function encodeJson(value: unknown): string {
   return JSON.stringify(value);
 }
 
+/** For what Pawl itself writes on every turn, which has only names, numbers and refs. */
+export function encodeShort(value: unknown): string {
+  return shorten(JSON.stringify(value));
+}
+
 /** A copy of a value that was decoded, which shares nothing that could be changed. Texts are not copied. */
 export function copyOf<T>(value: T): T {
   if (typeof value !== "object" || value === null) return value;
@@ -58,7 +64,7 @@ export function copyOf<T>(value: T): T {
 }
 
 export function decode(text: string): unknown {
-  if (!text.startsWith(RICH)) return JSON.parse(text);
+  if (!text.startsWith(RICH)) return JSON.parse(lengthen(text));
   const value = decodeRich(text.slice(RICH.length));
   // Version 0.1.0 held nothing inside a map or a set to the limits, and every reader relies on them.
   return isWithinLimits(value) ? value : salvage(value);

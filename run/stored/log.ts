@@ -5,9 +5,10 @@ import type { BudgetLine, Spent } from "../budget.ts";
 import type { AuditedCall, ControlEvent } from "../control-event.ts";
 import { corrupt, parseJson } from "./format.ts";
 import type { Payloads } from "./payloads.ts";
+import { lengthen, shorten } from "./phrases.ts";
 
 // An entry of a run's log is a JSON list of one commit's events, under short keys and without what the event before
-// implies. Each field is named here, twice, because a loop over a table of them takes three times as long.
+// implies, with its common phrases shortened. Each field is named here, twice, because a loop over a table of them takes three times as long.
 
 type Packed = ReturnType<typeof pack>;
 
@@ -168,10 +169,10 @@ function unpack(runId: string, stored: Packed, before: ControlEvent | undefined)
 }
 
 export function packEvents(events: ControlEvent[]): string {
-  return JSON.stringify(events.map((event, at) => pack(event, at === 0 ? undefined : events[at - 1])));
+  return shorten(JSON.stringify(events.map((event, at) => pack(event, events[at - 1]))));
 }
 
-/** Format 1 kept a call's redacted arguments and output in the entry itself. One that can't be read is left alone. */
+/** Format 1 kept a call's redacted arguments and output in the entry itself. One that is not plain JSON is left alone. */
 export function entryWithoutText(entry: string): string {
   try {
     const packed: Packed[] = JSON.parse(entry);
@@ -182,7 +183,7 @@ export function entryWithoutText(entry: string): string {
 }
 
 export function unpackEvents(runId: string, entry: string): ControlEvent[] {
-  const packed = parseJson(runId, entry, "an entry of its log");
+  const packed = parseJson(runId, lengthen(entry), "an entry of its log");
   if (!Array.isArray(packed)) throw corrupt(runId, "an entry of its log is not a list");
   if (packed.length > 0 && typeof packed[0]?.at !== "number") throw corrupt(runId, "an entry of its log has no time");
   let before: ControlEvent | undefined;

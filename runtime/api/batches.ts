@@ -92,7 +92,7 @@ async function latestTry(copy: WorkingCopy): Promise<WorkingCopy> {
 async function resultOf(newRun: NewRun, retryFailed: boolean): Promise<Result> {
   const { coordinator, viewer } = newRun;
   const first = await WorkingCopy.open(coordinator.env, runIdFor(newRun));
-  if (first?.record.state !== "failed") return run(newRun);
+  if (first?.record.state !== "failed") return run({ ...newRun, found: { copy: first } });
   const latest = await latestTry(first);
   const isRetried = retryFailed && latest.record.state === "failed";
   const { runId } = isRetried ? await fork(coordinator, viewer, latest.runId, { key: RETRY_KEY }) : latest;

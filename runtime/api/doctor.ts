@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { PawlError } from "../../base/errors.ts";
+import { migratesFrom } from "../../execution/migrations.ts";
 import { lazy } from "../../base/lazy.ts";
 import type { LanguageModel } from "../../base/model.ts";
 import { errorText } from "../../execution/user-code.ts";
@@ -98,7 +99,7 @@ function whyParked({ env, record: { context } }: WorkingCopy): RunProblem {
   if (env.catalogue.successorOf(context)) return "migration_fails";
   const isClaimed = env.catalogue.workflows.some(
     ({ id, version, definition }) =>
-      id === workflow && (version === workflowVersion || definition.options.migrations?.[workflowVersion]),
+      id === workflow && (version === workflowVersion || migratesFrom(definition, workflowVersion)),
   );
   return isClaimed ? "changed_stages" : "missing_version";
 }

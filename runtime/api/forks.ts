@@ -3,7 +3,8 @@ import { randomHex, sha256 } from "../../base/digest.ts";
 import { PawlError } from "../../base/errors.ts";
 import { lazy } from "../../base/lazy.ts";
 import { inheritanceOf, withInheritance } from "../../execution/inheritance.ts";
-import { errorText, NEVER, within } from "../../execution/user-code.ts";
+import { migrateInput, migratesFrom } from "../../execution/migrations.ts";
+import { NEVER } from "../../execution/user-code.ts";
 import { newRecord } from "../../machines/step.ts";
 import { secretOf } from "../../run/lineage.ts";
 import type { Ref, RunIdentity } from "../../run/record.ts";
@@ -51,22 +52,16 @@ function assertForkable(origin: WorkingCopy): void {
 }
 
 /** Under another version, the input goes through its migration, or else is taken as it was first given. */
-async function requestFor(origin: WorkingCopy, { version, options }: Definition, payloads: Payloads): Promise<Ref> {
+async function requestFor(origin: WorkingCopy, to: Definition, payloads: Payloads): Promise<Ref> {
   const { env, runId, record } = origin;
   const { run, input } = record.context;
-  const migration = version === run.workflowVersion ? undefined : options.migrations?.[run.workflowVersion];
-  if (input === undefined || !migration) {
-    // Of a chat's turn, only the parsed input is kept.
-    const given = run.rawInput !== undefined && payloads.has(run.rawInput) ? run.rawInput : input;
-    return given ?? "";
+  if (input !== undefined && migratesFrom(to, run.workflowVersion)) {
+    const move = { runId, from: run.workflowVersion, input, to, ifItFails: "No fork was made." };
+    return migrateInput({ services: env.services, signal: NEVER, payloads }, move);
   }
-  const old = await payloads.get(input);
-  try {
-    return payloads.put(await within({ services: env.services, signal: NEVER }, () => migration(old as never)));
-  } catch (error) {
-    const failure = `The input of run ${runId} could not be migrated to version ${version}: ${errorText(env.services, error)}`;
-    throw new PawlError("unknown_workflow", `${failure} No fork was made.`);
-  }
+  // Of a chat's turn, only the parsed input is kept.
+  const given = run.rawInput !== undefined && payloads.has(run.rawInput) ? run.rawInput : input;
+  return given ?? "";
 }
 
 async function draftFork(origin: WorkingCopy, id: string, viewer: Viewer): Promise<WorkingCopy> {

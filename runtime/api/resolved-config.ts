@@ -152,7 +152,7 @@ export async function resolvedConfig(
         ...(gated && { approval: approvalOf(approval) }),
         once: once !== undefined,
       })),
-      promptHash: promptHashOf(scope, configuration),
+      promptHash: promptHashOf(configuration),
       budget: { ...tighten(definition.budget, budget) },
       caveats: caveatsAt(scope),
     };

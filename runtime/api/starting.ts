@@ -63,6 +63,8 @@ export interface NewRun {
   workflow: Workflow | string;
   input: unknown;
   options?: RunOptions;
+  /** For a run with a key: what the caller has just loaded under its id, so that it is not loaded again. */
+  found?: { copy: WorkingCopy | undefined };
 }
 
 /** The input as it will be stored, or why it can't be. */
@@ -135,8 +137,8 @@ function draft(newRun: NewRun): { copy: WorkingCopy; options: RunOptions; encode
 }
 
 /** Whether the key is taken. If it is, by a run with this very input. */
-async function isTaken({ env, runId }: WorkingCopy, encoded: Encoded): Promise<boolean> {
-  const existing = await WorkingCopy.open(env, runId);
+async function isTaken({ env, runId }: WorkingCopy, encoded: Encoded, found?: NewRun["found"]): Promise<boolean> {
+  const existing = found ? found.copy : await WorkingCopy.open(env, runId);
   if (!existing) return false;
   // An earlier try may have stored it without the store's confirming that.
   await env.store.confirm?.(runId);
@@ -184,7 +186,7 @@ export async function run(newRun: NewRun): Promise<Result> {
   const { copy, options, encoded } = draft(newRun);
   const { runId } = copy;
   const isKeyed = options.key !== undefined;
-  if (!isKeyed || !(await isTaken(copy, encoded))) {
+  if (!isKeyed || !(await isTaken(copy, encoded, newRun.found))) {
     // Once the old run is cancelled, its successor must not wait for slow work before it is stored.
     const onStored = options.supersedes === undefined ? undefined : () => {};
     const hooks = { onAdmitted: () => supersede(newRun, options), onStored };

@@ -6,12 +6,12 @@ import { decode } from "../../run/stored/encoding.ts";
 import { readEvents } from "../../run/stored/log.ts";
 import type { StoredChunk } from "../driver/text-writer.ts";
 import type { Environment } from "../environment.ts";
+import { Follower, POLL_MS } from "../follower.ts";
 import { checked, openFor, type Viewer } from "./access.ts";
 import { changesAttempt, Interleaver, type StreamItem } from "./interleaver.ts";
 import { viewOf } from "./results.ts";
 import { EXTRAS, type Extra } from "./stream-extras/items.ts";
 import { ExtrasReader } from "./stream-extras/reader.ts";
-import { lookAgainInMs } from "./waiting.ts";
 
 export interface StreamOptions<Included extends Extra = never> {
   /** The `cursor` of the last item already seen, from any process. */
@@ -48,11 +48,11 @@ async function* itemsOf(
 ): AsyncGenerator<StreamItem<Extra>, void> {
   const interleaver = new Interleaver(after);
   const extras = include && new ExtrasReader(checked(includeSchema(), include, "`include`"), interleaver.cursor);
-  const watch = env.changes.watch(runId);
+  const follower = new Follower(env, runId);
   let chunksRead = 0;
   let reportedVersion = 0;
   try {
-    for (let idleLooks = 0; !signal?.aborted; idleLooks++) {
+    while (!signal?.aborted) {
       env.assertOpen();
       // In this order, the events reach at least as far as the record, and the text as far as the events.
       const copy = await openFor(env, viewer, runId);
@@ -70,7 +70,7 @@ async function* itemsOf(
         yield item;
       }
       interleaver.passed(entries.length);
-      if (entries.length + chunks.length > 0) idleLooks = 0;
+      if (entries.length + chunks.length > 0) follower.sawChange();
 
       const isCurrent = !events.some(({ kind, version }) => kind !== "ignored" && version > copy.version);
       const isAtRest = statusOf(copy.record) !== "running" && isCurrent && copy.version > reportedVersion;
@@ -84,9 +84,13 @@ async function* itemsOf(
       }
       if (extras && isCurrent && (result?.status ?? statusOf(copy.record)) === "running")
         yield* extras.underWay(copy, interleaver.openAttempt);
-      await watch.next(lookAgainInMs(idleLooks), [signal, env.closing]);
+      const isAtWorkElsewhere = statusOf(copy.record) === "running" && !env.holders.has(copy.lease?.holder ?? "");
+      const text = copy.record.context.run.stream && isAtWorkElsewhere;
+      // Only a descendant is at work, which is no change of this run.
+      const withinMs = result?.status === "running" ? POLL_MS : undefined;
+      await follower.next({ text, withinMs }, [signal, env.closing]);
     }
   } finally {
-    watch.stop();
+    follower.stop();
   }
 }

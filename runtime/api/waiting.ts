@@ -7,16 +7,9 @@ import { isUnclaimed } from "../driver/lease.ts";
 import type { WorkingCopy } from "../driver/working-copy.ts";
 import { tellParent } from "../family/parent.ts";
 import { childIdIn } from "../family/relatives.ts";
+import { Follower, POLL_MS } from "../follower.ts";
 import { openFor, type Viewer } from "./access.ts";
 import { viewOf } from "./results.ts";
-
-const FIRST_LOOK_MS = 20;
-const LONGEST_LOOK_MS = 500;
-
-/** Looks again soon at first, and less often the longer nothing happens. */
-export function lookAgainInMs(looks: number): number {
-  return Math.min(FIRST_LOOK_MS * 2 ** looks, LONGEST_LOOK_MS);
-}
 
 /** The caller's signal, or a long outage of the store, stops the caller's waiting and leaves the work itself going. */
 export function whileCallerWaits<T>({ env, runId }: WorkingCopy, work: Promise<T>, signal?: AbortSignal): Promise<T> {
@@ -81,9 +74,9 @@ export async function restOf(
 ): Promise<WorkingCopy> {
   const { env, background } = coordinator;
   const { signal } = patience;
-  const watch = env.changes.watch(runId);
+  const follower = new Follower(env, runId);
   try {
-    for (let looks = 0; ; looks++) {
+    for (;;) {
       signal?.throwIfAborted();
       const copy = await openFor(env, viewer, runId);
       const dueAt = dueAtMs(copy, patience);
@@ -99,11 +92,12 @@ export async function restOf(
           ? await whileCallerWaits(copy, env.track(coordinator.seeThrough(coordinator.wake(runId, copy))), signal)
           : undefined;
       if (left && isAtRest(left) && liveChildren(left.record.context).length === 0) return left;
-      const lookInMs = Math.min(lookAgainInMs(looks), isDue ? Infinity : dueInMs);
-      await watch.next(lookInMs, [signal, env.closing.aborted ? undefined : env.closing]);
+      // Neither room in this process nor the creation of a child is a change of this run.
+      const withinMs = isDue ? POLL_MS : Math.min(dueInMs, hasChildren ? POLL_MS : Infinity);
+      await follower.next({ withinMs }, [signal, env.closing.aborted ? undefined : env.closing]);
     }
   } finally {
-    watch.stop();
+    follower.stop();
   }
 }
 

@@ -173,7 +173,8 @@ export class Driver {
   /** The open effect was cut off or left in doubt, so the next process has to take over. It need not wait for the lease to run out. */
   async #endLease(): Promise<undefined> {
     const { env } = this.#copy;
-    const lapsed = { holder: this.#held.holder, untilMs: env.now() };
+    // Under a new name, since a store's watchers hear of a new holder and not of a new time.
+    const lapsed = { holder: env.newId(), untilMs: env.now() };
     await this.#held.release(lapsed).catch((error: unknown) => env.report(error));
   }
 
@@ -201,7 +202,7 @@ export class Driver {
     }
     if (this.#text.flushed) await this.#text.flushed;
     const atMs = env.now();
-    const event = Object.assign(fact, { atMs, effectId: id, tookMs: atMs - startedAtMs });
+    const event = { ...fact, atMs, effectId: id, tookMs: atMs - startedAtMs };
     this.#isLeftInDoubt = leadsToLateRepeat(copy, event);
     if (this.#isLeftInDoubt || comesTooLate(copy, actor, event)) return true;
 
@@ -224,18 +225,9 @@ export class Driver {
   }
 
   #execution(charges: Unsettled[]): LeasedExecution {
-    const { context, definition, payloads, services, signal, thread, writeLog, insist } = this.#copy.execution(
-      this.#held.signal,
-    );
+    const execution = this.#copy.execution(this.#held.signal);
     return {
-      context,
-      definition,
-      payloads,
-      services,
-      signal,
-      thread,
-      writeLog,
-      insist,
+      ...execution,
       holder: this.#held.holder,
       handoff: this.#handoff,
       owe: (charge, onSettled) => {
@@ -245,7 +237,7 @@ export class Driver {
       deliverLate: (fact) => this.#lateFacts.push(fact),
       confirmLease: () => this.#confirmLease(),
       showText: (attempt, text, kind) => this.#text.write(attempt, text, kind),
-      showProgress: (progress) => this.#text.report({ context, definition }, progress),
+      showProgress: (progress) => this.#text.report(execution, progress),
     };
   }
 

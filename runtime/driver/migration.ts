@@ -1,6 +1,6 @@
-import { PawlError } from "../../base/errors.ts";
 import { describeDefects, parse } from "../../base/schemas/schema.ts";
-import { errorText, NEVER, within } from "../../execution/user-code.ts";
+import { migrateInput } from "../../execution/migrations.ts";
+import { NEVER, within } from "../../execution/user-code.ts";
 import { isTerminal } from "../../run/states.ts";
 import { encodeParsed } from "../../run/stored/parsed-value.ts";
 import { parked } from "../catalogue.ts";
@@ -13,21 +13,14 @@ export async function migrate(copy: WorkingCopy): Promise<void> {
   const { run, input } = record.context;
   const definition = env.catalogue.successorOf(record.context);
   if (!definition || input === undefined) throw parked(record.context);
-  const { migrations, input: schema } = definition.options;
-  const old = await payloads.get(input);
-  const patience = { services: env.services, signal: NEVER };
-  try {
-    const source = await within(patience, () => migrations?.[run.workflowVersion]?.(old as never));
-    const parsed = await within(patience, () => parse(schema, source));
+  const execution = { services: env.services, signal: NEVER, payloads };
+  const ifItFails = "Fix the migration; the run is parked and whole.";
+  const move = { runId: run.id, from: run.workflowVersion, input, to: definition, ifItFails };
+  const migrated = await migrateInput(execution, move, async (source) => {
+    const parsed = await within(execution, () => parse(definition.options.input, source));
     if (!parsed.ok) throw new Error(describeDefects(parsed.defects, "input"));
-    const migrated = {
-      workflowVersion: definition.version,
-      input: payloads.putText(encodeParsed(parsed.value, source)),
-      policy: definition.policy,
-    };
-    copy.apply({ type: "run.migrated", ...migrated, atMs: env.now() });
-  } catch (error) {
-    const failure = `Run ${run.id} could not be migrated to version ${definition.version}: ${errorText(env.services, error)}`;
-    throw new PawlError("unknown_workflow", `${failure} Fix the migration; the run is parked and whole.`);
-  }
+    return payloads.putText(encodeParsed(parsed.value, source));
+  });
+  const { version: workflowVersion, policy } = definition;
+  copy.apply({ type: "run.migrated", workflowVersion, input: migrated, policy, atMs: env.now() });
 }

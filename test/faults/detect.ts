@@ -13,7 +13,7 @@ import type { Objection } from "./planted.ts";
 /** The search stops at the first seed that objects, so only a fault that is missed costs this many. */
 const MOST_SEEDS = 600;
 /** A seed with threads or rules has several times the steps. */
-const MOST_LONG_SEEDS = 100;
+const MOST_LONG_SEEDS = 400;
 
 const [detector = "", ...givenSeeds] = process.argv.slice(2);
 

@@ -134,6 +134,35 @@ describe.each(SDKS)("on ai $version", (sdk) => {
     expect(JSON.stringify(chat.messages)).not.toContain("Hello there");
   });
 
+  test("a requester who declines a call is told so, and a manager's refusal beside it stays a reviewer's", async () => {
+    const model = scriptedModel([reply.call("close", ORDER), reply.call("refund", ORDER), "Sorry."]);
+    const { chat, send, harness, managerDecides, load } = await page(sdk, { harness: { model } });
+    await chat.sendMessage({ text: "Close it, or refund it" });
+    const [{ id, digest, runId }] = (await send("user", "/approvals")).body.approvals;
+    await send("user", `/approvals/${id}/decision`, { digest, decision: "reject", note: "Not yet." });
+    await harness.wait(runId);
+    await managerDecides({ decision: "reject" });
+
+    const { parts } = await load();
+    const ofType = (type: string) => parts.findLast((part: any) => part.type === type);
+    expect(ofType("text").text).toBe(
+      'close: Not done. You declined. Your note: "Not yet."\n\nrefund: Not done. A reviewer refused.',
+    );
+    expect(ofType("tool-close").errorText).toBe("You declined.");
+    expect(ofType("data-writes").data.map(({ code, declined }: any) => [code, declined])).toEqual([
+      ["approval_refused", true],
+      ["approval_refused", undefined],
+    ]);
+  });
+
+  test("a requester who declines the answer is told so", async () => {
+    const checks = (check: any) => [check.policy("look", () => false, { onFail: "review" })];
+    const { chat } = await page(sdk, { workflow: { checks, approval: { by: "requester" } } });
+    await chat.sendMessage({ text: "Hi" });
+    await chat.respond(false);
+    expect(chat.error?.message).toBe("You declined.");
+  });
+
   test("a card whose arguments were revised elsewhere does not keep the old ones", async () => {
     const { chat, send, harness } = await page(sdk, { detail: "audit" });
     await chat.sendMessage({ text: "please close" });

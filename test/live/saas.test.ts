@@ -1,7 +1,6 @@
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import type { Socket } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
-import "../../scripts/build-studio.ts";
 import { startStudio } from "../../visualizer/server.ts";
 import { eventStream, startProviderServer } from "../support/provider-server.ts";
 import { harness, ledger, openBrowser, PATIENT, refunds, startServer, stopServer, Tab } from "./saas-desk.ts";

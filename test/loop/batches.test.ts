@@ -1,6 +1,6 @@
 import { type BatchInputs, type BatchOptions, createHarness, memoryStore, PawlError, workflow } from "pawl";
 import { reply, scriptedModel } from "pawl/testing";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { z } from "zod";
 import { deferred, eventually } from "../tools/desk.ts";
 
@@ -107,4 +107,19 @@ test("an input that can't be stored gets an error, and the others still run", as
 test("a signal that has already aborted ends it without a look at its source", async () => {
   const silent = { [Symbol.asyncIterator]: () => ({ next: () => new Promise<never>(() => {}) }) };
   expect(await open().batch(silent, { signal: AbortSignal.abort() })).toEqual([]);
+});
+
+test("a batch loads a run no more often than `run` with a key does, whether it is new or done", async () => {
+  const store = memoryStore();
+  const { harness, batch } = open(undefined, store);
+  const load = vi.spyOn(store, "load");
+  async function loadsOf(work: () => Promise<unknown>): Promise<number> {
+    load.mockClear();
+    await work();
+    return load.mock.calls.length;
+  }
+  const [alone, batched] = [() => harness.run(echo, "a", { key: "alone" }), () => batch(["a"])];
+  const expected = [await loadsOf(alone), await loadsOf(alone)];
+  expect(expected).not.toContain(0);
+  expect([await loadsOf(batched), await loadsOf(batched)]).toEqual(expected);
 });

@@ -6,6 +6,7 @@ import { manualClock, reply, scriptedModel } from "pawl/testing";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { packEvents, unpackEvents } from "../../run/stored/log.ts";
+import { lengthen } from "../../run/stored/phrases.ts";
 import { callModel } from "../../transport/transport.ts";
 import { usageOf } from "../../transport/usage.ts";
 import { ACME, billing, counting, GRANT, life, patched } from "../credits/setup.ts";
@@ -196,9 +197,9 @@ test("a call without shares stores nothing for them", async () => {
   const stored = JSON.stringify(await store.load(runId));
   expect([stored.includes("inputTokens"), /cache(?:Read|Write)|reasoningTokens/.test(stored)]).toEqual([true, false]);
   const event = (await harness.history(runId)).find((event) => event.usage)!;
-  expect(packEvents([event])).toContain('"u":[7,3,false]');
+  expect(lengthen(packEvents([event]))).toContain('"u":[7,3,false]');
   const reasoned = { ...event, usage: tokens(7, 3, { reasoningTokens: 2 }) };
-  expect(packEvents([reasoned])).toContain('"u":[7,3,false,0,0,2]');
+  expect(lengthen(packEvents([reasoned]))).toContain('"u":[7,3,false,0,0,2]');
   expect(unpackEvents(runId, packEvents([reasoned]))[0]!.usage).toStrictEqual(reasoned.usage);
 });
 

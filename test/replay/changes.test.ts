@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { asTool, tool, workflow } from "pawl";
+import { asTool, memoryStore, tool, workflow } from "pawl";
 import { replay, replayAll } from "pawl/replay";
 import { reply } from "pawl/testing";
 import { describe, expect, test } from "vitest";
@@ -181,6 +181,24 @@ test("`once` and a cap answer as they did, and a lower cap is not guessed at", a
   expect((await replay(harness, runs[2]!.runId, { workflow: ruled(1) })).difference).toMatchObject({
     kind: "reservation",
   });
+});
+
+test("a name that was freed between two calls of one reply denies the first and skips the second, as it did", async () => {
+  const inner = memoryStore();
+  let looksLeft = Infinity;
+  const rows = (...args: Parameters<typeof inner.ledger.rows>) =>
+    looksLeft-- > 0 ? inner.ledger.rows(...args) : Promise.resolve([]);
+  const refund = (cents: number): [string, object] => ["refund", { order: "A1", cents }];
+  const { harness } = desk(
+    [shop({ once: ({ order }) => order, approval: { auto: { when: () => true } } })],
+    [reply.calls(refund(1)), "Done.", reply.calls(refund(2), refund(3)), "Done."],
+    { store: { ...inner, ledger: { ...inner.ledger, rows } } as typeof inner },
+  );
+  await harness.run("shop", "Refund it.");
+  looksLeft = 1;
+  const { runId, denials } = await harness.run("shop", "Refund it twice more.");
+  expect(denials.map(({ code }) => code)).toEqual(["duplicate_call", "earlier_call_failed"]);
+  expect(await replay(harness, runId)).toMatchObject({ verdict: "same" });
 });
 
 test("a random default is no change, and another fixed default is one", async () => {

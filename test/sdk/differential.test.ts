@@ -14,7 +14,7 @@ const download = async (files: any[]) =>
   files.map((file) => (file.isUrlSupportedByModel ? null : { data: new Uint8Array(png()), mediaType: "image/png" }));
 
 /**
- * Where Pawl means to differ on these inputs. Each changes the SDK's body into Pawl's. docs/models.md lists them, with
+ * Where Pawl means to differ on these inputs. Each changes the SDK's body into Pawl's. docs/reference/models.md lists them, with
  * those that only input which a provider would refuse brings out.
  */
 const INTENDED: Partial<Record<Api, { reason: string; apply(body: any): void }>> = {

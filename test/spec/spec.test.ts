@@ -25,8 +25,8 @@ const refunds = workflow({
 
 const rowOf = (markdown, start) => markdown.split("\n").find((line) => line.startsWith(`| ${start}`));
 
-test("docs/reference.md is what the chart generates (run `npm run docs`)", () => {
-  expect(readFileSync(new URL("../../docs/reference.md", import.meta.url), "utf8")).toBe(reference());
+test("docs/reference/chart.md is what the chart generates (run `npm run docs`)", () => {
+  expect(readFileSync(new URL("../../docs/reference/chart.md", import.meta.url), "utf8")).toBe(reference());
 });
 
 test("a specification has a row and an arrow for every edge", async () => {

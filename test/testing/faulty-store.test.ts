@@ -147,3 +147,11 @@ test("a fault that could never strike is refused", () => {
   expect(() => faults.killAfterCommit(0)).toThrow(/The commit's number is 0/);
   expect(() => faults.failCommit(1, { times: 0 })).toThrow(/times is 0/);
 });
+
+test("a killed process is left with no timer, which would keep a test's own process from exiting", async () => {
+  const { faults, clock, run } = twoProcesses(memoryStore());
+  void run();
+  await faults.killBeforeCommit(2);
+  await clock.advance({ seconds: 5 });
+  expect(clock.pending()).toBe(0);
+});

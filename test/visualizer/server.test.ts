@@ -2,7 +2,6 @@ import { request as send } from "node:http";
 import { text } from "node:stream/consumers";
 import { reply } from "pawl/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import "../../scripts/build-studio.ts";
 import { startStudio } from "../../visualizer/server.ts";
 import { project, until } from "../cli/project.ts";
 import { fillShop, MANAGER, openShop } from "./shop.ts";

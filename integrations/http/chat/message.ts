@@ -9,11 +9,20 @@ import type { Visit } from "../endpoint.ts";
 import { isAudited, type ShownRun, showRun } from "../views.ts";
 import type { Chunk } from "./chunk.ts";
 import type { ChatEvent } from "./client-calls.ts";
+import { Declines } from "./declines.ts";
 import type { Descendants } from "./descendants.ts";
 import type { UiPart } from "./input.ts";
 import { ToolParts } from "./tool-parts.ts";
 import { Words } from "./words.ts";
-import { describeRefusal, describeWrite, isAsProposed, noteOnAnswer, type WriteStatus, Writes } from "./writes.ts";
+import {
+  DECLINED,
+  describeRefusal,
+  describeWrite,
+  isAsProposed,
+  noteOnAnswer,
+  type WriteStatus,
+  Writes,
+} from "./writes.ts";
 
 /** The data parts of Pawl's messages, for `UIMessage<unknown, ChatData>`. */
 export type ChatData = {
@@ -47,11 +56,11 @@ function closingWords(run: RunView): string | undefined {
 }
 
 /** What a page that shows only text has to be told, whatever the model said. */
-function noticesOn(run: RunView, writes: WriteStatus[]): string[] {
+function noticesOn(run: RunView, writes: WriteStatus[], isDeclined: boolean): string[] {
   if (run.status === "accepted" && writes.every(isAsProposed)) return [];
   const notices = writes.map(describeWrite);
   const note = noteOnAnswer(run);
-  if (note !== undefined) notices.push(describeRefusal("approval_refused", note));
+  if (note !== undefined) notices.push(describeRefusal("approval_refused", note, isDeclined));
   const isForApproval = run.status === "waiting" && run.on === "approval";
   if (isForApproval && !writes.some(({ status }) => status === "waiting"))
     notices.push("This is waiting for a person's decision.");
@@ -80,6 +89,9 @@ export class MessageWriter {
   readonly #words: Words;
   readonly #tools: ToolParts;
   readonly #writes = new Writes();
+  readonly #declines = new Declines();
+  /** Whether the run ended because its requester declined the answer. */
+  #isDeclined = false;
   #pending: PendingCall[] = [];
 
   constructor(visit: Pick<Visit, "detail" | "settings">, held: UiPart[]) {
@@ -107,15 +119,18 @@ export class MessageWriter {
     }
     // The provider ran this one itself, within the step that its reply is about to end.
     if (call && event.trigger === "model.replied") yield* this.#words.openStep();
-    this.#writes.follow(event);
-    yield* this.#tools.follow(event);
+    const isDeclined = this.#declines.follow(event);
+    if (event.outcome) this.#isDeclined = isDeclined;
+    this.#writes.follow(event, isDeclined);
+    yield* this.#tools.follow(event, isDeclined);
   }
 
   *finish(ending: Ending): Generator<Chunk> {
     const { run, dropped, below = { events: [], pending: [], denials: [] } } = ending;
     for (const event of below.events) {
-      this.#writes.follow(event);
-      yield* this.#tools.followBelow(event);
+      const isDeclined = this.#declines.follow(event);
+      this.#writes.follow(event, isDeclined);
+      yield* this.#tools.followBelow(event, isDeclined);
     }
     this.#pending = [...this.#pending, ...below.pending];
     this.#writes.await(this.#pending);
@@ -128,7 +143,8 @@ export class MessageWriter {
     const hasWords = closingWords(run) !== undefined;
     if (run.status === "waiting") yield { type: "finish", finishReason: hasWords ? "stop" : "tool-calls" };
     else if (hasWords) yield { type: "finish", finishReason: run.status === "accepted" ? "stop" : "other" };
-    else if (run.status !== "running") yield { type: "error", errorText: shown.reason?.message };
+    else if (run.status !== "running")
+      yield { type: "error", errorText: this.#isDeclined ? DECLINED : shown.reason?.message };
   }
 
   *#close({ run, dropped, requests = [] }: Ending, own: WriteStatus[]): Generator<Chunk> {
@@ -144,7 +160,7 @@ export class MessageWriter {
     yield* this.#tools.acknowledge();
     if (words !== undefined) yield* this.#words.conclude(words);
     // The requester's response goes on with this very message, where a notice would stay after it had ceased to be true.
-    const notices = requests.length + offers.length === 0 ? noticesOn(run, [...dropped, ...own]) : [];
+    const notices = requests.length + offers.length === 0 ? noticesOn(run, [...dropped, ...own], this.#isDeclined) : [];
     if (notices.length > 0) yield* this.#words.notice(notices.join("\n\n"));
   }
 

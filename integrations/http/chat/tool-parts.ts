@@ -119,7 +119,7 @@ export class ToolParts {
     return parseApprovalId(part.approval?.id ?? "").requestId !== requestId;
   }
 
-  *follow(event: ChatEvent): Generator<Chunk> {
+  *follow(event: ChatEvent, isDeclined: boolean): Generator<Chunk> {
     const { kind, call, trigger, approvals = [] } = event;
     if (call && (call.tool === RECALL_TOOL || trigger === "fallback.delegated")) this.#hidden.add(call.id);
     if (kind === "ignored" || (call && this.#hidden.has(call.id))) return;
@@ -129,13 +129,13 @@ export class ToolParts {
       const requestId = call.status === "running" ? approvals[0]?.id : undefined;
       if (this.#lacksInput(id, requestId)) yield* this.#show(id, call.tool, this.#inputOf(call));
     }
-    yield* this.followBelow(event);
+    yield* this.followBelow(event, isDeclined);
   }
 
   /** It makes no part. A descendant's call has one only if it was put to the requester. */
-  *followBelow({ kind, call, reason, approvals = [] }: ChatEvent): Generator<Chunk> {
+  *followBelow({ kind, call, reason, approvals = [] }: ChatEvent, isDeclined: boolean): Generator<Chunk> {
     if (kind === "ignored") return;
-    const errorText = describeForRequester(reason) ?? reason;
+    const errorText = describeForRequester(reason, isDeclined) ?? reason;
     for (const { id, decision } of approvals)
       if (decision) yield* this.#settle(id, decision === "approve" ? { output: null } : { errorText });
     if (!call) return;

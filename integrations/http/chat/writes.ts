@@ -16,7 +16,9 @@ export interface WriteStatus {
   status: "done" | "refused" | "failed" | "unknown" | "waiting" | "running";
   /** Why it was refused: a denial's code. */
   code?: string;
-  /** What the reviewer who refused it wrote. */
+  /** It was refused by the requester, and not by a reviewer. */
+  declined?: true;
+  /** What the person who refused it wrote. */
   note?: string;
   /** Its arguments are a reviewer's, and not those that the model proposed. */
   revised?: true;
@@ -33,6 +35,7 @@ const STATUSES: Record<AuditedCall["status"], WriteStatus["status"]> = {
   pending: "running",
 };
 
+export const DECLINED = "You declined.";
 export const NOT_KNOWN = "It is not known whether this happened.";
 const DONE_EARLIER = "Done in a reply that was replaced. It has not been undone.";
 
@@ -60,12 +63,14 @@ function literally(words: string, quote = ""): string {
 }
 
 /** The stock sentence for a call that a message withdrew is addressed to the model. */
-export function describeForRequester(code: string): string | undefined {
+export function describeForRequester(code: string, isDeclined = false): string | undefined {
+  if (isDeclined) return DECLINED;
   return code === "steered" ? "A new message arrived before it had started." : describeReason(code);
 }
 
-export function describeRefusal(code: string, note: string | undefined): string {
-  return [describeForRequester(code), note?.trim() && `Their note: ${literally(note, '"')}`].filter(Boolean).join(" ");
+export function describeRefusal(code: string, note: string | undefined, isDeclined = false): string {
+  const quoted = note?.trim() && `${isDeclined ? "Your" : "Their"} note: ${literally(note, '"')}`;
+  return [describeForRequester(code, isDeclined), quoted].filter(Boolean).join(" ");
 }
 
 /** The note of a reviewer who refused the answer itself. Any other reason's message is not for the requester. */
@@ -87,7 +92,7 @@ export function isAsProposed({ status, revised, droppedFrom }: WriteStatus): boo
   return status === "done" && !revised && droppedFrom === undefined;
 }
 
-export function describeWrite({ tool, status, code, note, revised, droppedFrom }: WriteStatus): string {
+export function describeWrite({ tool, status, code, declined, note, revised, droppedFrom }: WriteStatus): string {
   if (droppedFrom !== undefined)
     return `${literally(tool)}: ${status === "done" ? DONE_EARLIER : `Started in a reply that was replaced. ${NOT_KNOWN}`}`;
   if (revised && status === "done") return `${literally(tool)}: Done, with changes that a reviewer made.`;
@@ -95,7 +100,7 @@ export function describeWrite({ tool, status, code, note, revised, droppedFrom }
     return `${literally(tool)}: Not done. A reviewer changed it into one that had already been requested.`;
   // "Not done" would be read as news of the first one, which may well have happened.
   if (code === "duplicate_call") return `${literally(tool)}: Not repeated. It had already been requested.`;
-  return `${literally(tool)}: ${SENTENCES[status]}${code === undefined ? "" : ` ${describeRefusal(code, note)}`}`;
+  return `${literally(tool)}: ${SENTENCES[status]}${code === undefined ? "" : ` ${describeRefusal(code, note, declined)}`}`;
 }
 
 /** Keeps count of one message's writes. */
@@ -105,14 +110,14 @@ export class Writes {
   readonly #revisions = new Map<string, string>();
 
   /** An event that was ignored counts too: a receipt that came after the run's end is still a receipt. */
-  follow({ kind, call, reason, approvals = [] }: ControlEvent): void {
+  follow({ kind, call, reason, approvals = [] }: ControlEvent, isDeclined: boolean): void {
     for (const { changed } of approvals)
       if (changed) this.#revisions.set(changed.to, this.#revisions.get(changed.from) ?? changed.from);
     if (!call || !isWrite(call) || (kind === "ignored" && call.status !== "succeeded")) return;
     const code = call.status === "denied" ? reason : undefined;
     const { args } = call.refs;
     const revised = (this.#revisions.get(args) ?? args) !== args || undefined;
-    this.#set(call, { status: STATUSES[call.status], code, revised });
+    this.#set(call, { status: STATUSES[call.status], code, revised, declined: isDeclined || undefined });
   }
 
   await(calls: PendingCall[]): void {

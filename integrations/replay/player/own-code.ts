@@ -6,6 +6,7 @@ import { screening } from "../../../actors/screening.ts";
 import { validation } from "../../../actors/validation/index.ts";
 import { pause, systemClock } from "../../../base/clock.ts";
 import { CallHistory } from "../../../execution/calls/history.ts";
+import { ONLY_ONCE } from "../../../execution/calls/reservations.ts";
 import { type LeasedExecution, stageOf } from "../../../execution/execution.ts";
 import type { Fact } from "../../../run/events.ts";
 import { DENIALS } from "../../../run/reasons.ts";
@@ -98,14 +99,18 @@ const screen: Rerun = async (execution, tape, step) => {
   const fact = outageIn(step) ?? (await screenWithRecordedChance(execution, tape));
   if (fact.type !== "calls.screened" || !step) return fact;
   const history = await CallHistory.of(execution);
+  let hasDenied = false;
   for (const [at, verdict] of fact.verdicts.entries()) {
     const { callId, tool, risk, gated, args, fingerprint, checks } = verdict;
     const recorded = tape.calls.get(callId);
     const isSame = recorded?.tool === tool && recorded.args === args && callIn(step, callId)?.status === "denied";
+    // The screening took the call before this one to have its name, and that call has now been denied.
+    if (hasDenied && isSame && recorded.denial === "earlier_call_failed" && verdict.denial === "duplicate_call")
+      fact.verdicts[at] = { ...verdict, denial: recorded.denial, detail: undefined, repeat: false };
     if (!isSame || recorded.denial !== "duplicate_call" || !gated || verdict.denial === "guardrail_blocked") continue;
     const { result: detail, denial } = recorded;
     const { once, repeatable } = findTool(execution.handoff.tools ?? [], tool) ?? {};
-    const wasForName = detail !== undefined && (await execution.payloads.get<string>(detail)).includes("only once");
+    const wasForName = detail !== undefined && (await execution.payloads.get<string>(detail)).includes(ONLY_ONCE);
     if (wasForName ? !once : repeatable) continue;
     const call = {
       ...(callsOf(execution.context).find(({ id }) => id === callId) as Call),
@@ -116,6 +121,7 @@ const screen: Rerun = async (execution, tape, step) => {
     };
     const repeat = history.isRepeat(call, { status: "denied", denial, result: detail });
     fact.verdicts[at] = { callId, tool, risk, gated, args, fingerprint, checks, denial, detail, repeat };
+    hasDenied = true;
   }
   return fact;
 };

@@ -1,10 +1,10 @@
 import { admission } from "../../../actors/admission.ts";
 import { randomHex } from "../../../base/digest.ts";
-import { PawlError, unless } from "../../../base/errors.ts";
+import { unless } from "../../../base/errors.ts";
 import type { LanguageModel } from "../../../base/model.ts";
 import type { Execution } from "../../../execution/execution.ts";
 import { withInheritance } from "../../../execution/inheritance.ts";
-import { errorText, within } from "../../../execution/user-code.ts";
+import { migrateInput, migratesFrom } from "../../../execution/migrations.ts";
 import { newRecord } from "../../../machines/step.ts";
 import { type Budget, tighten } from "../../../run/budget.ts";
 import type { Fact } from "../../../run/events.ts";
@@ -132,20 +132,14 @@ export class Session implements Host {
   /** A chat keeps only its parsed input, and a run of an older version needs its migration. */
   async #rawInputOf({ tape, copy }: Player, execution: Execution): Promise<string | undefined> {
     const { run } = execution.context;
-    const { payloads, definition } = execution;
+    const { definition } = execution;
     const [first] = tape.events;
     const parsed = first?.evidence?.input;
     if (!first || !parsed) return run.rawInput;
-    const migration =
-      first.workflowVersion === definition.version ? undefined : definition.options.migrations?.[first.workflowVersion];
-    if (!migration || copy !== this.players[0]?.copy) return run.chat ? parsed : run.rawInput;
-    const old = await payloads.get(parsed);
-    try {
-      return payloads.put(await within(execution, () => migration(old as never)));
-    } catch (error) {
-      const why = errorText(execution.services, error);
-      throw new PawlError("unknown_workflow", `Run ${run.id} can't be replayed, since its migration fails: ${why}`);
-    }
+    const from = first.workflowVersion;
+    if (!migratesFrom(definition, from) || copy !== this.players[0]?.copy) return run.chat ? parsed : run.rawInput;
+    const ifItFails = "It can't be replayed under that version.";
+    return migrateInput(execution, { runId: run.id, from, input: parsed, to: definition, ifItFails });
   }
 
   async admit(player: Player, execution: Execution): Promise<Fact> {

@@ -3,6 +3,7 @@ import { idempotencyKeyOf } from "../../../execution/calls/reports.ts";
 import { secretOf } from "../../../run/lineage.ts";
 import type { Call, Ref, RunIdentity } from "../../../run/record.ts";
 import { refOf } from "../../../run/stored/payloads.ts";
+import { editLengthened } from "../../../run/stored/phrases.ts";
 import { childIdOf } from "../../../run/thread/ids.ts";
 import { type Recording, recordsIn, saltsIn } from "./recording.ts";
 import { refsIn } from "./refs.ts";
@@ -35,7 +36,8 @@ export function withNewSalts(recording: Recording, accounts: string[]): Recordin
   const salts = saltsIn(recording);
   const names = new Map<string, string>();
   const renamed = (name: string): string => names.get(name) ?? name;
-  const rewritten = (text: string): string => text.replace(NAMES, renamed).replace(TOKEN_SECRET, `$1${"0".repeat(32)}`);
+  const rewritten = (text: string): string =>
+    editLengthened(text, (json) => json.replace(NAMES, renamed).replace(TOKEN_SECRET, `$1${"0".repeat(32)}`));
 
   const forks = records.flatMap(({ context }) => context.run.fork ?? []);
   const secrets = forks.flatMap((fork) => [fork, ...fork.origins].map(({ secret }) => secret));

@@ -6,6 +6,7 @@ import { listCases } from "./lists.ts";
 import { reservationCases } from "./reservations.ts";
 import { searchCases } from "./searches.ts";
 import { threadCases } from "./threads.ts";
+import { watchCases } from "./watching.ts";
 
 export interface ConformanceCase {
   name: string;
@@ -15,13 +16,14 @@ export interface ConformanceCase {
 
 /**
  * What every store must do, as cases for any test runner. `open` must give a fresh, empty store each time. Each case
- * opens one and closes it. The cases on threads pass at once for a store without `threads`, and those on
- * reservations for one whose `ledger` has neither `reserve` nor `settle`.
+ * opens one and closes it. The cases on threads and on watching pass at once for a store without `threads` or `watch`,
+ * and those on reservations for one whose `ledger` has neither `reserve` nor `settle`.
  */
 export function storeConformance(open: () => Store | Promise<Store>): ConformanceCase[] {
   const cases = {
     ...commitCases,
     ...leaseCases,
+    ...watchCases,
     ...listCases,
     ...searchCases,
     ...erasureCases,

@@ -43,6 +43,15 @@ export const leaseCases: Cases = {
     });
   },
 
+  async "renewals that are made together are each answered for themselves"(store) {
+    await write(store, "r", 1, { lease: leaseOf("a", 10) });
+    const renewals = [leaseOf("a", 20), leaseOf("b", 25), leaseOf("a", 30)];
+    const answers = renewals.map((lease) => store.swapLease("r", lease.holder, lease));
+    answers.push(store.swapLease("missing", "a", leaseOf("a", 20)));
+    assert.deepEqual(await Promise.all(answers), [true, false, true, false]);
+    await assertDueAfter(store, ((await store.load("r"))?.lease?.untilMs ?? 0) - T0);
+  },
+
   async "nobody else can swap a lease, or one that isn't there"(store) {
     await write(store, "r", 1, { lease: leaseOf("a", 10) });
     assert.equal(await store.swapLease("r", "b", leaseOf("b", 20)), false);

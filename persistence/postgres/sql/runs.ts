@@ -115,6 +115,27 @@ BEGIN
 END`,
 );
 
+/**
+ * Gives the position of each lease that it renewed, from 1. It waits for no lock: with hundreds in hand it would hold
+ * up their commits, or deadlock with a batch of them. Whatever it passes over is left to `swap_lease`.
+ */
+const RENEW_LEASES = routine(
+  "renew_leases(_run_ids text[], _holders text[], _untils_ms text[]) RETURNS SETOF bigint",
+  `
+BEGIN
+  SET LOCAL synchronous_commit = off;
+  RETURN QUERY
+  WITH held AS (
+    SELECT run_id, until_ms::float8, at
+    FROM unnest(_run_ids, _holders, _untils_ms) WITH ORDINALITY AS given (id, holder, until_ms, at)
+    JOIN pawl.runs AS found ON run_id = given.id AND lease_holder = holder
+    FOR UPDATE OF found SKIP LOCKED
+  )
+  UPDATE pawl.runs AS renewed SET lease_until_ms = until_ms, due_at_ms = least(until_ms, deadline_at_ms)
+  FROM held WHERE renewed.run_id = held.run_id RETURNING at;
+END`,
+);
+
 // Nothing conflicts under the lock. The clause is for a stricter isolation level, where it turns a stale count into
 // a failure that the store tries again.
 const APPEND_TEXT = routine(
@@ -157,4 +178,4 @@ BEGIN
 END`,
 );
 
-export const RUN_ROUTINES = COMMIT + CONFIRM + NOTE + SWAP_LEASE + APPEND_TEXT + ERASE;
+export const RUN_ROUTINES = COMMIT + CONFIRM + NOTE + SWAP_LEASE + RENEW_LEASES + APPEND_TEXT + ERASE;

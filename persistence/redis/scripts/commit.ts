@@ -1,5 +1,5 @@
 import { REMEMBERED_COMMITS } from "../../ports/store.ts";
-import { DUE, HEAD, LISTED, REQUESTS, SET_ARGUMENTS } from "./fragments.ts";
+import { DUE, HEAD, LISTED, publish, REQUESTS, SET_ARGUMENTS } from "./fragments.ts";
 import { script } from "./script.ts";
 import { THREAD_CHANGE } from "./threads.ts";
 
@@ -37,7 +37,7 @@ local function add(member)
   added[#added + 1] = member
 end
 
-local was_due = due_member(id, lease_until, deadline)
+local was_due, was_held_by = due_member(id, lease_until, deadline), holder
 if next_holder ~= "${KEEP_LEASE}" then holder, lease_until = next_holder, next_until end
 local due = due_member(id, lease_until, next_deadline)
 if was_due ~= due then
@@ -74,6 +74,8 @@ if requests then
     redis.call("HSET", run, field, placement)
   end
 end
+if head then ${publish("log")} end
+if head and was_held_by ~= holder then ${publish("lease")} end
 return "committed"`;
 
 export const COMMIT = script("write", sourceWith(""));

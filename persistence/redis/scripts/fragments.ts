@@ -14,15 +14,21 @@
 
 import { THREAD_PREFIX } from "../../../run/thread/ids.ts";
 import { DUE_LANE, ENDED_LANES } from "../../lanes.ts";
+import type { Topic } from "../../ports/store.ts";
 
-export const HEAD = String.raw`
-local head, erased = unpack(redis.call("HMGET", KEYS[1], "head", "erased"))
+export const headOf = (key: string): string => String.raw`
+local head, erased = unpack(redis.call("HMGET", ${key}, "head", "erased"))
 local version, logged, status, ended, lease_until, deadline, holder, commits =
   string.match(head or "", "^(%d+) (%d+) (%S+) (%S*) (%S*) (%S*) ([^\n]*)(.*)")
 local function head_text()
   return version .. " " .. logged .. " " .. status .. " " .. ended .. " " .. lease_until .. " " .. deadline .. " "
     .. holder .. commits
 end`;
+
+export const HEAD = headOf("KEYS[1]");
+
+/** For `watch`. A user who is allowed no channels can still write. */
+export const publish = (topic: Topic): string => `redis.pcall("SPUBLISH", KEYS[1] .. ":${topic}", "")`;
 
 export const DUE = `
 local function due_member(id, lease_until, deadline)

@@ -1,7 +1,7 @@
 import { MAX_IGNORED_EVENTS } from "../../../base/limits.ts";
 import { ERASED } from "../../erased.ts";
 import { ENDED_LANES } from "../../lanes.ts";
-import { DUE, HEAD, LISTED, REQUESTS, SET_ARGUMENTS } from "./fragments.ts";
+import { DUE, HEAD, headOf, LISTED, publish, REQUESTS, SET_ARGUMENTS } from "./fragments.ts";
 import { script } from "./script.ts";
 
 const REMEMBERED_NOTES = 32;
@@ -21,7 +21,8 @@ redis.call("HSET", run, "notes", string.sub(notes .. nonce, -${REMEMBERED_NOTES}
 if redis.call("HINCRBY", run, "ignored", 1) > ${MAX_IGNORED_EVENTS} and ARGV[2] == "0" then return end
 logged = logged + 1
 redis.call("HSET", run, "head", head_text(), "e:" .. logged, ARGV[3])
-if not erased then set_arguments(run, 4, #ARGV) end`,
+if not erased then set_arguments(run, 4, #ARGV) end
+${publish("log")}`,
 );
 
 export const SWAP_LEASE = script(
@@ -44,7 +45,42 @@ holder, lease_until = next_holder, next_until
 redis.call("HSET", run, "head", head_text())
 local due = due_member(id, lease_until, deadline)
 if due then redis.call("ZADD", index, "0", due) end
+${publish("log")}
+${publish("lease")}
 return "swapped"`,
+);
+
+export const RENEW_LEASES = script(
+  "write",
+  `
+-- Extends leases of one shard, each if its holder still has it.
+-- KEYS     index, then each run
+-- ARGV     for each run: its id, holder and until
+-- Returns  for each run: 1 if it was renewed, or 0
+${DUE}
+local renewed, removed, due_by_id = {}, {}, {}
+for at = 1, #KEYS - 1 do
+  local run, id, claimed_holder, next_until = KEYS[at + 1], unpack(ARGV, 3 * at - 2, 3 * at)
+  ${headOf("run")}
+  renewed[at] = holder == claimed_holder and 1 or 0
+  if renewed[at] == 1 then
+    removed[#removed + 1] = due_member(id, lease_until, deadline)
+    lease_until = next_until
+    redis.call("HSET", run, "head", head_text())
+    due_by_id[id] = due_member(id, lease_until, deadline)
+  end
+end
+-- By id, since one run may be named twice.
+local added = {}
+for _, due in pairs(due_by_id) do
+  added[#added + 1] = "0"
+  added[#added + 1] = due
+end
+if #removed > 0 then
+  redis.call("ZREM", KEYS[1], unpack(removed))
+  redis.call("ZADD", KEYS[1], unpack(added))
+end
+return renewed`,
 );
 
 export const APPEND_TEXT = script(
@@ -57,7 +93,8 @@ ${HEAD}
 local writer, number = unpack(redis.call("HMGET", KEYS[1], "writer", "chunk"))
 if not head or ended ~= "" or (writer == ARGV[1] and tonumber(number) >= tonumber(ARGV[2])) then return end
 redis.call("HSET", KEYS[1], "writer", ARGV[1], "chunk", ARGV[2])
-redis.call("RPUSH", KEYS[2], ARGV[3])`,
+redis.call("RPUSH", KEYS[2], ARGV[3])
+${publish("text")}`,
 );
 
 export const ERASE = script(

@@ -1,37 +1,41 @@
-import { execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
-import { transformSync } from "esbuild";
+// Runs the pages of the docs that need Postgres. test/docs.test.ts checks their types and links.
+
 import { expect, test } from "vitest";
+import { needsPostgres, PAGES, parsePage } from "../../docs/pages.ts";
+import { pageRunner } from "../../docs/run.ts";
 import { useServer } from "./setup.ts";
 
-// The other tests of the docs only compile these samples, since they start no Postgres.
-
 const server = useServer();
+const faultsOf = pageRunner();
+let databases = 0;
 
-function samplesIn(name: string): string[] {
-  const page = readFileSync(new URL(`../../../docs/${name}`, import.meta.url), "utf8");
-  return [...page.matchAll(/```ts no-run\n([^]*?)```/g)].map(([, sample]) => sample!);
+async function emptyDatabase(): Promise<{ databaseUrl: string }> {
+  const name = `page_${++databases}`;
+  await server.query(`CREATE DATABASE ${name}`);
+  return { databaseUrl: new URL(name, server.url).href };
 }
 
-function outputOf(sample: string): string {
-  const { code } = transformSync(sample, { loader: "ts" });
-  const env = { PATH: process.env.PATH, DATABASE_URL: server.url };
-  const args = ["--import", "tsx", "--input-type=module", "-e", code];
-  return execFileSync(process.execPath, args, { env, encoding: "utf8", timeout: 60_000 });
+for (const page of PAGES.filter(needsPostgres)) {
+  test(`${page.path} has code that works`, { timeout: 600_000 }, async () => {
+    const faults = await faultsOf(page, await emptyDatabase());
+    if (faults.length > 0) expect.fail(faults.join("\n"));
+  });
 }
 
-test("the samples in docs/postgres.md run, and their processes end by themselves", async () => {
-  expect(samplesIn("postgres.md").map(outputOf)).toEqual(["accepted\n", "accepted\n"]);
-  expect(await server.query("SELECT workflow, status FROM pawl.pawl_listings")).toEqual([
-    { workflow: "greet", status: "accepted" },
-    { workflow: "greet", status: "accepted" },
-  ]);
+test("both tools in docs/reference/transactions.md credit the account", async () => {
+  const page = PAGES.find(({ path }) => path === "docs/reference/transactions.md")!;
+  const having = (word: string) => page.blocks.find(({ text }) => text.includes(word))!;
+  const [plain, withDrizzle] = [having("createHarness("), having("drizzle(")];
+  const rest = plain.text.replace(/^const credit = [^]*?^}\);$|^import { z } .*$|ToolFailure, tool, /gm, "");
+  const blocks = [
+    having("CREATE TABLE accounts"),
+    { ...plain, output: "{ cents: 500 }" },
+    { ...withDrizzle, text: withDrizzle.text + rest, output: "[ { id: 'A1', cents: 1000 } ]" },
+  ];
+  expect(await faultsOf({ ...page, blocks }, await emptyDatabase())).toEqual([]);
 });
 
-test("both tools in docs/transactions.md credit the account", async () => {
-  const [plain, withDrizzle] = samplesIn("transactions.md") as [string, string];
-  await server.query("CREATE TABLE accounts AS SELECT 'A1' AS id, 0 AS cents");
-  expect(outputOf(plain)).toBe("{ cents: 500 }\n");
-  const rest = plain.replace(/^const credit = [^]*?^}\);$|^import { z } .*$|ToolFailure, tool, /gm, "");
-  expect(outputOf(withDrizzle + rest)).toBe("[ { id: 'A1', cents: 1000 } ]\n");
+test("the check of the pages finds SQL that fails", async () => {
+  const page = parsePage("faulty.md", "```sql run\nSELECT * FROM absent;\n```");
+  expect(await faultsOf(page, await emptyDatabase())).toEqual([expect.stringMatching(/^faulty\.md:1: .*"absent"/)]);
 });

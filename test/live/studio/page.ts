@@ -1,6 +1,5 @@
 import { createHarness, memoryStore } from "pawl";
 import { afterAll, expect, onTestFinished } from "vitest";
-import "../../../scripts/build-studio.ts";
 import { startStudio } from "../../../visualizer/server.ts";
 import { launchBrowser } from "../../support/browser.ts";
 import { MANAGER } from "../../visualizer/shop.ts";

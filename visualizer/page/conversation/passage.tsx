@@ -2,7 +2,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import type { Block, FileBlock, Passage } from "../../api/passages.ts";
 import { Problem, Text } from "../parts.tsx";
 import { useAnswer } from "../requests.ts";
-import { figure } from "../wording.ts";
+import { plural } from "../wording.ts";
 
 const ROLES = { system: "System", user: "User", assistant: "Assistant", tool: "Tool" };
 
@@ -28,12 +28,7 @@ function Picture({ base64, name }: { base64: string; name: string }) {
 }
 
 function File({ file: { mediaType, name, bytes, base64, address } }: { file: FileBlock }) {
-  const facts = [
-    name,
-    mediaType,
-    bytes !== undefined && `${figure(bytes)} bytes`,
-    address && `not fetched: ${address}`,
-  ];
+  const facts = [name, mediaType, bytes !== undefined && plural(bytes, "byte"), address && `not fetched: ${address}`];
   return (
     <figure class="file">
       {base64 && <Picture base64={base64} name={name ?? "Image"} />}
